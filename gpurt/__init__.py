@@ -1,0 +1,3 @@
+"""gpurt: GLSL templates, tensors and networks on any Vulkan GPU."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from gpurt._cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `gpurt` command: parse arguments and print."""

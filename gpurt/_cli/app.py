@@ -1,0 +1,28 @@
+"""The command line's entry point. Commands import what they need when they run, to start fast."""
+
+import sys
+
+import typer
+
+from gpurt._cli.build import build
+from gpurt._cli.devices import devices
+from gpurt._cli.output import complain
+from gpurt._cli.setup import setup
+from gpurt._core.errors import Error
+
+app = typer.Typer(
+    help="Build GLSL templates into SPIR-V and run them on any Vulkan GPU.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (setup, devices, build):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="gpurt")
+    except (Error, OSError) as error:
+        complain(str(error))
+        sys.exit(1)

@@ -1,0 +1,22 @@
+"""Terminal output. Names and paths are never wrapped, and never read as markup or escape codes."""
+
+import re
+import sys
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def warn(text: str) -> None:
+    print(f"warning: {printable(text)}", file=sys.stderr)
+
+
+def complain(text: str) -> None:
+    print(f"error: {printable(text)}", file=sys.stderr)

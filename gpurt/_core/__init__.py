@@ -1,0 +1,1 @@
+"""Dtypes, shapes, capabilities, errors and folders: what every other layer shares."""

@@ -1,0 +1,1 @@
+"""Vulkan and Kompute behind one interface. Nothing else imports those libraries."""

@@ -1,0 +1,108 @@
+"""What the runtime asks of a driver.
+
+Work is queued in order, but may overlap until `barrier`. The runtime decides where barriers go, and
+calls a driver from one thread at a time, except for `create_pipeline`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpurt._compiler.shader import Shader
+from gpurt._core.capabilities import Triple
+
+Bytes = NDArray[np.uint8]
+
+
+class Buffer:
+    """One allocation of device memory. Compared by identity."""
+
+    __slots__ = ("handle", "nbytes")
+
+    def __init__(self, handle: Any, nbytes: int) -> None:
+        self.handle = handle
+        self.nbytes = nbytes
+
+
+class Region(NamedTuple):
+    """Whole 32-bit words of a buffer: all of it, if the device has no binding alignment."""
+
+    buffer: Buffer
+    offset: int
+    nbytes: int
+
+
+class Launch(NamedTuple):
+    """A dispatch, less its buffers."""
+
+    pipeline: Any
+    push: bytes
+    workgroups: Triple
+
+
+# Dispatches that do not depend on each other. Regions are in the order of the shader's bindings.
+Stage = Sequence[tuple[Launch, Sequence[Region]]]
+
+
+class Driver(ABC):
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Buffer:
+        """Raises `OutOfMemoryError`, and stays usable, if the memory is not there."""
+
+    @abstractmethod
+    def free(self, buffer: Buffer) -> None:
+        """No queued work may still use the buffer."""
+
+    @abstractmethod
+    def create_pipeline(self, shader: Shader, constants: Mapping[int, int], *, robust: bool) -> Any:
+        """`constants` holds the bits of each 32-bit specialization constant, by id.
+
+        `robust` asks that accesses outside a binding be contained, where the device can do so.
+        The pipeline's device objects are released when it is garbage and no work uses it.
+        """
+
+    @abstractmethod
+    def upload(self, data: Bytes, target: Region) -> None:
+        """Queues a write of `data`, which may stop short of the last word. It is copied at once."""
+
+    @abstractmethod
+    def download(self, source: Region, data: Bytes) -> None:
+        """Waits, and fills `data` from the start of `source`."""
+
+    @abstractmethod
+    def copy(self, source: Region, target: Region) -> None:
+        """Queues a copy between regions of one size."""
+
+    @abstractmethod
+    def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
+        """Queues a dispatch."""
+
+    @abstractmethod
+    def barrier(self) -> None:
+        """Makes what is queued from now on wait for, and see, all that was queued before."""
+
+    @abstractmethod
+    def record(self, stages: Sequence[Stage]) -> Any:
+        """Prepares dispatches, with a barrier between stages, to be replayed any number of times.
+
+        The recording's device objects are released when it is garbage and no work uses it.
+        """
+
+    @abstractmethod
+    def replay(self, recording: Any) -> None:
+        """Queues a recording."""
+
+    @abstractmethod
+    def submit(self) -> None:
+        """Starts the queued work without waiting for it."""
+
+    @abstractmethod
+    def wait(self) -> None:
+        """Returns when all queued work is done."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Waits, saves caches and releases the device, with every buffer that is still alive."""

@@ -1,0 +1,1 @@
+"""The default driver, which calls Vulkan directly."""

@@ -1,0 +1,1 @@
+"""Jobs that take several steps, such as setting a machine up."""
