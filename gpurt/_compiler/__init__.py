@@ -1,0 +1,1 @@
+"""From manifests and GLSL templates to SPIR-V. Needs no GPU and no Vulkan loader."""

@@ -1,0 +1,71 @@
+"""The interface to a GLSL compiler, and the choice of one."""
+
+import threading
+from collections.abc import Mapping
+from functools import cache as memoized
+from typing import Literal, NamedTuple, Protocol
+
+from gpurt._compiler.installed import Candidate, candidates, compiler_digest
+from gpurt._compiler.options import DEFAULT_VULKAN_VERSION, VulkanVersion
+from gpurt._compiler.sources import digest
+from gpurt._core import cache
+from gpurt._core.errors import CompileError
+
+Action = Literal["compile", "optimize", "preprocess", "assemble"]
+
+
+class Job(NamedTuple):
+    """All that a compiler may read. Files include each other by their names here."""
+
+    files: Mapping[str, str]  # The first is the shader.
+    macros: Mapping[str, str]
+    vulkan_version: VulkanVersion
+
+
+class Result(NamedTuple):
+    output: bytes | None  # None if the job failed.
+    log: str
+
+
+class Compiler(Protocol):
+    version: str
+
+    def run(self, action: Action, job: Job) -> Result:
+        """Safe to call from many threads, which then run in parallel."""
+
+
+_opening = threading.Lock()
+
+
+def find_compiler() -> Compiler:
+    with _opening:
+        return _first_working(candidates())
+
+
+def knows_capability(capability: str) -> bool:
+    """Whether the compiler is recent enough to have heard of this SPIR-V capability."""
+    key = digest(compiler_digest(), capability)
+    answer = cache.load("compilers", key)
+    if answer is None:
+        job = Job({"probe.spvasm": f"OpCapability {capability}\n"}, {}, DEFAULT_VULKAN_VERSION)
+        answer = b"yes" if find_compiler().run("assemble", job).output else b"no"
+        cache.store("compilers", key, answer)
+    return answer == b"yes"
+
+
+@memoized
+def _first_working(found: tuple[Candidate, ...]) -> Compiler:
+    from gpurt._compiler.glslc import Glslc
+    from gpurt._compiler.shaderc import Shaderc
+
+    faults = ""
+    for kind, path in found:
+        try:
+            return Shaderc(path) if kind == "library" else Glslc(path)
+        except OSError as error:
+            # A library can fail here alone, say once NumPy has loaded an older libstdc++.
+            faults += f"\n  {path} does not work: {error}"
+    raise CompileError(
+        "found no shader compiler (the shaderc library or glslc). "
+        f"Run `gpurt setup` to install one.{faults}"
+    )

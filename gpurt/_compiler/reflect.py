@@ -1,0 +1,235 @@
+"""Works out a shader's interface from its SPIR-V."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from gpurt._compiler.constants import Constants
+from gpurt._compiler.shader import Binding, BindingKind, PushConstant, Reflection, SpecConstant
+from gpurt._compiler.spirv import Decoration, Decorations, Module, Op, Storage, Variable
+from gpurt._core.errors import CompileError
+
+# Devices offer 128 to 4,096 bytes.
+MAX_PUSH_BYTES = 65_536
+
+_LOCAL_SIZE = 17
+_LOCAL_SIZE_ID = 38
+_WORKGROUP_SIZE_BUILT_IN = 25
+_BUFFER_DIMENSION = 5
+_READ_WRITE_IMAGE = 2
+
+
+class _Axis(NamedTuple):
+    length: int  # 0 if unsized.
+    stride: int
+
+
+class _Field(NamedTuple):
+    """Scalars of one type and one name, laid out as a strided array."""
+
+    name: str
+    scalar: str
+    offset: int
+    axes: tuple[_Axis, ...]
+
+    @property
+    def scalar_bytes(self) -> int:
+        return 4 if self.scalar == "bool" else int(self.scalar.lstrip("uintfloa")) // 8
+
+    @property
+    def end(self) -> int:
+        last = sum((axis.length - 1) * axis.stride for axis in self.axes)
+        return self.offset + last + self.scalar_bytes
+
+    @property
+    def packed_bytes(self) -> int:
+        size = self.scalar_bytes
+        for axis in self.axes:
+            size *= axis.length
+        return size
+
+    def offsets(self) -> tuple[int, ...]:
+        offsets = [self.offset]
+        for length, stride in self.axes:
+            offsets = [start + index * stride for start in offsets for index in range(length)]
+        return tuple(offsets)
+
+
+def reflect(spirv: bytes) -> Reflection:
+    try:
+        return _Reflector(Module(spirv)).reflection()
+    except (LookupError, ValueError, TypeError, RecursionError) as error:
+        if isinstance(error, CompileError):
+            raise
+        raise CompileError(f"the SPIR-V module is damaged ({error!r}).") from None
+
+
+class _Reflector:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._constants = Constants(module)
+
+    def reflection(self) -> Reflection:
+        push = [f for v in self._variables(Storage.PUSH_CONSTANT) for f in self._fields(v.type)]
+        push_bytes = max((max(field.end, field.packed_bytes) for field in push), default=0)
+        if push_bytes > MAX_PUSH_BYTES:
+            raise CompileError(
+                f"the push constants take {push_bytes:,} bytes, but the limit is "
+                f"{MAX_PUSH_BYTES:,} and many devices offer 128. Pass the data in a buffer."
+            )
+        (x, x_id), (y, y_id), (z, z_id) = self._workgroup()
+        return Reflection(
+            bindings=self._bindings(),
+            push_constants=tuple(PushConstant(f.name, f.scalar, f.offsets()) for f in push),
+            push_bytes=push_bytes,
+            spec_constants=self._spec_constants(),
+            workgroup_size=(x, y, z),
+            workgroup_ids=(x_id, y_id, z_id),
+            shared_bytes=self._shared_bytes(),
+        )
+
+    def _variables(self, storage: Storage) -> list[Variable]:
+        return [variable for variable in self._module.variables if variable.storage == storage]
+
+    def _bindings(self) -> tuple[Binding, ...]:
+        slots: dict[tuple[int, int], Binding] = {}
+        for variable in self._module.variables:
+            if Decoration.BINDING in self._module.decorations[variable.id]:
+                new = self._binding(variable)
+                old = slots.get((new.set, new.binding), new)
+                slots[new.set, new.binding] = replace(
+                    old,
+                    reads=old.reads or new.reads,
+                    writes=old.writes or new.writes,
+                    scalar=old.scalar if old.scalar == new.scalar else None,
+                    min_bytes=max(old.min_bytes, new.min_bytes),
+                )
+        return tuple(slots[slot] for slot in sorted(slots))
+
+    def _binding(self, variable: Variable) -> Binding:
+        module, type_id, count = self._module, variable.type, 1
+        while module.type(type_id).op in (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY):
+            count *= self._length(type_id)
+            type_id = module.type(type_id).operands[0]
+        kind = self._kind(type_id, variable.storage)
+        own = module.decorations[variable.id]
+        members = self._members(type_id)
+        # A qualifier may sit on the variable or on each member.
+        accesses = [own | layout for _, _, layout in members] or [own]
+        writable = kind in ("storage_buffer", "storage_image", "storage_texel_buffer")
+        fields = list(self._fields(type_id))
+        scalars = {field.scalar for field in fields}
+        return Binding(
+            set=own.get(Decoration.DESCRIPTOR_SET, 0),
+            binding=own[Decoration.BINDING],
+            name=module.names.get(variable.id) or module.names.get(type_id, ""),
+            kind=kind,
+            count=count,
+            reads=any(Decoration.NON_READABLE not in access for access in accesses),
+            writes=writable and any(Decoration.NON_WRITABLE not in access for access in accesses),
+            scalar=scalars.pop() if len(scalars) == 1 else None,
+            min_bytes=self._sized_bytes(type_id, fields),
+        )
+
+    def _sized_bytes(self, block: int, fields: list[_Field]) -> int:
+        for _, member, layout in self._members(block):
+            if self._module.type(member).op == Op.TYPE_RUNTIME_ARRAY:
+                return layout.get(Decoration.OFFSET, 0)
+        return max((field.end for field in fields), default=0)
+
+    def _kind(self, type_id: int, storage: int) -> BindingKind:
+        match self._module.type(type_id):
+            case Op.TYPE_STRUCT, _:
+                # Before SPIR-V 1.3, storage buffers were uniforms with this decoration.
+                legacy = Decoration.BUFFER_BLOCK in self._module.decorations[type_id]
+                is_storage = legacy or storage == Storage.STORAGE_BUFFER
+                return "storage_buffer" if is_storage else "uniform_buffer"
+            case Op.TYPE_IMAGE, (_, dimension, _, _, _, usage, *_):
+                is_storage = usage == _READ_WRITE_IMAGE
+                if dimension == _BUFFER_DIMENSION:
+                    return "storage_texel_buffer" if is_storage else "uniform_texel_buffer"
+                return "storage_image" if is_storage else "sampled_image"
+            case Op.TYPE_SAMPLED_IMAGE, (image,):
+                kind = self._kind(image, storage)
+                return kind if kind == "uniform_texel_buffer" else "combined_image_sampler"
+            case Op.TYPE_SAMPLER, _:
+                return "sampler"
+        return "other"
+
+    def _members(self, type_id: int) -> list[tuple[str, int, Decorations]]:
+        module = self._module
+        op, members = module.type(type_id)
+        return [
+            (
+                module.member_names.get((type_id, i), ""),
+                member,
+                module.member_decorations[type_id, i],
+            )
+            for i, member in enumerate(members if op == Op.TYPE_STRUCT else ())
+        ]
+
+    def _length(self, array: int) -> int:
+        op, operands = self._module.type(array)
+        return self._constants.size(operands[1]) if op == Op.TYPE_ARRAY else 0
+
+    def _fields(self, type_id: int, layout: Decorations | None = None) -> Iterator[_Field]:
+        """A type taken apart. `layout` is of the member that holds it, which matrices need."""
+        module, layout = self._module, layout or {}
+        if scalar := module.scalar(type_id):
+            yield _Field("", scalar, 0, ())
+        match module.type(type_id):
+            case Op.TYPE_VECTOR, (lane, length):
+                for field in self._fields(lane):
+                    yield field._replace(axes=(_Axis(length, field.scalar_bytes),))
+            case Op.TYPE_MATRIX, (column, columns):
+                for field in self._fields(column):
+                    rows, near = field.axes[0]
+                    far = layout.get(Decoration.MATRIX_STRIDE, 0)
+                    across, down = (near, far) if Decoration.ROW_MAJOR in layout else (far, near)
+                    yield field._replace(axes=(_Axis(columns, across), _Axis(rows, down)))
+            case Op.TYPE_ARRAY | Op.TYPE_RUNTIME_ARRAY, (element, *_):
+                stride = module.decorations[type_id].get(Decoration.ARRAY_STRIDE, 0)
+                for field in self._fields(element, layout):
+                    yield field._replace(axes=(_Axis(self._length(type_id), stride), *field.axes))
+            case Op.TYPE_STRUCT, _:
+                for name, member, layout in self._members(type_id):
+                    for field in self._fields(member, layout):
+                        yield field._replace(
+                            name=f"{name}.{field.name}" if field.name else name,
+                            offset=field.offset + layout.get(Decoration.OFFSET, 0),
+                        )
+
+    def _spec_constants(self) -> tuple[SpecConstant, ...]:
+        module = self._module
+        found: dict[int, SpecConstant] = {}
+        for result, constant in module.constants.items():
+            spec_id = module.decorations[result].get(Decoration.SPEC_ID)
+            # `local_size_x_id` may share its id with a constant that has a name.
+            if spec_id is not None and not (spec_id in found and found[spec_id].name):
+                name, scalar = module.names.get(result, ""), module.scalar(constant.type) or ""
+                found[spec_id] = SpecConstant(spec_id, name, scalar, self._constants.value(result))
+        return tuple(found[spec_id] for spec_id in sorted(found))
+
+    def _workgroup(self) -> list[tuple[int, int | None]]:
+        """Each axis's size and specialization constant. The built-in overrides both modes."""
+        module = self._module
+        axes = module.execution_modes.get(_LOCAL_SIZE_ID)
+        for result, constant in module.constants.items():
+            if module.decorations[result].get(Decoration.BUILT_IN) == _WORKGROUP_SIZE_BUILT_IN:
+                axes = constant.operands
+        if axes is None:
+            return [(size, None) for size in module.execution_modes[_LOCAL_SIZE]]
+        return [
+            (self._constants.size(axis), module.decorations[axis].get(Decoration.SPEC_ID))
+            for axis in axes
+        ]
+
+    def _shared_bytes(self) -> int:
+        separate, overlaid = 0, 0
+        for variable in self._variables(Storage.WORKGROUP):
+            size = sum(field.packed_bytes for field in self._fields(variable.type))
+            if Decoration.BLOCK in self._module.decorations[variable.type]:
+                overlaid = max(overlaid, size)  # Shared blocks alias each other.
+            else:
+                separate += size
+        return separate + overlaid

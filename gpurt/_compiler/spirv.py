@@ -1,0 +1,162 @@
+"""Reads the declarations of a SPIR-V module. Numbers are those of the SPIR-V specification."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+from gpurt._compiler.capability_names import CAPABILITY_NAMES
+from gpurt._core.errors import CompileError
+
+_MAGIC = b"\x03\x02\x23\x07"
+_HEADER_WORDS = 5
+
+Words = tuple[int, ...]
+Decorations = dict[int, int]  # To the first operand, or 0 where there is none.
+
+
+class Op(IntEnum):
+    NAME = 5
+    MEMBER_NAME = 6
+    EXECUTION_MODE = 16
+    CAPABILITY = 17
+    TYPE_BOOL = 20
+    TYPE_INT = 21
+    TYPE_FLOAT = 22
+    TYPE_VECTOR = 23
+    TYPE_MATRIX = 24
+    TYPE_IMAGE = 25
+    TYPE_SAMPLER = 26
+    TYPE_SAMPLED_IMAGE = 27
+    TYPE_ARRAY = 28
+    TYPE_RUNTIME_ARRAY = 29
+    TYPE_STRUCT = 30
+    TYPE_POINTER = 32
+    CONSTANT_TRUE = 41
+    CONSTANT_FALSE = 42
+    CONSTANT = 43
+    CONSTANT_COMPOSITE = 44
+    SPEC_CONSTANT_TRUE = 48
+    SPEC_CONSTANT_FALSE = 49
+    SPEC_CONSTANT = 50
+    SPEC_CONSTANT_COMPOSITE = 51
+    SPEC_CONSTANT_OP = 52
+    FUNCTION = 54
+    VARIABLE = 59
+    DECORATE = 71
+    MEMBER_DECORATE = 72
+    EXECUTION_MODE_ID = 331
+
+
+class Decoration(IntEnum):
+    SPEC_ID = 1
+    BLOCK = 2
+    BUFFER_BLOCK = 3
+    ROW_MAJOR = 4
+    ARRAY_STRIDE = 6
+    MATRIX_STRIDE = 7
+    BUILT_IN = 11
+    NON_WRITABLE = 24
+    NON_READABLE = 25
+    BINDING = 33
+    DESCRIPTOR_SET = 34
+    OFFSET = 35
+
+
+class Storage(IntEnum):
+    UNIFORM = 2
+    WORKGROUP = 4
+    PUSH_CONSTANT = 9
+    STORAGE_BUFFER = 12
+
+
+class Type(NamedTuple):
+    op: int
+    operands: Words
+
+
+class Constant(NamedTuple):
+    op: int
+    type: int
+    operands: Words
+
+
+class Variable(NamedTuple):
+    id: int
+    type: int  # Of what it points to.
+    storage: int
+
+
+class Module:
+    def __init__(self, spirv: bytes) -> None:
+        self.capabilities: frozenset[str] = frozenset()
+        self.execution_modes: dict[int, Words] = {}
+        self.names: dict[int, str] = {}
+        self.member_names: dict[tuple[int, int], str] = {}
+        self.decorations: dict[int, Decorations] = defaultdict(dict)
+        self.member_decorations: dict[tuple[int, int], Decorations] = defaultdict(dict)
+        self.types: dict[int, Type] = {}
+        self.constants: dict[int, Constant] = {}
+        self.variables: list[Variable] = []
+        for op, operands in _declarations(spirv):
+            self._declare(op, operands)
+
+    def type(self, type_id: int) -> Type:
+        """Types that reflection has no use for, such as cooperative matrices, come back empty."""
+        return self.types.get(type_id, Type(0, ()))
+
+    def scalar(self, type_id: int) -> str | None:
+        """NumPy's name for a scalar type; None for any other."""
+        match self.type(type_id):
+            case Op.TYPE_BOOL, _:
+                return "bool"
+            case Op.TYPE_INT, (bits, signed):
+                return f"int{bits}" if signed else f"uint{bits}"
+            case Op.TYPE_FLOAT, (bits,):
+                return f"float{bits}"
+            case Op.TYPE_FLOAT, (bits, _):  # bfloat16 and float8, which NumPy knows only as bits.
+                return f"uint{bits}"
+            case Op.TYPE_POINTER, _:  # A buffer reference.
+                return "uint64"
+        return None
+
+    def _declare(self, op: int, operands: Words) -> None:
+        match op, operands:
+            case Op.NAME, (target, *text):
+                self.names[target] = _string(text)
+            case Op.DECORATE, (target, decoration, *values):
+                self.decorations[target][decoration] = values[0] if values else 0
+            case Op.MEMBER_NAME, (target, member, *text):
+                self.member_names[target, member] = _string(text)
+            case Op.MEMBER_DECORATE, (target, member, decoration, *values):
+                self.member_decorations[target, member][decoration] = values[0] if values else 0
+            case Op.VARIABLE, (pointer, result, storage, *_):
+                self.variables.append(Variable(result, self.types[pointer].operands[1], storage))
+            case Op.CAPABILITY, (number,):
+                self.capabilities |= {CAPABILITY_NAMES.get(number, f"Capability{number}")}
+            case Op.EXECUTION_MODE | Op.EXECUTION_MODE_ID, (_, mode, *_):
+                self.execution_modes[mode] = operands[2:]
+            case _, (result, *_) if Op.TYPE_BOOL <= op <= Op.TYPE_POINTER:
+                self.types[result] = Type(op, operands[1:])
+            case _, (type_id, result, *_) if Op.CONSTANT_TRUE <= op <= Op.SPEC_CONSTANT_OP:
+                self.constants[result] = Constant(op, type_id, operands[2:])
+
+
+def _declarations(spirv: bytes) -> Iterator[tuple[int, Words]]:
+    if not spirv.startswith(_MAGIC) or len(spirv) % 4:
+        raise CompileError("this is not a SPIR-V module.")
+    words = struct.unpack(f"<{len(spirv) // 4}I", spirv)
+    start = _HEADER_WORDS
+    while start < len(words):
+        length, op = divmod(words[start], 1 << 16)
+        if op == Op.FUNCTION:
+            return
+        if not 0 < length <= len(words) - start:
+            raise CompileError(f"the SPIR-V module is damaged at word {start}.")
+        yield op, words[start + 1 : start + length]
+        start += length
+
+
+def _string(words: list[int]) -> str:
+    return struct.pack(f"<{len(words)}I", *words).partition(b"\0")[0].decode(errors="replace")

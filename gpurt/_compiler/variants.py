@@ -1,0 +1,135 @@
+"""Expands a manifest and a folder of templates into variants."""
+
+import itertools
+import math
+import os
+import posixpath
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from gpurt._compiler.manifest import Entry, Settings, load_manifest, stays_inside
+from gpurt._compiler.options import DEFAULT_VULKAN_VERSION, Options, VulkanVersion
+from gpurt._core.errors import CompileError
+
+MAX_VARIANTS = 100_000
+# File systems allow 255, and a suffix is still to come.
+MAX_NAME_BYTES = 240
+
+_T = TypeVar("_T")
+
+
+class Variant(NamedTuple):
+    template: str
+    # The output's path, without a suffix.
+    name: str
+    # The label chosen on each axis; null choices are left out.
+    choices: Mapping[str, str]
+    options: Options
+    requires: frozenset[str]
+    # From a macro to the axis whose value defined it.
+    macro_axes: Mapping[str, str]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.choices.values())
+
+
+def load_variants(
+    manifest: Path, shaders: Path, vulkan_version: VulkanVersion = DEFAULT_VULKAN_VERSION
+) -> list[Variant]:
+    """The manifest's variants, then the base variant of each template that it does not list."""
+    entries = load_manifest(manifest)
+    entries |= {name: Entry() for name in find_templates(shaders) if name not in entries}
+    count = sum(math.prod(map(len, entry.axes.values())) for entry in entries.values())
+    if count > MAX_VARIANTS:
+        raise CompileError(
+            f"{manifest}: the axes cross into more than {MAX_VARIANTS:,} variants, the limit "
+            "before exclusions. Make sizes specialization constants, or split the manifest."
+        )
+    variants = [v for item in entries.items() for v in _expand(*item, vulkan_version)]
+    check_distinct(variants, _as_file_systems_compare, "file name (letter case aside)")
+    return variants
+
+
+def find_templates(shaders: Path) -> list[str]:
+    """Every `*.comp` under the folder, hidden files and folders aside."""
+    found = []
+    for folder, folders, files in os.walk(shaders):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        inside = Path(folder).relative_to(shaders)
+        names = (name for name in files if name.endswith(".comp") and not name.startswith("."))
+        found += [(inside / name).as_posix() for name in names]
+    return sorted(found)
+
+
+def check_distinct(variants: Iterable[Variant], key: Callable[[str], str], what: str) -> None:
+    seen: dict[str, Variant] = {}
+    faults = [
+        f"names collide: {_described(first)} and {_described(variant)} get the same {what}. "
+        "Rename one."
+        for variant in variants
+        if (first := seen.setdefault(key(variant.name), variant)) is not variant
+    ]
+    if faults:
+        raise CompileError("\n".join(faults))
+
+
+def _expand(template: str, entry: Entry, vulkan_version: VulkanVersion) -> Iterator[Variant]:
+    stem = posixpath.splitext(template)[0]
+    for combination in itertools.product(*entry.axes.values()):
+        labels = dict(zip(entry.axes, combination, strict=True))
+        if any(all(labels[axis] in rule[axis] for axis in rule) for rule in entry.exclude):
+            continue
+        choices = {axis: label for axis, label in labels.items() if label}
+        name = _checked_name(template, "_".join([stem, *choices.values()]))
+        chosen = {axis: entry.axes[axis][label] for axis, label in choices.items()}
+        base = entry.settings
+        named_axes = {axis: label for axis, label in labels.items() if axis}
+        options = Options(
+            defines={**base.defines, **_merged(name, chosen, lambda s: s.defines)},
+            variables={
+                **base.variables,
+                **_merged(name, chosen, lambda s: s.variables),
+                **named_axes,
+            },
+            vulkan_version=entry.vulkan_version or vulkan_version,
+            optimize=entry.optimize,
+        )
+        requires = base.requires.union(*(settings.requires for settings in chosen.values()))
+        macro_axes = {macro: axis for axis in chosen if axis for macro in chosen[axis].defines}
+        yield Variant(template, name, choices, options, requires, macro_axes)
+
+
+def _merged(
+    variant: str, chosen: Mapping[str, Settings], part: Callable[[Settings], Mapping[str, _T]]
+) -> dict[str, _T]:
+    merged: dict[str, _T] = {}
+    for axis, settings in chosen.items():
+        for name, value in part(settings).items():
+            if name in merged and merged[name] != value:
+                raise CompileError(
+                    f"variant {variant}: axis {axis!r} sets {name} to {value!r}, but an earlier "
+                    f"axis set it to {merged[name]!r}. Exclude the combination, or rename one."
+                )
+            merged[name] = value
+    return merged
+
+
+def _checked_name(template: str, name: str) -> str:
+    if not stays_inside(name):
+        raise CompileError(f'{template}: {name!r} cannot name an output. Avoid <>:"|?*\\ in it.')
+    if len(posixpath.basename(name).encode()) > MAX_NAME_BYTES:
+        raise CompileError(
+            f"{template}: the name {name} is over {MAX_NAME_BYTES} bytes. Shorten its labels."
+        )
+    return name
+
+
+def _as_file_systems_compare(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _described(variant: Variant) -> str:
+    return f"{variant.name} (from {variant.template})"
