@@ -1,0 +1,189 @@
+"""The `Driver` interface on Kompute's manager, tensors and sequence.
+
+Kompute puts no barrier between two dispatches. So operations gather until the next `barrier`, and
+then run as one submission, which is waited for.
+"""
+
+import ctypes
+import weakref
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from gpurt._compiler.shader import Shader
+from gpurt._core.capabilities import Adapter
+from gpurt._core.errors import DeviceError, OutOfMemoryError
+from gpurt._drivers.interface import Buffer, Bytes, Driver, Launch, Region, Stage
+from gpurt._drivers.kompute.algorithms import AlgorithmCache, AlgorithmKey
+from gpurt._drivers.kompute.library import load_kompute, unusable_error
+from gpurt._drivers.kompute.pipeline import Pipeline
+
+MAX_ALGORITHMS = 1024
+
+Recording = list[list[Any]]  # Kompute's operations, by stage.
+
+
+class KomputeDriver(Driver):
+    def __init__(self, adapter: Adapter) -> None:
+        """The adapter's capabilities are those that `kompute_capabilities` returned."""
+        self._kp = load_kompute()
+        self._caps = adapter.capabilities
+        with _translated_errors(f"open {adapter.name}"):
+            self._manager = self._kp.Manager(adapter.index)
+            # One for good: the manager never forgets a sequence that it has made.
+            self._sequence = self._manager.sequence()
+            self._filler = self._manager.tensor_t(np.zeros(1, np.uint32))
+        self._buffers: set[Buffer] = set()
+        self._allocated_bytes = 0
+        self._queued: list[Any] = []
+        self._algorithms = AlgorithmCache(MAX_ALGORITHMS)
+        self._dead_pipelines: deque[int] = deque()
+        self._is_open = True
+        # Only `close` may run Kompute's destructors: they hang in a forked child that exits.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
+        if not self._survives_round_trip():
+            self.close()
+            raise unusable_error("this build returns wrong values, as with pybind11 before 2.12")
+
+    def allocate(self, nbytes: int) -> Buffer:
+        words = max(1, -(-nbytes // 4))
+        self._check_room(4 * words)
+        with _translated_errors(f"allocate {nbytes:,} bytes"):
+            buffer = Buffer(self._manager.tensor_t(np.zeros(words, np.uint32)), 4 * words)
+        self._buffers.add(buffer)
+        self._allocated_bytes += buffer.nbytes
+        return buffer
+
+    def free(self, buffer: Buffer) -> None:
+        self._buffers.remove(buffer)
+        self._allocated_bytes -= buffer.nbytes
+        self._algorithms.drop_users_of(buffer)
+        buffer.handle.destroy()
+
+    def create_pipeline(
+        self, shader: Shader, constants: Mapping[int, int], *, robust: bool
+    ) -> Pipeline:
+        """`robust` has no effect: it needs a device feature."""
+        pipeline = Pipeline(shader, constants, self._caps.max_bindings)
+        # The collector may run in any thread at any time, so it only leaves a note.
+        weakref.finalize(pipeline, self._dead_pipelines.append, pipeline.serial)
+        return pipeline
+
+    def upload(self, data: Bytes, target: Region) -> None:
+        tensor = target.buffer.handle
+        tensor.data().view(np.uint8)[: data.size] = data
+        self._queued.append(self._kp.OpTensorSyncDevice([tensor]))
+
+    def download(self, source: Region, data: Bytes) -> None:
+        tensor = source.buffer.handle
+        self.wait()
+        self._queued.append(self._kp.OpTensorSyncLocal([tensor]))
+        self.wait()
+        data[:] = tensor.data().view(np.uint8)[: data.size]
+
+    def copy(self, source: Region, target: Region) -> None:
+        self._queued.append(self._kp.OpTensorCopy([source.buffer.handle, target.buffer.handle]))
+
+    def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
+        self._queued += self._operations([(launch, regions)])
+
+    def barrier(self) -> None:
+        self.wait()
+
+    def record(self, stages: Sequence[Stage]) -> Recording:
+        return [self._operations(stage) for stage in stages]
+
+    def replay(self, recording: Recording) -> None:
+        for index, operations in enumerate(recording):
+            if index:
+                self.barrier()
+            self._queued += operations
+
+    def submit(self) -> None:
+        self.wait()  # From Python, Kompute can only start a batch by waiting for it.
+
+    def wait(self) -> None:
+        if self._queued:
+            with _translated_errors("run the queued work"):
+                self._run_queued()
+        while self._dead_pipelines:
+            self._algorithms.drop_users_of(self._dead_pipelines.popleft())
+
+    def close(self) -> None:
+        if not self._is_open:
+            return
+        self._is_open = False
+        try:
+            self.wait()
+        finally:
+            self._manager.destroy()
+            ctypes.pythonapi.Py_DecRef(ctypes.py_object(self))
+
+    def _run_queued(self) -> None:
+        try:
+            for operation in self._queued:
+                self._sequence.record(operation)
+            # Just here, so that Ctrl-C neither loses the work before it runs nor repeats it after.
+            self._queued.clear()
+            self._sequence.eval()
+        finally:
+            self._sequence.clear()
+
+    def _operations(self, stage: Stage) -> list[Any]:
+        # Kompute would read a count of 0 as 1, or as the size of the first tensor.
+        return [
+            self._kp.OpAlgoDispatch(
+                self._algorithm(launch, regions), launch.pipeline.push_words(launch.push)
+            )
+            for launch, regions in stage
+            if all(launch.workgroups)
+        ]
+
+    def _algorithm(self, launch: Launch, regions: Sequence[Region]) -> Any:
+        pipeline: Pipeline = launch.pipeline
+        buffers = tuple(region.buffer for region in regions)
+        key = AlgorithmKey(pipeline.serial, buffers, launch.workgroups)
+        if (algorithm := self._algorithms.get(key)) is None:
+            tensors = pipeline.arrange([buffer.handle for buffer in buffers], self._filler)
+            push = pipeline.push_words(launch.push)
+            with _translated_errors(f"build a pipeline for {pipeline.name}"):
+                algorithm = self._manager.algorithm(
+                    tensors, pipeline.spirv, launch.workgroups, pipeline.constants, push
+                )
+            self._algorithms.add(key, algorithm)
+        return algorithm
+
+    def _check_room(self, nbytes: int) -> None:
+        """Kompute does not check whether an allocation failed, and then crashes."""
+        caps = self._caps
+        if nbytes > caps.max_allocation_bytes:
+            limit = f"one buffer holds at most {caps.max_allocation_bytes:,}"
+        elif self._allocated_bytes + nbytes > caps.memory_bytes:
+            limit = f"{self._allocated_bytes:,} of {caps.memory_bytes:,} are in use"
+        else:
+            return
+        raise OutOfMemoryError(f"Cannot allocate {nbytes:,} bytes: on the kompute driver, {limit}.")
+
+    def _survives_round_trip(self) -> bool:
+        sent = np.arange(16, dtype=np.uint32)
+        tensor = self._manager.tensor_t(sent)
+        self._queued.append(self._kp.OpTensorSyncDevice([tensor]))
+        self.wait()
+        tensor.data()[:] = 0
+        self._queued.append(self._kp.OpTensorSyncLocal([tensor]))
+        self.wait()
+        return np.array_equal(tensor.data(), sent)
+
+
+@contextmanager
+def _translated_errors(action: str) -> Iterator[None]:
+    """Every Vulkan failure that Kompute notices arrives as a RuntimeError that names its code."""
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        is_memory = isinstance(error, MemoryError) or "ErrorOutOf" in str(error)
+        kind = OutOfMemoryError if is_memory else DeviceError
+        raise kind(f"Kompute could not {action}: {error}") from None
