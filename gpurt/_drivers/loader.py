@@ -18,6 +18,7 @@ _LOADER_NAME = {"win32": "vulkan-1.dll", "darwin": "libvulkan.dylib"}.get(
 )
 # Older loaders, such as Ubuntu 22.04's, ignore VK_ADD_DRIVER_FILES and VK_ADD_LAYER_PATH.
 _FIRST_EXTENSIBLE_VERSION = 1 << 22 | 3 << 12 | 207
+_VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
 _DRIVER_OVERRIDES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
 
 
@@ -45,6 +46,25 @@ def no_driver_error() -> DeviceError:
         f"{problem} Install your GPU's Vulkan driver, or lavapipe, which runs on the CPU. "
         f"{install_advice(Part.DRIVER)}"
     )
+
+
+def load_validation_layers() -> tuple[int, int, int]:
+    """Proves that they load, and returns the version of Vulkan that they know."""
+    vk = load_vulkan()
+    versions = {
+        each.layerName: each.specVersion for each in vk.vkEnumerateInstanceLayerProperties()
+    }
+    if (version := versions.get(_VALIDATION_LAYER)) is None:
+        raise DeviceError(f"The loader does not list {_VALIDATION_LAYER}.")
+    info = vk.VkInstanceCreateInfo(ppEnabledLayerNames=[_VALIDATION_LAYER])
+    try:
+        with suppress(vk.VkErrorIncompatibleDriver):  # No driver is no fault of theirs.
+            vk.vkDestroyInstance(vk.vkCreateInstance(info, None), None)
+    except vk.VkError:
+        raise DeviceError(
+            f"{_VALIDATION_LAYER} is listed, but does not load. VK_LOADER_DEBUG=error shows why."
+        ) from None
+    return vk.VK_VERSION_MAJOR(version), vk.VK_VERSION_MINOR(version), vk.VK_VERSION_PATCH(version)
 
 
 def _open_loader() -> None:

@@ -1,0 +1,1 @@
+"""`gpurt setup`: find what is missing, install it, and prove that it loads."""
