@@ -1,0 +1,41 @@
+# Each target works alone on a fresh machine. docs/setup.md has the details.
+PYTHON ?= python3
+BIN := .venv/bin
+# What examples/classify.py exits with, after saying so, when it cannot fetch the model.
+NO_MODEL := 3
+
+.PHONY: setup demo test lint
+
+setup: .venv/.examples-installed
+	$(BIN)/gpurt setup
+
+demo: setup
+	$(BIN)/gpurt build
+	$(BIN)/python examples/tensors.py
+	$(BIN)/python examples/classify.py || test $$? -eq $(NO_MODEL)
+
+# Without Kompute its tests skip and say why, except in CI.
+test: .venv/.dev-installed
+	$(BIN)/gpurt setup --kompute || { test "$$CI" != true && $(BIN)/gpurt setup >/dev/null; }
+	$(BIN)/pytest -n auto
+
+lint: .venv/.dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# A new environment gets its pip last, so one that was interrupted is made again.
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "gpurt needs Python 3.11 or later. Name one: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+# With no network, an environment that already runs gpurt is used as it is, and updated next time.
+.venv/.examples-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable '.[examples]' && touch $@ || \
+		{ $(BIN)/gpurt --help >/dev/null 2>&1 && echo "Going on with .venv as it is." >&2; }
+
+.venv/.dev-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@ .venv/.examples-installed
