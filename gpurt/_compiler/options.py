@@ -35,11 +35,11 @@ def target_env_name(version: VulkanVersion) -> str:
     return f"vulkan{version[0]}.{version[1]}"
 
 
-def parse_define(argument: str) -> dict[str, MacroValue]:
+def parse_define(argument: str) -> tuple[str, MacroValue]:
     """`NAME=VALUE`, or a bare `NAME`, which glslc too defines as empty."""
     name, _, value = argument.partition("=")
     is_number = re.fullmatch(r"0|-?[1-9][0-9]{0,19}", value)
-    return checked_defines({name: int(value) if is_number else value})
+    return _macro_name(name), _macro_value(name, int(value) if is_number else value)
 
 
 def checked_defines(defines: Mapping[str, object]) -> dict[str, MacroValue]:

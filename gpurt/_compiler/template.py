@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import jinja2
 from jinja2 import nodes
+from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
 from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment, SecurityError
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from gpurt._compiler.diagnostics import Piece, located
 from gpurt._compiler.sources import COMMENT, STRING, Source
@@ -97,7 +98,8 @@ def _compile(text: str, environment: jinja2.Environment) -> tuple[jinja2.Templat
     words |= {str(node.value) for node in tree.find_all(nodes.Const)}
     for loop in list(tree.find_all(nodes.For)):
         loop.iter = nodes.Filter(loop.iter, "_metered", [], [], None, None, lineno=loop.lineno)
-    code = environment.compile(tree.set_environment(environment), filename=_FILENAME)
+    tree.set_environment(environment)
+    code = environment.compile(tree, filename=_FILENAME)
     compiled = jinja2.Template.from_code(environment, code, environment.make_globals(None))
     return compiled, frozenset(words)
 
