@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from examples import checkpoint
+
+EXAMPLES = Path(checkpoint.__file__).parent
+
+
+@pytest.fixture(scope="session")
+def trained_model():
+    try:
+        return checkpoint.locate("microsoft/resnet-50")
+    except checkpoint.HubUnreachableError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture
+def example(tmp_path):
+    """Runs an example as a user would, from another folder."""
+
+    def run(script, *arguments, **environment):
+        return subprocess.run(
+            [sys.executable, EXAMPLES / script, *arguments],
+            cwd=tmp_path,
+            env={**os.environ, **environment},
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+
+    return run
