@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 from gpurt._compiler.sources import Source
 
+MAX_MESSAGES = 8
+
 _EXCERPT_CHARACTERS = 160
+_NOISE = re.compile(r"\s*|\d+ (warning|error)s? .*generated\.|.*'' : compilation terminated\s*")
+_CONTINUATION = re.compile(r"\n\S+: (?=GL_\w+$)", re.MULTILINE)
 
 
 class Piece(NamedTuple):
@@ -14,6 +18,18 @@ class Piece(NamedTuple):
 
     line: int
     text: str
+
+
+def log_entries(log: str, *, failed: bool) -> list[str]:
+    """What is worth reading in shaderc's log: for each line of source, the first complaint."""
+    lines = [line for line in _CONTINUATION.sub(" ", log).split("\n") if not _NOISE.fullmatch(line)]
+    if failed:
+        lines = [line for line in lines if ": warning: " not in line] or lines
+    by_place: dict[str, str] = {}
+    for line in lines:
+        place = re.match(r"\S+:\d+:", line)
+        by_place.setdefault(place[0] if place else line, line)
+    return list(by_place.values())[:MAX_MESSAGES]
 
 
 def located(source: Source, line: int | None, message: str) -> str:

@@ -8,17 +8,17 @@ import re
 from functools import cached_property
 
 from gpurt._compiler.backend import Action, Job, find_compiler
-from gpurt._compiler.diagnostics import Piece, blamed_line, located
+from gpurt._compiler.diagnostics import Piece, blamed_line, located, log_entries
 from gpurt._compiler.options import Options
 from gpurt._compiler.sources import INCLUDE, Source, SourceTree
 from gpurt._compiler.text import normalized
 from gpurt._core.errors import CompileError
 
-MAX_MESSAGES = 8
+MAX_INCLUDE_DEPTH = 32
 
 _FILE_NAME = re.compile(r"gpurt-(\d+)\.glsl")
-_MESSAGE = re.compile(rf"{_FILE_NAME.pattern}:(?:(\d+):)? (?:(error|warning): )?(.*)")
-_NOISE = re.compile(r"\d+ (warning|error)s? .*generated\.|.*'' : compilation terminated\s*")
+_GATE_ERROR = re.compile(r"gate-(gpurt-\d+\.glsl):.*")
+_MESSAGE = re.compile(rf"{_FILE_NAME.pattern}:(?:(\d+):)? (?:error: |warning: )?(.*)")
 _LINE_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*line\b[^\n/\\]*(?=$|/[/*])|^#line .*\"$", re.MULTILINE)
 
 
@@ -74,6 +74,7 @@ class Program:
         if not any("__LINE__" in text for text in files.values()):
             # Then all that `#line` can do is make messages point away from the user's file.
             files = {name: _LINE_DIRECTIVE.sub("", text) for name, text in files.items()}
+        files |= {f"gate-{name}": _gate(name) for name in list(files)[1:]}
         macros = {name: str(value) for name, value in self._options.defines.items()}
         return Job(files, macros, self._options.vulkan_version)
 
@@ -84,7 +85,7 @@ class Program:
             if not (header := found["header"]):
                 return found[0]
             if (position := links[header]) is not None:
-                name = _file_name(1 + position)
+                name = f"gate-{_file_name(1 + position)}"
             else:  # Not yet an error: the preprocessor may skip this line.
                 name = _file_name(len(self._files) + len(self._missing))
                 folders = ", ".join(map(str, self._tree.search_path(file.folder, header)))
@@ -95,19 +96,18 @@ class Program:
 
     def _run(self, action: Action) -> bytes:
         output, log = find_compiler().run(action, self._job)
-        lines = [line for line in log.splitlines() if line.strip() and not _NOISE.fullmatch(line)]
-        if output is None:
-            lines = [line for line in lines if ": warning: " not in line] or lines
-        messages = [self._explain(line) for line in list(dict.fromkeys(lines))[:MAX_MESSAGES]]
+        messages = [self._explain(entry) for entry in log_entries(log, failed=output is None)]
         if output is None:
             raise CompileError("\n".join(messages) or log.strip())
         self.warnings = messages
         return output
 
     def _explain(self, entry: str) -> str:
+        if gate := _GATE_ERROR.fullmatch(entry):
+            entry = f"{gate[1]}: includes nest over {MAX_INCLUDE_DEPTH} deep; is a guard missing?"
         if not (found := _MESSAGE.fullmatch(entry)) or int(found[1]) >= len(self._files):
             return self._with_real_names(entry)
-        index, line, message = int(found[1]), int(found[2] or 0), found[4].strip()
+        index, line, message = int(found[1]), int(found[2] or 0), found[3].strip()
         if (name := _FILE_NAME.search(message)) and name[0] in self._missing:
             message = self._missing[name[0]]
         if index == 0 and 0 < line <= len(self._origins):
@@ -130,3 +130,13 @@ class Program:
 
 def _file_name(index: int) -> str:
     return f"gpurt-{index}.glsl"
+
+
+def _gate(name: str) -> str:
+    """A file that includes `name` and counts the depth, as shaderc follows a cycle for ever."""
+    levels = "".join(
+        f'#elif !defined {level}\n#define {level}\n#include "{name}"\n#undef {level}\n'
+        for level in (f"GPURT_DEPTH_{depth}" for depth in range(MAX_INCLUDE_DEPTH))
+    )
+    # It also carries on after an error, so the first one shuts every gate.
+    return f"#ifdef GPURT_TOO_DEEP\n{levels}#else\n#define GPURT_TOO_DEEP\n#error\n#endif\n"

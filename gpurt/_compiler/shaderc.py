@@ -7,8 +7,6 @@ import cffi
 
 from gpurt._compiler.backend import Action, Job, Result
 
-MAX_INCLUDE_DEPTH = 64
-
 _COMPUTE_STAGE = 2
 _VULKAN = 0
 _FOR_PERFORMANCE = 2
@@ -109,15 +107,10 @@ class _Includer:
     def __init__(self, job: Job) -> None:
         self._files = job.files
         self._replies: dict[tuple[str, str], tuple[Any, ...]] = {}
-        self._too_deep = False
         self.resolve = _ffi.callback("resolve_fn", self._resolve)
         self.release = _ffi.callback("release_fn", lambda _user, _reply: None)
 
-    def _resolve(self, _user: Any, requested: Any, _kind: int, _parent: Any, depth: int) -> Any:
-        # shaderc carries on after an error, so refuse the rest too: a cycle may branch.
-        self._too_deep |= depth > MAX_INCLUDE_DEPTH
-        if self._too_deep:
-            return self._reply("", f"nested over {MAX_INCLUDE_DEPTH} deep; is a guard missing?")
+    def _resolve(self, _user: Any, requested: Any, _kind: int, _parent: Any, _depth: int) -> Any:
         name = _ffi.string(requested).decode(errors="replace")
         if name not in self._files:
             return self._reply("", "Cannot find or open include file.")
