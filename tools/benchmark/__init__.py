@@ -1,0 +1,1 @@
+"""Measures gpurt beside its peers in one run. Start it with `python -m tools.benchmark`."""

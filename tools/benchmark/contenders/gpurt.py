@@ -1,0 +1,36 @@
+"""gpurt, on its default device and through its public interface alone."""
+
+import gpurt
+from examples import checkpoint
+from examples.resnet import ResNet as Network
+from tools.benchmark.bench import Bench, Device
+from tools.benchmark.measure import Trial
+from tools.benchmark.workloads import Gemm, LargeAdd, ResNet
+
+
+def version() -> str:
+    return f"gpurt {gpurt.__version__}"
+
+
+def default_device() -> Device:
+    device = gpurt.device()
+    is_cpu = device.capabilities.kind == "cpu"
+    return Device(device.name, is_cpu, device.driver, device.driver_version)
+
+
+def resnet(workload: ResNet, bench: Bench) -> Trial:
+    saved = checkpoint.read(bench.model)
+    network = gpurt.compile(Network(saved.weights, saved.depths, workload.precision))
+    images = workload.images(bench)
+    return Trial(lambda: network(gpurt.asarray(images)).numpy())
+
+
+def gemm(workload: Gemm, bench: Bench) -> Trial:
+    a, b = map(gpurt.asarray, workload.operands())
+    b = b.T if workload.transposed else b
+    return Trial(lambda: a @ b, gpurt.device().synchronize)
+
+
+def add(workload: LargeAdd, bench: Bench) -> Trial:
+    a, b = map(gpurt.asarray, workload.operands())
+    return Trial(lambda: a + b, gpurt.device().synchronize)

@@ -1,0 +1,95 @@
+"""What is compared with what, and how gpurt is meant to fare."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, replace
+
+from tools.benchmark.workloads import Build, Gemm, LargeAdd, ResNet, TinyAdd, Workload, large_batch
+
+PEERS = ("torch", "ncnn", "webgpu")
+# The functions, named from this package, that make the files which a workload or a contender reads.
+PREPARATIONS = {
+    ResNet: "exports.reference_logits",
+    Build: "contenders.build.first_build",
+    "ncnn": "exports.ncnn_model",
+    "webgpu": "exports.onnx_models",
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    """`function`, of the module `contenders.<contender>`, on `workload`."""
+
+    contender: str
+    function: str
+    workload: Workload
+
+    @property
+    def needs(self) -> list[str]:
+        readers = (type(self.workload), self.contender)
+        return [PREPARATIONS[reader] for reader in readers if reader in PREPARATIONS]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """gpurt against the fastest of a peer's jobs. `target` is the speed-up that it should reach."""
+
+    ours: Job
+    peer: str
+    theirs: tuple[Job, ...]
+    target: float | None = None
+
+
+def _resnet(small: bool) -> Iterator[Comparison]:
+    half, single = ResNet(1, "float16"), ResNet(1, "float32")
+    for contender, peer in (("ncnn", "ncnn, Vulkan"), ("webgpu", "onnxruntime, WebGPU")):
+        theirs = (Job(contender, "resnet", half), Job(contender, "resnet", single))
+        yield Comparison(Job("gpurt", "resnet", half), peer, theirs, target=2)
+    for workload in (half, ResNet(large_batch(small), "float16"), single):
+        yield _against_torch("resnet", workload, "PyTorch, eager")
+        if not small:
+            graph = Job("torch", "resnet_in_cuda_graph", workload)
+            yield Comparison(Job("gpurt", "resnet", workload), "PyTorch, CUDA graph", (graph,))
+
+
+def _gemm(small: bool) -> Iterator[Comparison]:
+    for precision, target in (("float16", 0.35), ("float32", 0.70)):
+        for transposed in (False, True):
+            workload = Gemm(128 if small else 4096, precision, transposed)
+            yield _against_torch("gemm", workload, "PyTorch" if small else "cuBLAS", target)
+
+
+def _add(small: bool) -> Iterator[Comparison]:
+    yield _against_torch("add", LargeAdd(1 << (20 if small else 28)), "PyTorch", target=0.9)
+    yield _against_torch("add", TinyAdd(1024), "PyTorch")
+
+
+def _build(small: bool) -> Iterator[Comparison]:
+    rebuild, cold = Job("build", "rebuild", Build()), Job("build", "cold", Build())
+    yield Comparison(rebuild, "a cold build", (cold,), target=10)
+
+
+def _against_torch(
+    function: str, workload: Workload, peer: str, target: float | None = None
+) -> Comparison:
+    ours, theirs = Job("gpurt", function, workload), Job("torch", function, workload)
+    return Comparison(ours, peer, (theirs,), target)
+
+
+SUITES: dict[str, Callable[[bool], Iterator[Comparison]]] = {
+    "resnet": _resnet,
+    "gemm": _gemm,
+    "add": _add,
+    "build": _build,
+}
+
+
+def comparisons(suites: Collection[str], peers: Collection[str], small: bool) -> list[Comparison]:
+    """The targets are for full sizes on a GPU, so a small run has none."""
+    left_out = set(PEERS) - set(peers)
+    return [
+        replace(comparison, target=None) if small else comparison
+        for name, suite in SUITES.items()
+        if name in suites
+        for comparison in suite(small)
+        if comparison.theirs[0].contender not in left_out
+    ]
