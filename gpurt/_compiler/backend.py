@@ -63,9 +63,10 @@ def _first_working(found: tuple[Candidate, ...]) -> Compiler:
         try:
             return Shaderc(path) if kind == "library" else Glslc(path)
         except OSError as error:
-            # A library can fail here alone, say once NumPy has loaded an older libstdc++.
+            # Debian 12's library loads only into its glslc, which holds half of its code. And
+            # conda-forge's may not load once NumPy has brought in an older libstdc++.
             faults += f"\n  {path} does not work: {error}"
     raise CompileError(
-        "found no shader compiler (the shaderc library or glslc). "
+        "found no working shader compiler (the shaderc library or glslc). "
         f"Run `gpurt setup` to install one.{faults}"
     )

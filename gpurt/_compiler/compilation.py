@@ -7,7 +7,7 @@ from gpurt._compiler.inputs import Inputs
 from gpurt._compiler.program import Program
 from gpurt._compiler.reflect import reflect
 from gpurt._compiler.shader import Shader
-from gpurt._compiler.spirv import Module
+from gpurt._compiler.spirv import capabilities
 from gpurt._core import cache
 
 _EVERY_DEVICE_HAS = frozenset({"Shader", "Matrix"})
@@ -45,7 +45,7 @@ def compile_cached(inputs: Inputs) -> tuple[Compilation, list[str]]:
 def as_shader(
     name: str, inputs: Inputs, compilation: Compilation, requires: frozenset[str] = frozenset()
 ) -> Shader:
-    declared = Module(compilation.spirv).capabilities
+    declared = capabilities(compilation.spirv)
     return Shader(
         name=name,
         spirv=compilation.spirv,

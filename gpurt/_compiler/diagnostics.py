@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpurt._compiler.sources import Source
+from gpurt._compiler.sources import COMMENT, STRING, Source
 
 MAX_MESSAGES = 8
 
@@ -36,7 +36,11 @@ def located(source: Source, line: int | None, message: str) -> str:
     if line is None:
         return f"{source.name}: {message}"
     lines = source.text.split("\n")
-    excerpt = lines[line - 1].strip()[:_EXCERPT_CHARACTERS] if 0 < line <= len(lines) else ""
+    text = lines[line - 1] if 0 < line <= len(lines) else ""
+    # A pasted no-break space or minus sign looks right, and the compiler does not name it.
+    if stray := re.search(r"[^\t -~]", re.sub(f"{COMMENT}|{STRING}", "", text)):
+        message += f" (the line holds U+{ord(stray[0]):04X}, which is not part of GLSL)"
+    excerpt = text.strip()[:_EXCERPT_CHARACTERS]
     return f"{source.name}:{line}: {message}" + (f"\n    {excerpt}" if excerpt else "")
 
 

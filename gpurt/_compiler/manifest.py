@@ -81,7 +81,7 @@ def _parse_json(text: str) -> object:
         return json.loads(text, object_pairs_hook=_without_duplicates)
     except json.JSONDecodeError as error:
         before, after = text[: error.pos].rstrip(), text[error.pos :]
-        hint = ""
+        hint = f" Found {after[:20]!r}." if after.strip() else " The file ends too soon."
         if after.startswith(("//", "/*", "#")):
             hint = " JSON has no comments."
         elif before.endswith(",") and after.startswith(("]", "}")):

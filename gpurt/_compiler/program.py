@@ -95,6 +95,8 @@ class Program:
         return INCLUDE.sub(relink, file.text)
 
     def _run(self, action: Action) -> bytes:
+        if not self._shader.text.strip():
+            raise CompileError(f"{self._template.name} is empty.")
         output, log = find_compiler().run(action, self._job)
         messages = [self._explain(entry) for entry in log_entries(log, failed=output is None)]
         if output is None:

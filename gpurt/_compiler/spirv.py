@@ -4,6 +4,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import takewhile
 from typing import NamedTuple
 
 from gpurt._compiler.capability_names import CAPABILITY_NAMES
@@ -90,7 +91,6 @@ class Variable(NamedTuple):
 
 class Module:
     def __init__(self, spirv: bytes) -> None:
-        self.capabilities: frozenset[str] = frozenset()
         self.execution_modes: dict[int, Words] = {}
         self.names: dict[int, str] = {}
         self.member_names: dict[tuple[int, int], str] = {}
@@ -133,14 +133,17 @@ class Module:
                 self.member_decorations[target, member][decoration] = values[0] if values else 0
             case Op.VARIABLE, (pointer, result, storage, *_):
                 self.variables.append(Variable(result, self.types[pointer].operands[1], storage))
-            case Op.CAPABILITY, (number,):
-                self.capabilities |= {CAPABILITY_NAMES.get(number, f"Capability{number}")}
             case Op.EXECUTION_MODE | Op.EXECUTION_MODE_ID, (_, mode, *_):
                 self.execution_modes[mode] = operands[2:]
             case _, (result, *_) if Op.TYPE_BOOL <= op <= Op.TYPE_POINTER:
                 self.types[result] = Type(op, operands[1:])
             case _, (type_id, result, *_) if Op.CONSTANT_TRUE <= op <= Op.SPEC_CONSTANT_OP:
                 self.constants[result] = Constant(op, type_id, operands[2:])
+
+
+def capabilities(spirv: bytes) -> frozenset[str]:
+    leading = takewhile(lambda instruction: instruction[0] == Op.CAPABILITY, _declarations(spirv))
+    return frozenset(CAPABILITY_NAMES.get(n, f"Capability{n}") for _, (n,) in leading)
 
 
 def _declarations(spirv: bytes) -> Iterator[tuple[int, Words]]:

@@ -1,9 +1,8 @@
-from pathlib import Path
-
 import pytest
 
 from gpurt._compiler import backend, installed
-from tests.compiler.support import tool, use_empty_cache
+from gpurt._core.errors import CompileError
+from tests.compiler.support import use_empty_cache
 
 
 @pytest.fixture
@@ -22,13 +21,11 @@ def use_compilers(empty_cache, monkeypatch):
 
 @pytest.fixture(params=["library", "program"])
 def each_compiler(request, use_compilers):
-    libraries = [found for found in installed.candidates() if found.kind == "library"]
-    if request.param == "program":
-        use_compilers(installed.Candidate("program", Path(tool("glslc"))))
-    elif libraries:
-        use_compilers(*libraries)
-    else:
-        pytest.skip("the shaderc library is not installed")
+    use_compilers(*(found for found in installed.candidates() if found.kind == request.param))
+    try:
+        backend.find_compiler()
+    except CompileError:
+        pytest.skip(f"no shaderc {request.param} works here")
 
 
 @pytest.fixture

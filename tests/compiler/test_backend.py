@@ -52,6 +52,7 @@ def test_plain_glsl_gives_the_bytes_that_glslc_gives(tmp_path, each_compiler, ta
         ("\n\nfloat f() { return oops; }", r"a\.glsl:3: 'oops'.*\n +float f"),
         ('\n#include "b.glsl"', r'a\.glsl:2: cannot find "b\.glsl" to include\. Looked in'),
         ("void f() { [[unroll]] for (;;) {} }", r"a\.glsl:1: .* GL_EXT_control_flow_attributes"),
+        ("int\xa0a;", r"a\.glsl:1: .*U\+00A0"),
         ("#error no half floats", r"a\.glsl:1: .*no half floats"),
         ('#include "a.glsl"\n#include "a.glsl"\n', r"a\.glsl: .*is a guard missing"),
     ],
