@@ -51,10 +51,10 @@ def no_driver_error() -> DeviceError:
 def load_validation_layers() -> tuple[int, int, int]:
     """Proves that they load, and returns the version of Vulkan that they know."""
     vk = load_vulkan()
-    versions = {
-        each.layerName: each.specVersion for each in vk.vkEnumerateInstanceLayerProperties()
-    }
-    if (version := versions.get(_VALIDATION_LAYER)) is None:
+    # Older loaders list every copy of a layer, and use the first.
+    listed = vk.vkEnumerateInstanceLayerProperties()
+    version = next((each.specVersion for each in listed if each.layerName == _VALIDATION_LAYER), 0)
+    if not version:
         raise DeviceError(f"The loader does not list {_VALIDATION_LAYER}.")
     info = vk.VkInstanceCreateInfo(ppEnabledLayerNames=[_VALIDATION_LAYER])
     try:

@@ -33,7 +33,8 @@ class KomputeDriver(Driver):
         self._caps = adapter.capabilities
         with _translated_errors(f"open {adapter.name}"):
             self._manager = self._kp.Manager(adapter.index)
-            # One for good: the manager never forgets a sequence that it has made.
+            # One for good, as the manager never forgets a sequence that it has made. The validation
+            # layers object that Kompute's command pool lacks the flag for recording again.
             self._sequence = self._manager.sequence()
             self._filler = self._manager.tensor_t(np.zeros(1, np.uint32))
         self._buffers: set[Buffer] = set()

@@ -5,16 +5,14 @@ A check raises if its part does not work, and returns whether it is recent enoug
 
 import shutil
 import sys
-from dataclasses import replace
 
 import numpy  # noqa: F401  As in any real program, it brings the system's libstdc++ in first.
 
 from gpurt._compiler.backend import find_compiler, knows_capability
-from gpurt._core.capabilities import Adapter
 from gpurt._core.errors import DeviceError, Error
 from gpurt._core.files import toolchain_dir
-from gpurt._drivers.kompute import KomputeDriver, kompute_capabilities
 from gpurt._drivers.loader import load_validation_layers, load_vulkan
+from gpurt._drivers.registry import adapters, open_driver
 from gpurt._workflows.setup.commands import run
 from gpurt._workflows.setup.probe import OUTDATED_STATUS
 
@@ -27,7 +25,7 @@ def loader() -> bool:
 
 
 def driver() -> bool:
-    devices = [adapter.capabilities for adapter in _adapters()]
+    devices = [adapter.capabilities for adapter in adapters("vulkan")]
     return any(caps.kind != "cpu" or caps.matrix_shapes for caps in devices)
 
 
@@ -49,15 +47,8 @@ def spirv_tools() -> bool:
 
 
 def kompute() -> bool:
-    adapter = _adapters()[0]
-    KomputeDriver(replace(adapter, capabilities=kompute_capabilities(adapter.capabilities))).close()
+    open_driver("kompute", adapters("kompute")[0]).close()
     return True
-
-
-def _adapters() -> tuple[Adapter, ...]:
-    from gpurt._drivers.vulkan.adapters import list_adapters  # Importing it opens the loader.
-
-    return list_adapters()
 
 
 if __name__ == "__main__":
