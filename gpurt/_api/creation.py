@@ -1,0 +1,97 @@
+"""Makes tensors."""
+
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from gpurt._api.execute import apply, new_tensor
+from gpurt._api.hardware import DeviceLike, context_of
+from gpurt._api.operands import converted, host_array, require_tensor, scalar
+from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import upload
+from gpurt._core.dtypes import as_dtype, float32
+from gpurt._core.errors import ArgumentError
+from gpurt._core.shapes import as_shape
+from gpurt._core.spec import Shape, dense
+from gpurt._graph.capture import active_recorder
+from gpurt._ops.elementwise import COPY
+
+
+def asarray(obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    """Copies host data to a device. A tensor that already fits is returned as it is."""
+    return _to_device("asarray", obj, dtype, device, constant=False)
+
+
+def constant(obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    """A read-only copy. `compile` folds and packs constants once, so make weights with this."""
+    x = _to_device("constant", obj, dtype, device, constant=True)
+    if x is obj and not x._storage.constant:
+        x = x.copy()
+    x._storage.constant = True
+    return x
+
+
+def _to_device(
+    op: str, obj: Any, dtype: DTypeLike | None, device: DeviceLike, *, constant: bool
+) -> Tensor:
+    wanted = None if dtype is None else as_dtype(op, dtype)
+    if isinstance(obj, Tensor) and (device is None or context_of(device) is obj._storage.context):
+        return obj if wanted is None else converted(op, obj, wanted)
+    host, wanted = host_array(op, obj, wanted)
+    if active_recorder() and not constant:  # Each call must start from these values again.
+        return upload(context_of(device), host, wanted, constant=True).copy()
+    return upload(context_of(device), host, wanted, constant=constant)
+
+
+def empty(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    """A tensor that holds whatever its memory held before."""
+    spec = dense(as_shape("empty", shape), float32 if dtype is None else as_dtype("empty", dtype))
+    return new_tensor("empty", context_of(device), spec)
+
+
+def full(
+    shape: int | Shape, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
+) -> Tensor:
+    if isinstance(fill_value, Tensor):
+        raise ArgumentError("full: fill_value must be a number. For a tensor, use broadcast_to.")
+    value, wanted = host_array("full", fill_value, None if dtype is None else as_dtype("full", dtype))
+    if value.ndim:
+        raise ArgumentError(f"full: fill_value must be a number, but has shape {value.shape}.")
+    one = scalar("full", context_of(device), value, wanted)
+    everywhere = Tensor(one._storage, one._spec.broadcast(as_shape("full", shape)))
+    return apply(COPY, everywhere, dtype=wanted, order=None)
+
+
+def zeros(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    return full(shape, 0.0, dtype, device)
+
+
+def ones(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    return full(shape, 1.0, dtype, device)
+
+
+def empty_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    options = _like("empty_like", x, dtype, device)
+    return empty(x.shape, *options)
+
+
+def full_like(
+    x: Tensor, /, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
+) -> Tensor:
+    options = _like("full_like", x, dtype, device)
+    return full(x.shape, fill_value, *options)
+
+
+def zeros_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    return full_like(x, 0, dtype, device)
+
+
+def ones_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    return full_like(x, 1, dtype, device)
+
+
+def _like(
+    op: str, x: Tensor, dtype: DTypeLike | None, device: DeviceLike
+) -> tuple[DTypeLike, DeviceLike]:
+    require_tensor(op, x)
+    return x.dtype if dtype is None else dtype, x.device if device is None else device

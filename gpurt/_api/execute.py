@@ -1,0 +1,88 @@
+"""Applies ops to tensors: queued on the device, or added to the graph that is being captured."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from gpurt._api.tensor import Tensor
+from gpurt._core.errors import ArgumentError
+from gpurt._core.spec import Spec
+from gpurt._graph.capture import active_recorder
+from gpurt._ops.plan import Attributes, Op, Update
+from gpurt._ops.program import prepare
+from gpurt._runtime.context import Context
+from gpurt._runtime.storage import allocate, region_of, require_bindable
+
+
+def apply(op: Op, *inputs: Tensor, **attributes: Any) -> Tensor:
+    context, options = shared_context(op.name, inputs), tuple(attributes.items())
+    spec = _infer(op, tuple([x._spec for x in inputs]), options)
+    out = new_tensor(op.name, context, spec)
+    _run(context, op, (out,), inputs, options)
+    return out
+
+
+def apply_into(
+    op: Op | Update, outputs: Sequence[Tensor], inputs: Sequence[Tensor], **attributes: Any
+) -> None:
+    """The caller has checked shapes and dtypes, and that no output overlaps an input harmfully."""
+    for out in outputs:
+        require_writable(op.name, out)
+    context = shared_context(op.name, (*outputs, *inputs))
+    _run(context, op, outputs, inputs, tuple(attributes.items()))
+
+
+def new_tensor(op: str, context: Context, spec: Spec) -> Tensor:
+    nbytes = spec.nbytes
+    require_bindable(op, nbytes, context.caps)
+    if recorder := active_recorder():
+        return Tensor(recorder.fresh(context, nbytes), spec)
+    with context.lock:
+        return Tensor(allocate(context, nbytes), spec)
+
+
+def shared_context(op: str, tensors: Sequence[Tensor]) -> Context:
+    context = tensors[0]._storage.context
+    for x in tensors:
+        if x._storage.context is not context:
+            raise ArgumentError(
+                f"{op}: the tensors must be on one device, but are on {context} and "
+                f"{x._storage.context}. Move one with gpurt.asarray(x, device=...)."
+            )
+    return context
+
+
+def require_writable(op: str, x: Tensor) -> None:
+    if x._storage.constant:
+        raise ArgumentError(f"{op}: cannot write to a constant tensor. Write to x.copy().")
+    if x._spec.repeats_elements:
+        raise ArgumentError(
+            f"{op}: cannot write to a broadcast view, whose elements share memory. Write to x.copy()."
+        )
+
+
+def fills_storage(x: Tensor) -> bool:
+    """Whether `x` is the whole of its storage, in some order of its axes."""
+    return x._spec.offset == 0 and x.nbytes == x._storage.nbytes and x._spec.is_compact
+
+
+@lru_cache(maxsize=4096)
+def _infer(op: Op, inputs: tuple[Spec, ...], attributes: Attributes) -> Spec:
+    return op.infer(*inputs, **dict(attributes))
+
+
+def _run(
+    context: Context,
+    op: Op | Update,
+    outputs: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    attributes: Attributes,
+) -> None:
+    if recorder := active_recorder():
+        written, read = ([(x._storage, x._spec) for x in xs] for xs in (outputs, inputs))
+        recorder.add(op, written, read, attributes)
+        return
+    operands = (*outputs, *inputs)
+    with context.lock:
+        program = prepare(context, op, tuple([x._spec for x in operands]), attributes)
+        program.run(context, [region_of(x._storage) for x in operands])

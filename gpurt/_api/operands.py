@@ -1,0 +1,111 @@
+"""Turns what callers pass (tensors, numbers, arrays and lists) into tensors."""
+
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from sys import _getframe
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpurt._api.execute import apply
+from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import upload
+from gpurt._core.dtypes import DType, as_dtype, float32, require_float
+from gpurt._core.errors import ArgumentError
+from gpurt._ops.elementwise import COPY
+from gpurt._runtime.context import Context
+from gpurt._runtime.selection import open_context
+
+_NUMBERS = (float, int, np.integer, np.bool_)
+_PACKAGE = Path(__file__).parents[1]
+
+
+def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], DType]:
+    """`data` as an array, and the dtype that it gets on a device."""
+    if isinstance(data, np.ma.MaskedArray):
+        raise ArgumentError(f"{op}: a tensor has no mask. Pass x.filled(value).")
+    try:
+        host = np.asarray(data)
+        if host.dtype.kind in "OSUVMm":
+            raise TypeError(f"its elements have dtype {host.dtype}")
+        if dtype is not None and dtype.kind in "iu" and not hasattr(data, "dtype"):
+            host = np.asarray(data, dtype)  # Refuses a Python number that would wrap around.
+    except (TypeError, ValueError, OverflowError) as error:
+        raise ArgumentError(
+            f"{op}: cannot make a tensor of this {type(data).__name__}: {error}. Pass a number, a "
+            "NumPy array, or evenly nested lists of numbers."
+        ) from None
+    if host.dtype.kind == "c" or (dtype is None and host.dtype.name != "float64"):
+        dtype = as_dtype(op, host.dtype)
+    elif dtype is None and hasattr(data, "dtype"):
+        _warn(f"{op}: float64 becomes float32 on a device. Pass dtype=gpurt.float32 to accept that.")
+    return host, float32 if dtype is None else dtype
+
+
+def scalar(op: str, context: Context, value: Any, dtype: DType) -> Tensor:
+    """A constant 0-D tensor. Numbers that recur are uploaded once."""
+    try:
+        with np.errstate(over="ignore"):
+            bits = dtype.type(value).tobytes()
+    except (ValueError, OverflowError):
+        raise ArgumentError(f"{op}: {dtype} cannot hold {value!r}.") from None
+    return _cached_scalar(context, bits, dtype)
+
+
+@lru_cache(maxsize=256)
+def _cached_scalar(context: Context, bits: bytes, dtype: DType) -> Tensor:
+    return upload(context, np.frombuffer(bits, dtype).reshape(()), dtype, constant=True)
+
+
+def as_operand(op: str, value: Any, context: Context, dtype: DType) -> Tensor:
+    """`value` in `dtype`, for reading only."""
+    if isinstance(value, Tensor):
+        return converted(op, value, dtype)
+    if isinstance(value, _NUMBERS):
+        return scalar(op, context, value, dtype)
+    return upload(context, *host_array(op, value, dtype), constant=True)
+
+
+def converted(op: str, x: Tensor, dtype: DType) -> Tensor:
+    if x.dtype == dtype:
+        return x
+    require_float(op, x.dtype)
+    require_float(op, dtype)
+    return apply(COPY, x, dtype=dtype, order=x._spec.memory_order())
+
+
+def promoted(op: str, *values: Any) -> tuple[Tensor, ...]:
+    """Float tensors of one dtype. As in NumPy, a Python number takes the dtype of the others."""
+    first = values[0]
+    if all(type(x) is Tensor and x._spec.dtype is first._spec.dtype for x in values):
+        return values
+    given = [x for x in values if isinstance(x, Tensor)]
+    context = given[0]._storage.context if given else open_context()
+    values = tuple(
+        x
+        if isinstance(x, (Tensor, *_NUMBERS))
+        else upload(context, *host_array(op, x, None if hasattr(x, "dtype") else float32), constant=True)
+        for x in values
+    )
+    dtypes = [x.dtype for x in values if isinstance(x, Tensor)]
+    for dtype in dtypes:
+        require_float(op, dtype)
+    widest = max(dtypes, key=lambda dtype: dtype.itemsize, default=float32)
+    return tuple(as_operand(op, x, context, widest) for x in values)
+
+
+def require_tensor(op: str, x: object) -> None:
+    if not isinstance(x, Tensor):
+        raise ArgumentError(
+            f"{op}: takes a gpurt tensor, but got a {type(x).__name__}. Use gpurt.asarray(x)."
+        )
+
+
+def _warn(message: str) -> None:
+    """Blames the first caller outside gpurt, so that Python shows it once for that line."""
+    level = 1
+    while Path(_getframe(level - 1).f_code.co_filename).is_relative_to(_PACKAGE):
+        level += 1
+    warnings.warn(message, stacklevel=level)

@@ -1,0 +1,50 @@
+"""Moves data between the host and a device."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpurt._api.execute import apply
+from gpurt._api.tensor import Tensor
+from gpurt._core.dtypes import DType
+from gpurt._core.errors import ArgumentError
+from gpurt._core.spec import dense
+from gpurt._graph.capture import active_recorder, recording
+from gpurt._ops.elementwise import COPY
+from gpurt._runtime.context import Context
+from gpurt._runtime.storage import allocate, region_of, require_bindable
+
+
+def upload(context: Context, host: NDArray[Any], dtype: DType, *, constant: bool) -> Tensor:
+    """Happens at once, even while a function is being captured."""
+    spec = dense(host.shape, dtype)
+    require_bindable("asarray", spec.nbytes, context.caps)
+    data = np.ascontiguousarray(host, dtype).reshape(-1).view(np.uint8)
+    with context.lock:
+        storage = allocate(context, data.size)
+        if data.size:
+            context.stream.upload(data, region_of(storage))
+    storage.constant = constant
+    return Tensor(storage, spec)
+
+
+def is_readable(x: Tensor) -> bool:
+    return x._storage.region is not None and (x._storage.constant or not active_recorder())
+
+
+def download(x: Tensor) -> NDArray[Any]:
+    if active_recorder() and not is_readable(x):
+        raise ArgumentError(
+            "compile: a tensor's values cannot be read inside a compiled function, as later calls "
+            "replay it without running Python. Read them outside, or make it a gpurt.constant."
+        )
+    if x._spec.offset or not x._spec.is_contiguous:
+        with recording(None):
+            x = apply(COPY, x, dtype=x.dtype, order=None)
+    context, region = x._storage.context, region_of(x._storage)
+    host = np.empty(x.shape, x.dtype)
+    if host.size:
+        with context.lock:
+            context.stream.download(region, host.reshape(-1).view(np.uint8))
+    return host

@@ -1,0 +1,57 @@
+"""Takes the tensors out of nested tuples, lists, dicts and dataclasses, and puts others back."""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from gpurt._core.errors import ArgumentError
+
+
+def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
+    kind = type(tree)
+    if kind in (tuple, list):
+        return kind([map_leaves(function, item) for item in tree])
+    if isinstance(tree, tuple) and hasattr(kind, "_make"):
+        return kind._make(map_leaves(function, item) for item in tree)
+    if isinstance(tree, dict):
+        mapped = copy.copy(tree)
+        mapped.update({key: map_leaves(function, item) for key, item in tree.items()})
+        return mapped
+    if _is_record(tree):
+        mapped = copy.copy(tree)
+        for name, item in _fields(tree).items():
+            object.__setattr__(mapped, name, map_leaves(function, item))
+        return mapped
+    return function(tree)
+
+
+def signature(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
+    """Equal for trees of one structure whose leaves are described alike."""
+    kind = type(tree)
+    if kind in (tuple, list) or (isinstance(tree, tuple) and hasattr(kind, "_make")):
+        return kind, *[signature(item, describe) for item in tree]
+    if isinstance(tree, dict) or _is_record(tree):
+        items = tree if isinstance(tree, dict) else _fields(tree)
+        return kind, *[(key, signature(item, describe)) for key, item in items.items()]
+    return describe(tree)
+
+
+def static_value(value: Any) -> Hashable:
+    """Tells apart values that Python calls equal, such as 1 and True, or 0.0 and -0.0."""
+    try:
+        hash(value)
+    except TypeError:
+        raise ArgumentError(
+            f"compile: an argument that is not a tensor picks the capture, so it must be hashable, "
+            f"but got a {type(value).__name__}. Close over it instead."
+        ) from None
+    return type(value), value.hex() if isinstance(value, float) else value
+
+
+def _is_record(tree: Any) -> bool:
+    return dataclasses.is_dataclass(tree) and not isinstance(tree, type)
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}

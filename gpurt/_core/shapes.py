@@ -1,0 +1,62 @@
+"""Checks on the shapes, axes and sizes that callers pass."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
+from gpurt._core.spec import Shape
+
+
+def integer(op: str, name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise ArgumentError(f"{op}: {name} must be an integer, but got {value!r}.") from None
+
+
+def integers(op: str, name: str, value: Any) -> Shape:
+    """One integer, or a sequence of them, as a tuple."""
+    try:
+        return tuple(map(operator.index, value if isinstance(value, Iterable) else (value,)))
+    except TypeError:
+        raise ArgumentError(
+            f"{op}: {name} must be an integer or a tuple of integers, but got {value!r}."
+        ) from None
+
+
+def as_shape(op: str, value: Any) -> Shape:
+    shape = integers(op, "shape", value)
+    if any(size < 0 for size in shape):
+        raise ShapeError(f"{op}: sizes cannot be negative, but the shape is {shape}.")
+    return shape
+
+
+def as_axes(op: str, value: Any, ndim: int) -> Shape:
+    """Distinct axes, counted from the front, in the order given."""
+    given = integers(op, "axis", value)
+    for axis in given:
+        if not -ndim <= axis < ndim:
+            valid = f"Use {-ndim} to {ndim - 1}." if ndim else "It has no axes."
+            raise IndexingError(f"{op}: axis {axis} is out of range for a {ndim}-D tensor. {valid}")
+    axes = tuple(axis % ndim for axis in given)
+    if len(set(axes)) < len(axes):
+        raise ShapeError(f"{op}: {given} names an axis twice.")
+    return axes
+
+
+def broadcast_shapes(op: str, *shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise ShapeError(
+            f"{op}: shapes {' and '.join(map(str, shapes))} do not broadcast. Counting from the "
+            "last axis, sizes must be equal or 1."
+        ) from None
+
+
+def require_broadcast(op: str, shape: Shape, target: Shape) -> None:
+    if broadcast_shapes(op, shape, target) != target:
+        raise ShapeError(f"{op}: shape {shape} does not broadcast to {target}; it would grow it.")

@@ -1,0 +1,94 @@
+"""The driver interface on plain Vulkan."""
+
+from collections.abc import Mapping, Sequence
+
+from gpurt._compiler.shader import Shader
+from gpurt._core.capabilities import Adapter
+from gpurt._drivers.interface import Buffer, Bytes, Driver, Launch, Region, Stage
+from gpurt._drivers.vulkan.commands import (
+    BEFORE_HOST_READ,
+    BETWEEN_COMMANDS,
+    BETWEEN_DISPATCHES,
+    CommandBuffer,
+)
+from gpurt._drivers.vulkan.logical import LogicalDevice
+from gpurt._drivers.vulkan.memory import DEVICE_MEMORY, Allocation
+from gpurt._drivers.vulkan.physical import physical_device
+from gpurt._drivers.vulkan.pipelines import Pipeline, PipelineCache
+from gpurt._drivers.vulkan.queue import Queue
+from gpurt._drivers.vulkan.staging import SLICE_BYTES, StagingRing
+
+_POLL_SECONDS = 0.002
+
+
+class VulkanDriver(Driver):
+    def __init__(self, adapter: Adapter) -> None:
+        self._device = LogicalDevice(physical_device(adapter.index))
+        # Polling a CPU device would take a core from the work that is waited for.
+        on_cpu = adapter.capabilities.kind == "cpu"
+        self._queue = Queue(self._device, 0 if on_cpu else _POLL_SECONDS)
+        self._staging = StagingRing(self._device, self._queue)
+        self._machine_code = PipelineCache(self._device)
+
+    def allocate(self, nbytes: int) -> Buffer:
+        return Buffer(Allocation(self._device, nbytes, DEVICE_MEMORY), nbytes)
+
+    def free(self, buffer: Buffer) -> None:
+        buffer.handle.free()
+
+    def create_pipeline(
+        self, shader: Shader, constants: Mapping[int, int], *, robust: bool
+    ) -> Pipeline:
+        return Pipeline(self._device, self._machine_code, shader, constants, robust)
+
+    def upload(self, data: Bytes, target: Region) -> None:
+        for start in range(0, data.size, SLICE_BYTES):
+            piece = data[start : start + SLICE_BYTES]
+            staged = self._staging.take(piece.size)
+            self._staging.write(piece, staged)
+            self.copy(staged, Region(target.buffer, target.offset + start, piece.size))
+            if piece.size == SLICE_BYTES:  # The device copies it while the host fills the next.
+                self._queue.submit()
+
+    def download(self, source: Region, data: Bytes) -> None:
+        for start in range(0, data.size, SLICE_BYTES):
+            piece = data[start : start + SLICE_BYTES]
+            staged = self._staging.take(piece.size)
+            self.copy(Region(source.buffer, source.offset + start, piece.size), staged)
+            self._queue.commands().barrier(BEFORE_HOST_READ)
+            self.wait()
+            self._staging.read(staged, piece)
+
+    def copy(self, source: Region, target: Region) -> None:
+        self._queue.commands().copy(source, target)
+
+    def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
+        self._queue.commands().dispatch(launch, regions)
+
+    def barrier(self) -> None:
+        self._queue.commands().barrier(BETWEEN_COMMANDS)
+
+    def record(self, stages: Sequence[Stage]) -> CommandBuffer:
+        commands = CommandBuffer(self._device, reusable=True)
+        commands.begin()
+        for index, stage in enumerate(stages):
+            if index:
+                commands.barrier(BETWEEN_DISPATCHES)
+            for launch, regions in stage:
+                commands.dispatch(launch, regions)
+        commands.end()
+        return commands
+
+    def replay(self, recording: CommandBuffer) -> None:
+        self._queue.append(recording)
+
+    def submit(self) -> None:
+        self._queue.submit()
+
+    def wait(self) -> None:
+        self._queue.wait(self._queue.serial)
+
+    def close(self) -> None:
+        self.wait()
+        self._machine_code.save()
+        self._device.close()

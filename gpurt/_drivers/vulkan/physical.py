@@ -1,0 +1,62 @@
+"""What one physical device reports about itself."""
+
+from functools import cache
+from typing import Any
+
+from gpurt._drivers.vulkan.api import NULL, chain, ffi, lib, listed, text, vk
+from gpurt._drivers.vulkan.features import CORE_FEATURES, FEATURE_GROUPS, FeatureGroup
+from gpurt._drivers.vulkan.instance import NEWEST_VERSION, physical_handles
+
+
+class PhysicalDevice:
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+        self.properties = ffi.new("VkPhysicalDeviceProperties*")
+        lib.vkGetPhysicalDeviceProperties(handle, self.properties)
+        self.memory = ffi.new("VkPhysicalDeviceMemoryProperties*")
+        lib.vkGetPhysicalDeviceMemoryProperties(handle, self.memory)
+
+        packed = self.properties.apiVersion
+        self.version: tuple[int, int] = min((packed >> 22, packed >> 12 & 0x3FF), NEWEST_VERSION)
+        offered = listed(
+            lib.vkEnumerateDeviceExtensionProperties, "VkExtensionProperties", handle, NULL
+        )
+        self.extensions = frozenset(text(extension.extensionName) for extension in offered)
+        self.feature_groups = [
+            group
+            for group in FEATURE_GROUPS
+            if self.has_in_core(group) or group.extension in self.extensions
+        ]
+        # The fields, of all the feature structs that gpurt knows, that are true.
+        self.features = self._query_features() if self.version >= (1, 1) else frozenset()
+
+    def has_in_core(self, group: FeatureGroup) -> bool:
+        return group.core_since is not None and self.version >= group.core_since
+
+    def query(self, struct_name: str) -> Any:
+        """One of the structs that extend VkPhysicalDeviceProperties2."""
+        struct = getattr(vk, f"VkPhysicalDevice{struct_name}")()
+        head = vk.VkPhysicalDeviceProperties2()
+        lib.vkGetPhysicalDeviceProperties2(self.handle, chain(head, struct))
+        return struct
+
+    def compute_queue_family(self) -> int | None:
+        families = listed(
+            lib.vkGetPhysicalDeviceQueueFamilyProperties, "VkQueueFamilyProperties", self.handle
+        )
+        able = (i for i, f in enumerate(families) if f.queueFlags & vk.VK_QUEUE_COMPUTE_BIT)
+        return next(able, None)
+
+    def _query_features(self) -> frozenset[str]:
+        head = vk.VkPhysicalDeviceFeatures2()
+        structs = [getattr(vk, f"VkPhysicalDevice{g.struct}")() for g in self.feature_groups]
+        lib.vkGetPhysicalDeviceFeatures2(self.handle, chain(head, *structs))
+        found = {field for field in CORE_FEATURES if getattr(head.features, field)}
+        for group, struct in zip(self.feature_groups, structs, strict=True):
+            found.update(field for field in group.fields if getattr(struct, field))
+        return frozenset(found)
+
+
+@cache
+def physical_device(index: int) -> PhysicalDevice:
+    return PhysicalDevice(physical_handles()[index])

@@ -1,0 +1,130 @@
+"""Compute pipelines, and the driver's cache of their machine code on disk."""
+
+import struct
+from collections.abc import Mapping
+from typing import Any
+
+from gpurt._compiler.shader import Shader
+from gpurt._core import cache
+from gpurt._drivers.vulkan.api import NULL, chain, check, ffi, lib, vk
+from gpurt._drivers.vulkan.logical import LogicalDevice
+
+_COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
+_STORAGE = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
+_REQUIRE_FULL_SUBGROUPS = 2  # The `vulkan` package lacks this stage flag.
+
+
+class PipelineCache:
+    def __init__(self, device: LogicalDevice) -> None:
+        self._device = device
+        about = device.physical.properties
+        numbers = f"{about.vendorID:x}-{about.deviceID:x}-{about.driverVersion:x}"
+        self._key = f"{numbers}-{bytes(about.pipelineCacheUUID).hex()}"
+        blob = cache.load("pipelines", self._key) or b""
+        self._saved_bytes = len(blob)
+        data = ffi.from_buffer(blob)
+        info = vk.VkPipelineCacheCreateInfo(initialDataSize=len(blob))
+        info.pInitialData = data
+        self.handle = device.create(self, "PipelineCache", info)
+
+    def save(self) -> None:
+        size = ffi.new("size_t*")
+        lib.vkGetPipelineCacheData(self._device.handle, self.handle, size, NULL)
+        if size[0] == self._saved_bytes:
+            return
+        data = ffi.new("char[]", size[0])
+        if lib.vkGetPipelineCacheData(self._device.handle, self.handle, size, data) == 0:
+            cache.store("pipelines", self._key, ffi.buffer(data, size[0])[:])
+            self._saved_bytes = size[0]
+
+
+class Pipeline:
+    def __init__(
+        self,
+        device: LogicalDevice,
+        machine_code: PipelineCache,
+        shader: Shader,
+        constants: Mapping[int, int],
+        robust: bool,
+    ) -> None:
+        numbers = [binding.binding for binding in shader.reflection.bindings]
+        self.pushes_descriptors = 0 < len(numbers) <= device.max_pushed_descriptors
+        # A VkDescriptorBufferInfo for each binding, as the update template reads them.
+        self.descriptors = struct.Struct("3Q" * len(numbers))
+        self.set_layout = self._create_set_layout(device, numbers)
+        self.layout = self._create_layout(device, shader.reflection.push_bytes)
+        self.template = self._create_template(device, numbers) if numbers else None
+        self.handle = self._compile(device, machine_code, shader, constants, robust)
+
+    def _create_set_layout(self, device: LogicalDevice, numbers: list[int]) -> Any:
+        pushed = vk.VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR
+        bindings = [vk.VkDescriptorSetLayoutBinding(n, _STORAGE, 1, _COMPUTE) for n in numbers]
+        info = vk.VkDescriptorSetLayoutCreateInfo(
+            flags=pushed if self.pushes_descriptors else 0, pBindings=bindings
+        )
+        return device.create(self, "DescriptorSetLayout", info)
+
+    def _create_layout(self, device: LogicalDevice, push_bytes: int) -> Any:
+        size = push_bytes + -push_bytes % 4
+        info = vk.VkPipelineLayoutCreateInfo(
+            pSetLayouts=[self.set_layout],
+            pPushConstantRanges=[vk.VkPushConstantRange(_COMPUTE, 0, size)] if size else [],
+        )
+        return device.create(self, "PipelineLayout", info)
+
+    def _create_template(self, device: LogicalDevice, numbers: list[int]) -> Any:
+        stride = ffi.sizeof("VkDescriptorBufferInfo")
+        entries = [
+            vk.VkDescriptorUpdateTemplateEntry(number, 0, 1, _STORAGE, i * stride, stride)
+            for i, number in enumerate(numbers)
+        ]
+        info = vk.VkDescriptorUpdateTemplateCreateInfo(
+            pDescriptorUpdateEntries=entries,
+            templateType=vk.VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_PUSH_DESCRIPTORS_KHR
+            if self.pushes_descriptors
+            else vk.VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_DESCRIPTOR_SET,
+            descriptorSetLayout=self.set_layout,
+            pipelineBindPoint=vk.VK_PIPELINE_BIND_POINT_COMPUTE,
+            pipelineLayout=self.layout,
+        )
+        return device.create(self, "DescriptorUpdateTemplate", info)
+
+    def _compile(
+        self,
+        device: LogicalDevice,
+        machine_code: PipelineCache,
+        shader: Shader,
+        constants: Mapping[int, int],
+        robust: bool,
+    ) -> Any:
+        source = vk.VkShaderModuleCreateInfo(codeSize=len(shader.spirv), pCode=shader.spirv)
+        module = device.create(self, "ShaderModule", source)
+        values = ffi.new("uint32_t[]", list(constants.values()))
+        specialization = vk.VkSpecializationInfo(
+            pMapEntries=[vk.VkSpecializationMapEntry(n, 4 * i, 4) for i, n in enumerate(constants)],
+            dataSize=ffi.sizeof(values),
+            pData=values,
+        )
+        stage = vk.VkPipelineShaderStageCreateInfo(
+            stage=_COMPUTE, module=module, pName="main", pSpecializationInfo=specialization
+        )
+        options = []
+        if "CooperativeMatrixKHR" in shader.requires:
+            # Tiles are dealt out by subgroup, so the driver must not choose another size.
+            stage.flags = _REQUIRE_FULL_SUBGROUPS
+            size = device.physical.query("SubgroupProperties").subgroupSize
+            pinned = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo
+            options.append(pinned(requiredSubgroupSize=size))
+        if robust and "pipelineRobustness" in device.physical.features:
+            contained = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
+            options.append(vk.VkPipelineRobustnessCreateInfoEXT(storageBuffers=contained))
+        chain(stage, *options)
+
+        info = vk.VkComputePipelineCreateInfo(stage=stage, layout=self.layout)
+        handle = ffi.new("VkPipeline*")
+        result = lib.vkCreateComputePipelines(
+            device.handle, machine_code.handle, 1, ffi.addressof(info), NULL, handle
+        )
+        device.destroy(module)
+        check(result, f"vkCreateComputePipelines for {shader.name}")
+        return device.adopt(self, "vkDestroyPipeline", handle[0])

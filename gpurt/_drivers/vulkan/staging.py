@@ -1,0 +1,65 @@
+"""The mapped ring that all uploads and downloads pass through."""
+
+from collections import deque
+
+import numpy as np
+
+from gpurt._drivers.interface import Buffer, Bytes, Region
+from gpurt._drivers.vulkan.api import check, ffi, lib, vk
+from gpurt._drivers.vulkan.logical import LogicalDevice
+from gpurt._drivers.vulkan.memory import HOST_MEMORY, Allocation
+from gpurt._drivers.vulkan.queue import Queue
+
+SLICE_BYTES = 4 << 20
+_RING_BYTES = 4 * SLICE_BYTES
+_ATOM_BYTES = 256  # The largest nonCoherentAtomSize that Vulkan allows.
+
+
+class StagingRing:
+    def __init__(self, device: LogicalDevice, queue: Queue) -> None:
+        self._device = device
+        self._queue = queue
+        self._allocation = Allocation(device, _RING_BYTES, HOST_MEMORY)
+        self._buffer = Buffer(self._allocation, _RING_BYTES)
+        mapped = ffi.new("void**")
+        result = lib.vkMapMemory(device.handle, self._allocation.memory, 0, _RING_BYTES, 0, mapped)
+        check(result, "vkMapMemory")
+        self._bytes = np.frombuffer(ffi.buffer(mapped[0], _RING_BYTES), np.uint8)
+        self._head = 0  # Counts on past the ring's end; the position is the remainder.
+        self._lent: deque[tuple[int, int]] = deque()  # Each slice's start, and its batch's serial.
+
+    def take(self, nbytes: int) -> Region:
+        """A slice for the open batch to use, waiting for earlier batches if the ring is full."""
+        while self._lent and self._lent[0][1] <= self._queue.finished:
+            self._lent.popleft()
+        size = _whole_atoms(nbytes)
+        start = self._head if self._lent else 0  # An idle ring restarts, to stay in the CPU's cache.
+        if start % _RING_BYTES + size > _RING_BYTES:
+            start += -start % _RING_BYTES
+        while self._lent and start + size - self._lent[0][0] > _RING_BYTES:
+            self._queue.wait(self._lent[0][1])
+            self._lent.popleft()
+        self._lent.append((start, self._queue.serial))
+        self._head = start + size
+        return Region(self._buffer, start % _RING_BYTES, nbytes)
+
+    def write(self, data: Bytes, region: Region) -> None:
+        self._bytes[region.offset : region.offset + region.nbytes] = data
+        self._synchronize("vkFlushMappedMemoryRanges", region)
+
+    def read(self, region: Region, data: Bytes) -> None:
+        self._synchronize("vkInvalidateMappedMemoryRanges", region)
+        data[:] = self._bytes[region.offset : region.offset + region.nbytes]
+
+    def _synchronize(self, call: str, region: Region) -> None:
+        if not self._allocation.coherent:
+            span = vk.VkMappedMemoryRange(
+                memory=self._allocation.memory,
+                offset=region.offset,
+                size=_whole_atoms(region.nbytes),
+            )
+            check(getattr(lib, call)(self._device.handle, 1, ffi.addressof(span)), call)
+
+
+def _whole_atoms(nbytes: int) -> int:
+    return nbytes + -nbytes % _ATOM_BYTES

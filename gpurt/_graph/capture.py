@@ -1,0 +1,86 @@
+"""While a function is captured, ops are added to a graph instead of being run."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from gpurt._core.errors import ArgumentError
+from gpurt._core.spec import Spec
+from gpurt._graph.nodes import Graph, Node, Use, Value
+from gpurt._ops.plan import Attributes, Op, Update
+from gpurt._runtime.context import Context
+from gpurt._runtime.storage import Storage, region_of
+
+View = tuple[Storage, Spec]
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.graph = Graph()
+        self.context: Context | None = None
+        self._values: dict[Storage, Value] = {}
+        self._made_here: set[Storage] = set()
+
+    def argument(self, context: Context, nbytes: int) -> Storage:
+        storage = self._placeholder(context, nbytes)
+        self.graph.arguments.append(self._values[storage])
+        return storage
+
+    def fresh(self, context: Context, nbytes: int) -> Storage:
+        storage = self._placeholder(context, nbytes)
+        self._made_here.add(storage)
+        return storage
+
+    def made(self, storage: Storage) -> bool:
+        return storage in self._made_here
+
+    def value(self, storage: Storage) -> Value:
+        if storage not in self._values:
+            region_of(storage)  # Refuses a leftover of another capture.
+            self._use_context(storage.context)
+            self._values[storage] = Value(storage.nbytes, storage)
+        return self._values[storage]
+
+    def add(
+        self, op: Op | Update, outputs: Sequence[View], inputs: Sequence[View], attributes: Attributes
+    ) -> None:
+        read = tuple(Use(self.value(storage), spec) for storage, spec in inputs)
+        written = tuple(Use(self._written(op, *output), output[1]) for output in outputs)
+        self.graph.nodes.append(Node(op, written, read, attributes))
+
+    def _written(self, op: Op | Update, storage: Storage, spec: Spec) -> Value:
+        fills = isinstance(op, Op) and spec.nbytes == storage.nbytes
+        if fills and self.made(storage) and spec.is_compact and spec.offset == 0:
+            # Nothing of the old content stays, so this is a new value: `y += x` then fuses too.
+            self._values[storage] = Value(storage.nbytes)
+        else:
+            self.graph.mutated.add(self.value(storage))
+        return self._values[storage]
+
+    def _placeholder(self, context: Context, nbytes: int) -> Storage:
+        self._use_context(context)
+        storage = Storage(context, nbytes, None)
+        self._values[storage] = Value(nbytes)
+        return storage
+
+    def _use_context(self, context: Context) -> None:
+        if self.context not in (None, context):
+            raise ArgumentError(
+                f"compile: a function runs on one device, but this one uses {self.context} and "
+                f"{context}. Pass device= where it makes tensors."
+            )
+        self.context = context
+
+
+_recorder: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
+active_recorder = _recorder.get
+
+
+@contextmanager
+def recording(recorder: Recorder | None) -> Iterator[None]:
+    """Sends this thread's ops to `recorder`, or with None, to the device again."""
+    token = _recorder.set(recorder)
+    try:
+        yield
+    finally:
+        _recorder.reset(token)

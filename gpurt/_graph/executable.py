@@ -1,0 +1,98 @@
+"""A captured graph, ready to run again and again."""
+
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any
+
+from gpurt._drivers.interface import Region
+from gpurt._graph import arena
+from gpurt._graph.fusion import drop_unused, fuse
+from gpurt._graph.nodes import Graph, Value
+from gpurt._graph.schedule import Task, into_stages, lower, split_off_constant
+from gpurt._runtime.context import Context
+from gpurt._runtime.pool import whole_words
+from gpurt._runtime.storage import Storage, allocate, region_of
+
+# A recording has its addresses built in. Small arguments and results are copied to and from fixed
+# ones; for large ones, recording again is cheaper than that, and the pool soon repeats itself.
+_LARGEST_COPIED = 1 << 20
+_RECORDINGS_KEPT = 16
+
+
+class Executable:
+    def __init__(self, context: Context, graph: Graph) -> None:
+        self._context = context
+        self._arguments, self._results = graph.arguments, graph.results
+        drop_unused(graph)
+        fuse(graph, context.caps)
+        once, tasks = split_off_constant(graph, lower(context, graph.nodes))
+        self.stages = into_stages(tasks)
+
+        used = {value for task in tasks for value in task.values}
+        edges = [value for value in (*graph.arguments, *graph.results) if value in used]
+        self._rebound = [v for v in edges if v.nbytes > _LARGEST_COPIED or v in graph.mutated]
+        self._recordings: OrderedDict[tuple[Region, ...], Any] = OrderedDict()
+        with context.lock:
+            self._held = self._evaluate(once, used)
+            self._held |= {v: v.storage for v in used if v.storage is not None}
+            self._held |= {v: allocate(context, v.nbytes) for v in edges if v not in self._rebound}
+            self._regions = {value: region_of(storage) for value, storage in self._held.items()}
+            self._arenas = self._place(used.difference(self._regions, self._rebound))
+
+    def run(self, arguments: Sequence[Storage]) -> list[Storage]:
+        context, fixed = self._context, self._regions
+        with context.lock:
+            results = [allocate(context, value.nbytes) for value in self._results]
+            values, storages = (*self._arguments, *self._results), (*arguments, *results)
+            given = dict(zip(values, map(region_of, storages), strict=True))
+            recording = self._recording(tuple(given[value] for value in self._rebound))
+            for value in self._arguments:
+                if value in fixed:
+                    context.stream.copy(given[value], fixed[value])
+            context.stream.replay(recording)
+            for value in self._results:
+                if value in fixed:
+                    context.stream.copy(fixed[value], given[value])
+        return results
+
+    def _evaluate(self, tasks: Sequence[Task], wanted: set[Value]) -> dict[Value, Storage]:
+        """Runs tasks now, and keeps those of their results that are wanted later."""
+        last_user = {value: task for task in tasks for value in task.values}
+        alive: dict[Value, Storage] = {}
+        for task in tasks:
+            for value in task.values:
+                if value not in alive:
+                    alive[value] = value.storage or allocate(self._context, value.nbytes)
+            regions = [region_of(alive[value]) for value in task.values]
+            self._context.stream.dispatch(task.launch, regions, task.writes)
+            for value in set(task.values) - wanted:
+                if last_user[value] is task:
+                    del alive[value]
+        return alive
+
+    def _place(self, values: set[Value]) -> list[Storage]:
+        lifetimes: dict[Value, arena.Lifetime] = {}
+        for index, stage in enumerate(self.stages):
+            for value in (value for task in stage for value in task.values if value in values):
+                first = lifetimes[value].first if value in lifetimes else index
+                lifetimes[value] = arena.Lifetime(whole_words(value.nbytes), first, index)
+        sizes, places = arena.pack(lifetimes, self._context.caps)
+        arenas = [allocate(self._context, size) for size in sizes]
+        for value, place in places.items():
+            buffer, start, _ = region_of(arenas[place.arena])
+            self._regions[value] = Region(buffer, start + place.offset, lifetimes[value].nbytes)
+        return arenas
+
+    def _recording(self, rebound: tuple[Region, ...]) -> Any:
+        if rebound not in self._recordings:
+            regions = self._regions | dict(zip(self._rebound, rebound, strict=True))
+            self._recordings[rebound] = self._context.driver.record(
+                [
+                    [(task.launch, [regions[value] for value in task.values]) for task in stage]
+                    for stage in self.stages
+                ]
+            )
+            if len(self._recordings) > _RECORDINGS_KEPT:
+                self._recordings.popitem(last=False)
+        self._recordings.move_to_end(rebound)
+        return self._recordings[rebound]

@@ -1,0 +1,1 @@
+"""One definition per op: its shape rule, and a pure lowering to dispatches."""

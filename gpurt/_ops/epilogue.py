@@ -1,0 +1,54 @@
+"""The host's side of `lib/epilogue.glsl`: what happens to sums before they are stored."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from gpurt._core.spec import Shape
+from gpurt._ops.elementwise import packed, reshaped
+from gpurt._ops.plan import Operand, Plan
+
+MOST_ADDENDS = 2
+
+
+class Epilogue(NamedTuple):
+    """y = activation(sums + addends), with y and the addends viewed as [batch, row, column]."""
+
+    y: Operand
+    addends: Sequence[Operand] = ()
+    activation: str | None = None
+
+    @property
+    def macros(self) -> tuple[str | None, ...]:
+        return (None, "BIAS", "BIAS_RESIDUAL")[len(self.addends)], self.activation
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        return {"Y_ALIGNED": all(x.spec.has_vectors(4) for x in (self.y, *self.addends))}
+
+    @property
+    def push(self) -> dict[str, Any]:
+        _, rows, columns = self.y.spec.shape
+        bias, residual, *_ = [*map(view_of, self.addends), (0, 0, 0), (0, 0, 0)]
+        return {
+            "rows": rows,
+            "columns": columns,
+            "y_strides": self.y.spec.strides[:2],
+            "bias_view": bias,
+            "residual_view": residual,
+        }
+
+
+def view_of(x: Operand) -> Shape:
+    """The offset and the first two strides."""
+    return x.spec.offset, *x.spec.strides[:2]
+
+
+def with_adjacent_columns(plan: Plan, addend: Operand, shape: Shape) -> Operand:
+    """An addend, already broadcast to the output, as `shape` with a last stride of 1."""
+    addend = reshaped(plan, addend, shape)
+    if addend.spec.strides[-1] == 1 or shape[-1] == 1:
+        return addend
+    # Only the distinct lines are copied.
+    distinct = (n if s else 1 for n, s in zip(shape[:-1], addend.spec.strides, strict=False))
+    copy = packed(plan, addend.view(addend.spec._replace(shape=(*distinct, shape[-1]))))
+    return copy.view(copy.spec.broadcast(shape))

@@ -1,0 +1,81 @@
+"""Dispatches the GEMM kernels, for matrix products and convolutions alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gpurt._core.dtypes import float32
+from gpurt._core.spec import ceil_div, dense, round_up
+from gpurt._ops.elementwise import packed
+from gpurt._ops.epilogue import Epilogue, view_of
+from gpurt._ops.plan import Operand, Plan, precision_macro
+from gpurt._ops.tiling import Problem, Tiling, fragment_shape
+
+
+def in_vectors(plan: Plan, x: Operand, width: int) -> Operand:
+    """`x` if its last axis comes in aligned vectors, else a copy that is padded until it does."""
+    return x if x.spec.has_vectors(width) else packed(plan, x, width)
+
+
+def dispatch_gemm(
+    plan: Plan,
+    tiling: Tiling,
+    problem: Problem,
+    operands: str | None,
+    a: Operand,
+    b: Operand,
+    epilogue: Epilogue,
+    *,
+    constants: Mapping[str, Any] | None = None,
+    push: Mapping[str, Any] | None = None,
+) -> None:
+    """`operands` is the macro that says how `a` and `b` are laid out; see `lib/gemm.glsl`."""
+    batches, rows, columns = epilogue.y.spec.shape
+    depth = tiling.depth(problem)
+    precision = precision_macro(a.spec.dtype)
+    first, macros = epilogue, epilogue.macros
+    if tiling.splits > 1:
+        partials = dense((tiling.splits * batches, rows, round_up(columns, 4)), float32)
+        first, macros = Epilogue(plan.temporary(partials)), ("PARTIAL",)
+    counts = {"batches": batches, "splits": tiling.splits}
+    plan.dispatch(
+        f"gemm/{tiling.algorithm}.comp",
+        (operands, *macros, precision),
+        (first.y, a, b, *first.addends),
+        workgroups=tiling.workgroups(problem),
+        constants={**_tile_constants(plan, tiling, depth), **first.constants, **(constants or {})},
+        push={
+            **first.push,
+            **counts,
+            "columns": columns,
+            "a_view": view_of(a),
+            "b_view": view_of(b),
+            "depth": depth,
+            "split_depth": tiling.split_depth(problem),
+            **(push or {}),
+        },
+    )
+    if tiling.splits > 1:
+        plan.dispatch(
+            "gemm/finish.comp",
+            (*epilogue.macros, precision),
+            (epilogue.y, first.y, *epilogue.addends),
+            workgroups=ceil_div(batches * rows * ceil_div(columns, 4), plan.threads),
+            constants=epilogue.constants,
+            push=epilogue.push | counts,
+        )
+
+
+def _tile_constants(plan: Plan, tiling: Tiling, depth: int) -> dict[str, Any]:
+    constants = {
+        "THREADS": tiling.threads(plan.caps),
+        "TILE_M": tiling.m,
+        "TILE_N": tiling.n,
+        "TILE_K": tiling.k,
+        "EACH_M": tiling.each_m,
+        "EACH_N": tiling.each_n,
+        "STAGES": tiling.stages,
+        "WHOLE_SLICES": depth > 0 and depth % tiling.k == 0,
+    }
+    if tiling.algorithm == "cooperative" and (fragment := fragment_shape(plan.caps, tiling)):
+        constants |= zip(("FRAGMENT_M", "FRAGMENT_N", "FRAGMENT_K"), fragment, strict=True)
+    return constants

@@ -1,0 +1,121 @@
+"""What an op is, and the plan of dispatches that its lowering fills in. No device is needed."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gpurt._compiler.library import shipped_shader
+from gpurt._compiler.shader import Shader
+from gpurt._core.capabilities import Capabilities, Triple
+from gpurt._core.dtypes import DType
+from gpurt._core.errors import UnsupportedError
+from gpurt._core.spec import Shape, Spec, ceil_div
+from gpurt._runtime.arguments import push_constants, specialization_constants
+from gpurt._runtime.pipelines import Constants
+from gpurt._runtime.storage import require_bindable
+
+# An op's options, as hashable pairs of name and value.
+Attributes = tuple[tuple[str, Any], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """`lower(plan, output, *inputs, **attributes)` takes operands and adds dispatches.
+
+    `infer(*inputs, **attributes)` takes specs, raises if they are wrong, and gives the spec of a
+    fresh output, all of which `lower` writes.
+    """
+
+    name: str
+    infer: Callable[..., Spec]
+    lower: Callable[..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """Like an op, but it is given any number of outputs, which it may read or leave in part."""
+
+    name: str
+    lower: Callable[..., None]
+
+
+class Operand(NamedTuple):
+    """A view of one of a plan's buffers: the outputs, then the inputs, then the temporaries."""
+
+    slot: int
+    spec: Spec
+
+    def view(self, spec: Spec) -> "Operand":
+        return Operand(self.slot, spec)
+
+    def permute(self, axes: Sequence[int]) -> "Operand":
+        return Operand(self.slot, self.spec.permute(axes))
+
+    def broadcast(self, shape: Shape) -> "Operand":
+        return Operand(self.slot, self.spec.broadcast(shape))
+
+
+class Dispatch(NamedTuple):
+    shader: Shader
+    slots: tuple[int, ...]  # In the order of the shader's bindings.
+    constants: Constants
+    push: bytes
+    workgroups: Triple
+    robust: bool = False
+
+
+class Plan:
+    def __init__(self, op: str, caps: Capabilities, operands: int) -> None:
+        self.op = op
+        self.caps = caps
+        self.dispatches: list[Dispatch] = []
+        self.temporaries: list[int] = []  # Their sizes in bytes.
+        self._operands = operands
+        # The size of a workgroup, for kernels that have no reason to prefer another.
+        self.threads = min(256, caps.max_invocations, caps.max_workgroup_size[0])
+
+    def temporary(self, spec: Spec) -> Operand:
+        require_bindable(self.op, spec.nbytes, self.caps)
+        self.temporaries.append(spec.nbytes)
+        return Operand(self._operands + len(self.temporaries) - 1, spec)
+
+    def dispatch(
+        self,
+        template: str,
+        macros: Iterable[str | None],
+        operands: Sequence[Operand],
+        *,
+        workgroups: int,
+        constants: Mapping[str, Any],
+        push: Mapping[str, Any],
+    ) -> None:
+        """Adds a shipped variant that is built on `lib/grid.glsl`."""
+        shader = shipped_shader(template, frozenset(filter(None, macros)))
+        given = {"THREADS": self.threads, "PACKS_HALF_TO_NEAREST": self.caps.packs_half_to_nearest}
+        self.dispatches.append(
+            Dispatch(
+                shader,
+                tuple(operand.slot for operand in operands),
+                specialization_constants(shader, given | dict(constants)),
+                push_constants(shader, push),
+                self._folded(workgroups),
+            )
+        )
+
+    def can_loop(self, iterations: int) -> bool:
+        limit = self.caps.max_loop_iterations
+        return limit is None or iterations <= limit
+
+    def _folded(self, workgroups: int) -> Triple:
+        most_x, most_y, _ = self.caps.max_workgroups
+        y = ceil_div(workgroups, most_x)
+        if y > most_y:
+            raise UnsupportedError(
+                f"{self.op}: needs {workgroups:,} workgroups, but this device runs at most "
+                f"{most_x * most_y:,} at once. Work in smaller parts."
+            )
+        return ceil_div(workgroups, y), y, 1
+
+
+def precision_macro(dtype: DType) -> str:
+    return f"FP{8 * dtype.itemsize}"

@@ -1,0 +1,70 @@
+"""Max and average pooling."""
+
+from functools import partial
+
+from gpurt._core.dtypes import require_float
+from gpurt._core.errors import UnsupportedError
+from gpurt._core.spec import Spec, ceil_div
+from gpurt._ops.plan import Op, Operand, Plan, precision_macro
+from gpurt._ops.window import CHANNELS_LAST, Pair, Window, channels_last, image_push
+
+
+def _infer(name: str, x: Spec, *, window: Window, **_options: object) -> Spec:
+    require_float(name, x.dtype)
+    return channels_last(x.shape[0], x.shape[1], window.output_size(name, x), x.dtype)
+
+
+def _lower(
+    macros: tuple[str, ...],
+    plan: Plan,
+    out: Operand,
+    x: Operand,
+    *,
+    window: Window,
+    counts_padding: bool = False,
+    divisor: int = 0,
+) -> None:
+    if not plan.can_loop((window.size[0] + 1) * (window.size[1] + 2)):
+        raise UnsupportedError(
+            f"{plan.op}: a window of {window.size} is past the {plan.caps.max_loop_iterations:,} "
+            "steps that this device lets a shader loop. Pool the rows, then the columns."
+        )
+    channels = out.spec.shape[1]
+    pixels = out.spec.size // channels
+    plan.dispatch(
+        "window/pool.comp",
+        (*macros, precision_macro(x.spec.dtype)),
+        (out, x),
+        workgroups=ceil_div(pixels * ceil_div(channels, 4), plan.threads),
+        constants={
+            **({} if "ADAPTIVE" in macros else window.constants),
+            "X_ALIGNED": x.spec.permute(CHANNELS_LAST).has_vectors(4),
+            "Y_ALIGNED": channels % 4 == 0,
+        },
+        push={
+            **image_push(out, x),
+            "pixels": pixels,
+            "channels": channels,
+            "counts_padding": counts_padding,
+            "divisor": divisor,
+        },
+    )
+
+
+def _infer_adaptive(x: Spec, *, size: Pair) -> Spec:
+    require_float("adaptive_avg_pool2d", x.dtype)
+    if max((n + 1) * length for n, length in zip(size, x.shape[2:], strict=True)) >= 1 << 32:
+        raise UnsupportedError(
+            f"adaptive_avg_pool2d: {x.shape[2:]} times {size} is past 32-bit indexing on one axis."
+        )
+    return channels_last(x.shape[0], x.shape[1], size, x.dtype)
+
+
+def _lower_adaptive(plan: Plan, out: Operand, x: Operand, *, size: Pair) -> None:
+    height, width = (ceil_div(x.spec.shape[2 + axis], size[axis]) + 1 for axis in (0, 1))
+    _lower(("MEAN", "ADAPTIVE"), plan, out, x, window=Window((height, width)))
+
+
+MAX_POOL = Op("max_pool2d", partial(_infer, "max_pool2d"), partial(_lower, ("VMAX",)))
+AVG_POOL = Op("avg_pool2d", partial(_infer, "avg_pool2d"), partial(_lower, ("MEAN",)))
+ADAPTIVE_AVG_POOL = Op("adaptive_avg_pool2d", _infer_adaptive, _lower_adaptive)

@@ -1,0 +1,162 @@
+"""The candidates for a GEMM, and the model that picks one from the sizes and the capabilities."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, get_args
+
+from gpurt._core.capabilities import Capabilities, Triple
+from gpurt._core.dtypes import DType, float16
+from gpurt._core.errors import ArgumentError, UnsupportedError
+from gpurt._core.spec import ceil_div, round_up
+
+Algorithm = Literal["portable", "tiled", "cooperative"]
+ALGORITHMS: tuple[Algorithm, ...] = get_args(Algorithm)
+
+
+class Problem(NamedTuple):
+    batches: int
+    rows: int
+    columns: int
+    channels: int
+    taps: int = 1  # Each output sums over taps x channels products.
+
+
+class Tiling(NamedTuple):
+    """A workgroup sums m x n outputs, k deep at a time; an invocation or subgroup, each_m x each_n."""
+
+    algorithm: Algorithm
+    m: int
+    n: int
+    k: int
+    each_m: int
+    each_n: int
+    stages: int = 1
+    splits: int = 1
+
+    @property
+    def width(self) -> int:
+        """Elements in the vectors that operands are read in."""
+        return 8 if self.algorithm == "cooperative" else 4
+
+    def threads(self, caps: Capabilities) -> int:
+        owners = (self.m // self.each_m) * (self.n // self.each_n)
+        return owners * caps.subgroup_size if self.algorithm == "cooperative" else owners
+
+    def depth(self, problem: Problem) -> int:
+        """The length of the sums, once channels are padded to whole vectors."""
+        return problem.taps * round_up(problem.channels, self.width)
+
+    def split_depth(self, problem: Problem) -> int:
+        return round_up(max(ceil_div(self.depth(problem), self.splits), 1), self.k)
+
+    def workgroups(self, problem: Problem) -> int:
+        tiles = ceil_div(problem.rows, self.m) * ceil_div(problem.columns, self.n)
+        return tiles * problem.batches * self.splits
+
+
+TILINGS = (
+    Tiling("portable", 32, 32, 4, 4, 4),
+    Tiling("portable", 1, 256, 4, 1, 4),
+    Tiling("tiled", 128, 128, 16, 8, 8, stages=2),
+    Tiling("tiled", 128, 128, 8, 8, 8, stages=2),
+    Tiling("tiled", 64, 64, 16, 4, 4, stages=2),
+    Tiling("tiled", 32, 32, 16, 4, 4, stages=2),
+    Tiling("cooperative", 128, 128, 64, 64, 32),
+    Tiling("cooperative", 64, 64, 64, 32, 32, stages=2),
+    Tiling("cooperative", 32, 32, 64, 16, 16, stages=2),
+)
+
+
+def fragment_shape(caps: Capabilities, tiling: Tiling) -> Triple | None:
+    """The largest of the device's cooperative matrices that divides the tiling."""
+    usable = (
+        (m, n, k)
+        for m, n, k in caps.matrix_shapes
+        if not (tiling.each_m % m or tiling.each_n % n or tiling.k % k or n % 8 or k % 8)
+        and m * tiling.each_n // 4 % caps.subgroup_size == 0
+    )
+    return max(usable, key=lambda shape: shape[0] * shape[1] * shape[2], default=None)
+
+
+def fits(caps: Capabilities, tiling: Tiling) -> bool:
+    threads = tiling.threads(caps)
+    if threads > min(caps.max_invocations, caps.max_workgroup_size[0]):
+        return False
+    if tiling.algorithm == "portable":
+        return True
+    if tiling.algorithm == "cooperative" and not fragment_shape(caps, tiling):
+        return False
+    m, n, k, width = tiling.m, tiling.n, tiling.k, tiling.width
+    whole_lines = threads % (k // width) == 0 and threads % (n // width) == 0
+    even_shares = (m * k // width) % threads == 0 and (n * k // width) % threads == 0
+    return whole_lines and even_shares and shared_bytes(caps, tiling) <= caps.max_shared_bytes
+
+
+def shared_bytes(caps: Capabilities, tiling: Tiling) -> int:
+    """What the templates declare, for the larger of the layouts of `b`."""
+    m, n, k = tiling.m, tiling.n, tiling.k
+    if tiling.algorithm == "tiled":
+        return tiling.stages * k * (m + n + 8) * 4
+    if tiling.algorithm == "cooperative" and (fragment := fragment_shape(caps, tiling)):
+        staged = tiling.stages * (m * (k + 8) + n * k + 8 * max(n, k)) * 2
+        subgroups = tiling.threads(caps) // caps.subgroup_size
+        return max(staged, subgroups * fragment[0] * (tiling.each_n + 8) * 4)
+    return 0
+
+
+def check_algorithm(op: str, algorithm: object) -> None:
+    if algorithm is not None and not (isinstance(algorithm, str) and algorithm in ALGORITHMS):
+        raise ArgumentError(
+            f"{op}: there is no algorithm {algorithm!r}. Use one of {', '.join(ALGORITHMS)}, or None."
+        )
+
+
+def choose_tiling(
+    op: str, caps: Capabilities, problem: Problem, dtype: DType, wanted: Algorithm | Tiling | None
+) -> Tiling:
+    if isinstance(wanted, Tiling):
+        return _with_splits(wanted, wanted.splits, problem)
+    usable = [
+        tiling
+        for tiling in TILINGS
+        if fits(caps, tiling) and (dtype == float16 or tiling.algorithm != "cooperative")
+    ]
+    # A CPU runs a workgroup's invocations in turns, which makes barriers and sharing a pure cost.
+    algorithm = wanted or ("portable" if caps.kind == "cpu" else None)
+    usable = [tiling for tiling in usable if algorithm in (None, tiling.algorithm)]
+    if not usable:
+        raise UnsupportedError(
+            f"{op}: algorithm {wanted!r} needs float16 tensors and a device with float16 "
+            f"cooperative matrices (CooperativeMatrixKHR); got {dtype} on a device with "
+            f"{len(caps.matrix_shapes)} such shapes. Leave algorithm= out."
+        )
+    candidates = (split for tiling in usable for split in _splits(caps, tiling, problem))
+    return min(candidates, key=lambda tiling: _estimated_cycles(caps, tiling, problem))
+
+
+def _with_splits(tiling: Tiling, splits: int, problem: Problem) -> Tiling:
+    """Drops splits that rounding would leave empty."""
+    depth = tiling._replace(splits=splits).split_depth(problem)
+    return tiling._replace(splits=max(ceil_div(tiling.depth(problem), depth), 1))
+
+
+def _splits(caps: Capabilities, tiling: Tiling, problem: Problem) -> Iterator[Tiling]:
+    # Inner loops count towards a device's limit too, if its compiler does not unroll them.
+    deepest = caps.max_loop_iterations // 4 if caps.max_loop_iterations else 1 << 16
+    splits = max(ceil_div(tiling.depth(problem), deepest), 1)
+    yield _with_splits(tiling, splits, problem)
+    while (
+        splits < 512
+        and tiling.depth(problem) > 2 * splits * tiling.k
+        and splits * tiling.workgroups(problem) < 4 * caps.compute_units
+    ):
+        splits += max(splits // 2, 1)
+        yield _with_splits(tiling, splits, problem)
+
+
+def _estimated_cycles(caps: Capabilities, tiling: Tiling, problem: Problem) -> float:
+    rate = {"portable": 20, "tiled": 80, "cooperative": 800}[tiling.algorithm]
+    rate *= min(1, (tiling.m * tiling.n / (tiling.m + tiling.n) / 64) ** 0.5)
+    steps = tiling.split_depth(problem) / tiling.k
+    per_unit = ceil_div(tiling.workgroups(problem), caps.compute_units)
+    busy = per_unit * tiling.m * tiling.n * tiling.k / rate
+    return (steps + 2) * max(busy, 700) + (4000 if tiling.splits > 1 else 0)

@@ -1,0 +1,1 @@
+"""Devices, memory, pipelines and the stream of commands."""

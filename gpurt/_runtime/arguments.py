@@ -1,0 +1,84 @@
+"""Turns named values into push constants and specialization constants, checked by reflection."""
+
+import struct
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from gpurt._compiler.shader import Shader
+from gpurt._core.errors import ArgumentError, UnsupportedError
+from gpurt._runtime.pipelines import Constants
+
+_FORMATS = {
+    "float16": "e",
+    "float32": "f",
+    "float64": "d",
+    "int8": "b",
+    "uint8": "B",
+    "int16": "h",
+    "uint16": "H",
+    "int32": "i",
+    "uint32": "I",
+    "int64": "q",
+    "uint64": "Q",
+    "bool": "I",
+}
+
+
+def push_constants(shader: Shader, values: Mapping[str, Any]) -> bytes:
+    members = shader.reflection.push_constants
+    names = [member.name for member in members]
+    if values.keys() != set(names):
+        missing = [f"{name} is missing" for name in names if name not in values]
+        unknown = [f"{name} is not one of them" for name in values if name not in names]
+        raise ArgumentError(
+            f"{shader.name}: its push constants are ({', '.join(names)}), but "
+            f"{' and '.join(missing + unknown)}."
+        )
+    size = shader.reflection.push_bytes
+    packed = bytearray(size + -size % 4)
+    for member in members:
+        scalars = _flatten(values[member.name])
+        if len(scalars) != len(member.offsets):
+            raise ArgumentError(
+                f"{shader.name}: push constant {member.name} holds {len(member.offsets)} "
+                f"{member.scalar}, but got {len(scalars)} values."
+            )
+        for offset, scalar in zip(member.offsets, scalars, strict=True):
+            bits = _bits(shader, member.name, member.scalar, scalar)
+            packed[offset : offset + len(bits)] = bits
+    return bytes(packed)
+
+
+def specialization_constants(shader: Shader, values: Mapping[Any, Any]) -> Constants:
+    """`values` is keyed by name or by id. Those that the shader does not declare are passed over."""
+    chosen = {}
+    for constant in shader.reflection.spec_constants:
+        key = constant.id if constant.id in values else constant.name
+        if key in values:
+            bits = _bits(shader, f"constant {key}", constant.scalar, values[key])
+            if len(bits) != 4:
+                raise UnsupportedError(
+                    f"{shader.name}: constant {key} is a {constant.scalar}, but only 32-bit "
+                    "specialization constants can be set. Use a macro."
+                )
+            chosen[constant.id] = int.from_bytes(bits, "little")
+    return tuple(chosen.items())
+
+
+def _flatten(value: Any) -> list[Any]:
+    if isinstance(value, np.ndarray | np.generic):
+        return list(value.ravel().tolist())
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return [scalar for item in value for scalar in _flatten(item)]
+    return [value]
+
+
+def _bits(shader: Shader, name: str, scalar: str, value: Any) -> bytes:
+    try:
+        return struct.pack(f"<{_FORMATS[scalar]}", value)
+    except (struct.error, OverflowError):
+        raise ArgumentError(
+            f"{shader.name}: {name} has type {scalar}, which cannot hold {value!r}."
+        ) from None

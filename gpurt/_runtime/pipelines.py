@@ -1,0 +1,68 @@
+"""Creates each pipeline once, after checking that the device can run it."""
+
+import threading
+from math import prod
+from typing import Any
+
+from gpurt._compiler.shader import Shader
+from gpurt._core.capabilities import Capabilities, Triple
+from gpurt._core.errors import UnsupportedError
+from gpurt._drivers.interface import Driver
+
+# Each specialization constant's id and bits.
+Constants = tuple[tuple[int, int], ...]
+
+
+class _Entry:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.pipeline: Any = None
+
+
+class Pipelines:
+    """Threads may create different pipelines side by side."""
+
+    def __init__(self, driver: Driver, caps: Capabilities) -> None:
+        self._driver = driver
+        self._caps = caps
+        self._entries: dict[tuple[bytes, Constants, bool], _Entry] = {}
+
+    def get(self, shader: Shader, constants: Constants, *, robust: bool) -> Any:
+        entry = self._entries.setdefault((shader.spirv, constants, robust), _Entry())
+        with entry.lock:
+            if entry.pipeline is None:
+                _require_support(shader, constants, self._caps)
+                entry.pipeline = self._driver.create_pipeline(
+                    shader, dict(constants), robust=robust
+                )
+        return entry.pipeline
+
+
+def workgroup_size(shader: Shader, constants: Constants) -> Triple:
+    chosen: dict[int | None, int] = dict(constants)
+    about = shader.reflection
+    x, y, z = map(chosen.get, about.workgroup_ids, about.workgroup_size)
+    return x, y, z
+
+
+def _require_support(shader: Shader, constants: Constants, caps: Capabilities) -> None:
+    if missing := shader.requires - caps.features:
+        raise UnsupportedError(
+            f"{shader.name} needs {', '.join(sorted(missing))}, which this device does not offer "
+            "through this driver. `gpurt devices` lists what it has."
+        )
+    about, size = shader.reflection, workgroup_size(shader, constants)
+    needs: list[tuple[str, Any, Any]] = [
+        ("Vulkan version", shader.vulkan_version, caps.vulkan_version),
+        ("invocations per workgroup", prod(size), caps.max_invocations),
+        *zip((f"local_size_{axis}" for axis in "xyz"), size, caps.max_workgroup_size, strict=True),
+        ("bytes of shared memory", about.shared_bytes, caps.max_shared_bytes),
+        ("bytes of push constants", about.push_bytes, caps.max_push_bytes),
+        ("storage buffers", len(about.bindings), caps.max_bindings),
+    ]
+    for what, needed, limit in needs:
+        if needed > limit:
+            raise UnsupportedError(
+                f"{shader.name} is past this device's limit on {what}: it needs {needed}, and the "
+                f"limit is {limit}."
+            )

@@ -1,0 +1,133 @@
+"""Hands out regions of a few large buffers, and takes them back.
+
+A region can be reused at once, even while queued work still touches it: the stream sees the hazard.
+"""
+
+import gc
+from bisect import bisect_left
+from collections import deque
+
+from gpurt._core.capabilities import Capabilities
+from gpurt._core.errors import OutOfMemoryError
+from gpurt._core.spec import round_up
+from gpurt._drivers.interface import Buffer, Driver, Region
+
+_SMALLEST_BUFFER = 8 << 20
+_LARGEST_SHARED_BUFFER = 256 << 20
+_MOST_UNUSED_BUFFERS = 256
+ALIGNMENT = 256  # Vulkan never asks for more, and regions then share no cache line.
+
+
+class Pool:
+    def __init__(self, driver: Driver, caps: Capabilities) -> None:
+        self._driver = driver
+        self._caps = caps
+        self._divisible = caps.binding_alignment is not None
+        self.reserved_bytes = 0
+        # Finalizers run on any thread at any moment, so all that they may do is append here.
+        self._returned: deque[Region] = deque()
+        self.release = self._returned.append
+        # Returned regions stay whole, by size, until their space is needed for another size.
+        self._idle: dict[int, deque[Region]] = {}
+        self._gaps: dict[Buffer, list[tuple[int, int]]] = {}  # Sorted starts and ends.
+
+    def allocate(self, nbytes: int) -> Region:
+        nbytes = whole_words(nbytes)
+        self._collect_returned()
+        if idle := self._idle.get(nbytes):
+            return idle.popleft()
+        if region := self._carve(nbytes):
+            return region
+        self._merge_idle()
+        return self._carve(nbytes) or self._grow(nbytes)
+
+    def _collect_returned(self) -> None:
+        while self._returned:
+            region = self._returned.popleft()
+            self._idle.setdefault(region.nbytes, deque()).append(region)
+
+    def _footprint(self, nbytes: int) -> int:
+        return round_up(nbytes, ALIGNMENT) if self._divisible else nbytes
+
+    def _carve(self, nbytes: int) -> Region | None:
+        """Takes the start of the smallest gap that fits."""
+        needed = self._footprint(nbytes)
+        fitting = (
+            (end - start, buffer, index)
+            for buffer, gaps in self._gaps.items()
+            for index, (start, end) in enumerate(gaps)
+            if end - start == needed or (self._divisible and end - start > needed)
+        )
+        best = min(fitting, key=lambda gap: gap[0], default=None)
+        if best is None:
+            return None
+        length, buffer, index = best
+        gaps = self._gaps[buffer]
+        start, end = gaps[index]
+        gaps[index : index + 1] = [(start + needed, end)] if length > needed else []
+        if not gaps:
+            del self._gaps[buffer]
+        return Region(buffer, start, nbytes)
+
+    def _merge_idle(self) -> None:
+        while self._idle:
+            for buffer, start, nbytes in self._idle.popitem()[1]:
+                end = start + self._footprint(nbytes)
+                gaps = self._gaps.setdefault(buffer, [])
+                at = bisect_left(gaps, (start, end))
+                if at < len(gaps) and gaps[at][0] == end:
+                    end = gaps.pop(at)[1]
+                if at and gaps[at - 1][1] == start:
+                    at -= 1
+                    start = gaps.pop(at)[0]
+                gaps.insert(at, (start, end))
+
+    def _grow(self, nbytes: int) -> Region:
+        unused = self._unused_buffers()
+        hoarded = sum(buffer.nbytes for buffer in unused) > self._caps.memory_bytes // 16
+        if hoarded or len(unused) > _MOST_UNUSED_BUFFERS:
+            self._free_unused()
+        needed = size = self._footprint(nbytes)
+        if self._divisible:  # Doubling keeps the count of device allocations small.
+            size = max(needed, min(self.reserved_bytes, _LARGEST_SHARED_BUFFER), _SMALLEST_BUFFER)
+        try:
+            buffer = self._new_buffer(size)
+        except OutOfMemoryError:
+            gc.collect()  # Tensors may be waiting in reference cycles.
+            self._collect_returned()
+            self._merge_idle()
+            if region := self._carve(nbytes):
+                return region
+            self._free_unused()
+            buffer = self._new_buffer(needed)
+        if buffer.nbytes > needed:
+            self._gaps[buffer] = [(needed, buffer.nbytes)]
+        return Region(buffer, 0, nbytes)
+
+    def _new_buffer(self, nbytes: int) -> Buffer:
+        try:
+            if self.reserved_bytes + nbytes > self._caps.memory_bytes:
+                raise OutOfMemoryError("That is past the device's memory.")
+            buffer = self._driver.allocate(nbytes)
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(
+                f"Cannot allocate {nbytes:,} bytes while gpurt holds {self.reserved_bytes:,} of the "
+                f"device's {self._caps.memory_bytes:,}. {error} Delete tensors, or work in parts."
+            ) from None
+        self.reserved_bytes += nbytes
+        return buffer
+
+    def _unused_buffers(self) -> list[Buffer]:
+        return [buffer for buffer, gaps in self._gaps.items() if gaps[0] == (0, buffer.nbytes)]
+
+    def _free_unused(self) -> None:
+        self._driver.wait()
+        for buffer in self._unused_buffers():
+            del self._gaps[buffer]
+            self.reserved_bytes -= buffer.nbytes
+            self._driver.free(buffer)
+
+
+def whole_words(nbytes: int) -> int:
+    """Shaders address 32-bit words, and Vulkan cannot bind nothing."""
+    return (nbytes + 3) & ~3 or 4

@@ -1,0 +1,76 @@
+"""Chooses a device, and opens each one once."""
+
+import os
+import threading
+import warnings
+from collections.abc import Sequence
+
+from gpurt._core.capabilities import Adapter
+from gpurt._core.errors import ArgumentError, DeviceError
+from gpurt._drivers import registry
+from gpurt._runtime.context import FORKED, Context
+
+_BEST_FIRST = ("discrete", "integrated", "virtual", "other", "cpu")
+
+_lock = threading.RLock()
+_opened: dict[tuple[int, str], Context] = {}
+_by_request: dict[tuple[int | str | None, str], Context] = {}
+_vulkan_process: int | None = None
+
+
+def driver_name(driver: str | None) -> str:
+    return (driver or os.environ.get("GPURT_DRIVER", "")).strip().lower() or "vulkan"
+
+
+def requested_device(which: int | str | None) -> int | str | None:
+    return os.environ.get("GPURT_DEVICE", "").strip() or None if which is None else which
+
+
+def adapters(driver: str) -> tuple[Adapter, ...]:
+    global _vulkan_process
+    if _vulkan_process not in (None, os.getpid()):
+        raise DeviceError(FORKED)
+    with _lock:
+        found = registry.adapters(driver)
+        _vulkan_process = os.getpid()
+    return found
+
+
+def choose(found: Sequence[Adapter], which: int | str | None) -> Adapter:
+    """The best of the devices that `which` names: an index, part of a name, or None for any."""
+    if which is None:
+        matching = list(found)
+    elif isinstance(which, bool) or not isinstance(which, int | str):
+        raise ArgumentError(f"A device is chosen by index or by name, but got {which!r}.")
+    else:
+        matching = [adapter for adapter in found if str(adapter.index) == str(which)]
+        # "4090" is part of a name, but "1" must not pick a device whose name happens to hold a 1.
+        if not matching and isinstance(which, str) and not (which.isdigit() and len(which) < 3):
+            matching = [a for a in found if which.casefold() in a.name.casefold()]
+    if not matching:
+        listing = "; ".join(f"{adapter.index}: {adapter.name}" for adapter in found)
+        raise DeviceError(
+            f"No device matches {which!r}. Set GPURT_DEVICE, or pass device=, to an index or part "
+            f"of a name from: {listing}."
+        )
+    return min(matching, key=lambda adapter: _BEST_FIRST.index(adapter.capabilities.kind))
+
+
+def open_context(which: int | str | None = None, driver: str | None = None) -> Context:
+    which, driver = requested_device(which), driver_name(driver)
+    if isinstance(which, int | str | None) and (context := _by_request.get((which, driver))):
+        return context
+    adapter = choose(adapters(driver), which)
+    with _lock:
+        first = not _opened
+        if (adapter.index, driver) not in _opened:
+            _opened[adapter.index, driver] = Context(adapter, driver)
+        context = _by_request[which, driver] = _opened[adapter.index, driver]
+    if first and which is None and adapter.capabilities.kind == "cpu":
+        warnings.warn(
+            f"gpurt found no GPU, so it runs on the CPU, slowly, with {adapter.name}. Install "
+            f"your GPU's Vulkan driver, or set GPURT_DEVICE={adapter.index} to choose this device.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return context

@@ -1,0 +1,108 @@
+#version 450
+// GEMM on matrix units: float16 operands, float32 sums. Slices pass through shared memory, and each
+// subgroup sums EACH_M x EACH_N of the tile in fragments of whatever size the device offers.
+#extension GL_KHR_cooperative_matrix : require
+#extension GL_KHR_memory_scope_semantics : require
+#extension GL_KHR_shader_subgroup_basic : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#include "lib/grid.glsl"
+#define WIDTH 8u
+#define VECTOR uvec4
+#include "lib/gemm.glsl"
+#include "lib/gemm_fetch.glsl"
+
+layout(constant_id = 15) const uint EACH_M = 16;
+layout(constant_id = 16) const uint EACH_N = 16;
+layout(constant_id = 17) const uint STAGES = 1;
+layout(constant_id = 18) const uint FRAGMENT_M = 16;
+layout(constant_id = 19) const uint FRAGMENT_N = 16;
+layout(constant_id = 20) const uint FRAGMENT_K = 16;
+const uint DOWN = EACH_M / FRAGMENT_M, ACROSS = EACH_N / FRAGMENT_N;
+const uint SUBGROUPS = (TILE_M / EACH_M) * (TILE_N / EACH_N), LANES = THREADS / SUBGROUPS;
+
+#define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
+#define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
+#define Sums coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+
+// One spare vector per line keeps a fragment's lines in different banks.
+const uint A_PITCH = A_ACROSS + 1, B_PITCH = B_ACROSS + 1;
+const uint B_START = A_LINES * A_PITCH, STAGE_SIZE = B_START + B_LINES * B_PITCH;
+// Afterwards the same memory holds, for each subgroup, one row of fragments on its way out.
+const uint STRIP_PITCH = EACH_N / 4 + 2, STRIP_SIZE = FRAGMENT_M * STRIP_PITCH;
+const uint STAGED = STAGES * STAGE_SIZE, STRIPS = SUBGROUPS * STRIP_SIZE;
+shared uvec4 memory[STAGED > STRIPS ? STAGED : STRIPS];
+
+Sums sums[DOWN * ACROSS];
+
+void stage(uint start) {
+    [[unroll]] for (uint i = 0; i < A_EACH; i++) memory[start + gr_a_line(i) * A_PITCH + gr_a_place()] = a_fetched[i];
+    [[unroll]] for (uint i = 0; i < B_EACH; i++) memory[start + B_START + gr_b_line(i) * B_PITCH + gr_b_place()] = b_fetched[i];
+}
+
+void multiply(uint start, uint row, uint column) {
+    [[unroll]] for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
+        Left left[DOWN];
+        [[unroll]] for (uint i = 0; i < DOWN; i++) {
+            uint at = start + (row + i * FRAGMENT_M) * A_PITCH + k / WIDTH;
+            coopMatLoad(left[i], memory, at, A_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+        }
+        [[unroll]] for (uint j = 0; j < ACROSS; j++) {
+            Right right;
+#ifdef B_ALONG_K
+            uint at = start + B_START + (column + j * FRAGMENT_N) * B_PITCH + k / WIDTH;
+            coopMatLoad(right, memory, at, B_PITCH, gl_CooperativeMatrixLayoutColumnMajor);
+#else
+            uint at = start + B_START + k * B_PITCH + column / WIDTH + j * (FRAGMENT_N / WIDTH);
+            coopMatLoad(right, memory, at, B_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+#endif
+            [[unroll]] for (uint i = 0; i < DOWN; i++) sums[i * ACROSS + j] = coopMatMulAdd(left[i], right, sums[i * ACROSS + j]);
+        }
+    }
+}
+
+// Which invocation holds which element of a fragment is unspecified, so sums leave through memory.
+void emit(Tile tile, uint row, uint column) {
+    const uint QUADS = EACH_N / 4, TURNS = FRAGMENT_M * QUADS / LANES;
+    uint strip = gl_SubgroupID * STRIP_SIZE;
+    [[unroll]] for (uint i = 0; i < DOWN; i++) {
+        // The addends are all asked for first, so that their latency is paid once.
+        vec4 addends[TURNS];
+        uvec3 corner = uvec3(tile.y_batch, tile.row + row + i * FRAGMENT_M, tile.column + column);
+        [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
+            uint quad = turn * LANES + gl_SubgroupInvocationID;
+            uvec3 at = corner + uvec3(0, quad / QUADS, quad % QUADS * 4);
+            addends[turn] = gr_addends(uvec3(at.x, min(at.y, p.rows - 1), min(at.z, (p.columns - 1) & ~3u)));
+        }
+        subgroupBarrier();
+        [[unroll]] for (uint j = 0; j < ACROSS; j++) {
+            coopMatStore(sums[i * ACROSS + j], memory, strip + j * (FRAGMENT_N / 4), STRIP_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+        }
+        subgroupBarrier();
+        [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
+            uint quad = turn * LANES + gl_SubgroupInvocationID;
+            uvec3 at = corner + uvec3(0, quad / QUADS, quad % QUADS * 4);
+            vec4 values = uintBitsToFloat(memory[strip + quad / QUADS * STRIP_PITCH + quad % QUADS]);
+            if (at.y < p.rows && at.z < p.columns) gr_activate_and_store(at, values + addends[turn]);
+        }
+    }
+}
+
+void main() {
+    Tile tile;
+    if (!gr_find_tile(tile)) return;
+    uint row = gl_SubgroupID / (TILE_N / EACH_N) * EACH_M, column = gl_SubgroupID % (TILE_N / EACH_N) * EACH_N;
+    [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++) sums[i] = Sums(0.0);
+    gr_begin_fetching(tile);
+    gr_fetch(tile, tile.first_k);
+
+    uint start = 0;
+    for (uint k = tile.first_k; k < tile.end_k; k += TILE_K, start = (STAGES - 1) * STAGE_SIZE - start) {
+        if (STAGES == 1) barrier();
+        stage(start);
+        barrier();
+        if (k + TILE_K < tile.end_k) gr_fetch(tile, k + TILE_K);
+        multiply(start, row, column);
+    }
+    barrier();
+    emit(tile, row, column);
+}

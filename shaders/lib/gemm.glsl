@@ -1,0 +1,131 @@
+// What the GEMM kernels share: y[batch, row, column] = sum over k of a[batch, row, k] * b[batch, k, column].
+//
+// Operands are read in aligned vectors of WIDTH elements, which the includer defines with their type,
+// VECTOR. The host packs any operand that does not come that way. `a` has its vectors along k; `b`
+// along its columns, or along k with TRANSPOSE. CONV is TRANSPOSE with `a` gathered from a
+// channels-last image, so that a row is an output pixel and k runs over taps, then channels.
+//
+// Reads past the last row or column are clamped, as their sums are never stored. Past k they are zero.
+#include "window.glsl"
+
+#if defined(TRANSPOSE) || defined(CONV)
+#define B_ALONG_K
+#endif
+
+layout(push_constant) uniform Params {
+    ivec3 a_view;  // As the addends' views. With CONV, the "row" stride is from image to image.
+    uint rows;
+    ivec3 b_view;
+    uint columns;
+    ivec3 bias_view;
+    uint depth;
+    ivec3 residual_view;
+    uint split_depth;  // Long sums are split among workgroups, which store PARTIAL results.
+    uvec2 y_strides;
+    uint batches;
+    uint splits;
+#ifdef CONV
+    uvec2 input_size;
+    uvec2 output_size;
+    ivec2 pixel_strides;
+    uint channels;
+#endif
+} p;
+
+#define ADDEND_SLOT 3
+#include "epilogue.glsl"
+
+layout(binding = 1) restrict readonly buffer A { VECTOR a[]; };
+layout(binding = 2) restrict readonly buffer B { VECTOR b[]; };
+
+layout(constant_id = 11) const uint TILE_M = 32;
+layout(constant_id = 12) const uint TILE_N = 32;
+layout(constant_id = 13) const uint TILE_K = 16;
+
+struct Tile {
+    uint batch, row, column, first_k, end_k;
+    uint y_batch;  // Each split has batches of its own.
+};
+
+// Finds this workgroup's tile, or returns false if it is one of those that fill out a folded grid.
+bool gr_find_tile(out Tile tile) {
+    // Tiles are taken in bands, so that those that run together share rows and columns in the cache.
+    const uint BAND = 8;
+    uint across = gr_ceil_div(p.columns, TILE_N), down = gr_ceil_div(p.rows, TILE_M);
+    uint number = gr_workgroup() % (across * down);
+    uint top = number / (across * BAND) * BAND, height = min(BAND, down - top);
+    number -= top * across;
+    tile.row = (top + number % height) * TILE_M;
+    tile.column = number / height * TILE_N;
+    tile.y_batch = gr_workgroup() / (across * down);
+    tile.batch = tile.y_batch % p.batches;
+    tile.first_k = tile.y_batch / p.batches * p.split_depth;
+    tile.end_k = min(tile.first_k + p.split_depth, p.depth);
+    return tile.y_batch < p.batches * p.splits;
+}
+
+// A row of `a` and a step along it are worked out apart, as kernels reuse each many times.
+struct Place {
+    uint vector;
+    ivec2 pixel;
+};
+
+#ifdef CONV
+uint gr_pixel_vectors(ivec2 pixel) {
+    ivec2 strides = p.pixel_strides / int(WIDTH);
+    return uint(pixel.x * strides.x + pixel.y * strides.y);
+}
+#endif
+
+Place gr_a_row(Tile tile, uint row) {
+    row = min(tile.row + row, p.rows - 1);
+#ifdef CONV
+    uvec3 pixel = gr_pixel(row, p.output_size);
+    ivec2 origin = gr_window_origin(pixel.xy);
+    uint image = gr_view_index(p.a_view, uvec3(tile.batch, pixel.z, 0)) / WIDTH;
+    return Place(image + gr_pixel_vectors(origin), origin);
+#else
+    return Place(gr_view_index(p.a_view, uvec3(tile.batch, row, 0)) / WIDTH, ivec2(0));
+#endif
+}
+
+Place gr_a_step(uint k) {
+#ifdef CONV
+    uint tap = WINDOW_W * WINDOW_H == 1 ? 0 : k / p.channels;
+    ivec2 offset = gr_tap_offset(tap);
+    return Place((k - tap * p.channels) / WIDTH + gr_pixel_vectors(offset), offset);
+#else
+    return Place(k / WIDTH, ivec2(0));
+#endif
+}
+
+VECTOR gr_a_load(Place row, Place step, bool within_k) {
+#ifdef CONV
+    within_k = within_k && gr_inside(row.pixel + step.pixel, p.input_size);
+#endif
+    return within_k ? a[row.vector + step.vector] : VECTOR(0);
+}
+
+// Where a column of `b` starts. Unless B_ALONG_K, `column` is a multiple of WIDTH.
+uint gr_b_column(Tile tile, uint column) {
+#ifdef B_ALONG_K
+    uvec3 at = uvec3(tile.batch, min(tile.column + column, p.columns - 1), 0);
+#else
+    uvec3 at = uvec3(tile.batch, 0, min(tile.column + column, p.columns - WIDTH));
+#endif
+    return gr_view_index(p.b_view, at) / WIDTH;
+}
+
+VECTOR gr_b_load(uint column, uint k, bool within_k) {
+#ifdef B_ALONG_K
+    return within_k ? b[column + k / WIDTH] : VECTOR(0);
+#else
+    return within_k ? b[column + k * uint(p.b_view.z / int(WIDTH))] : VECTOR(0);
+#endif
+}
+
+// Stores four columns of sums, at a row and column of the tile, if they are inside y.
+void gr_emit(Tile tile, uint row, uint column, vec4 sums) {
+    uvec3 at = uvec3(tile.y_batch, tile.row + row, tile.column + column);
+    if (at.y < p.rows && at.z < p.columns) gr_finish(at, sums);
+}

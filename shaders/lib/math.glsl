@@ -1,0 +1,77 @@
+// Arithmetic that follows NumPy where GLSL leaves the result undefined.
+// Compilers may assume that no value is NaN or infinite, so those are recognised by their bits.
+#ifndef GR_MATH
+#define GR_MATH
+#extension GL_EXT_control_flow_attributes : require
+
+#define GR_INF uintBitsToFloat(0x7f800000u)
+#define GR_NAN uintBitsToFloat(0x7fc00000u)
+
+uvec4 gr_magnitude(vec4 x) { return floatBitsToUint(x) & 0x7fffffffu; }
+bvec4 gr_is_nan(vec4 x) { return greaterThan(gr_magnitude(x), uvec4(0x7f800000u)); }
+bvec4 gr_is_finite(vec4 x) { return lessThan(gr_magnitude(x), uvec4(0x7f800000u)); }
+bvec4 gr_is_zero(vec4 x) { return equal(gr_magnitude(x), uvec4(0)); }
+// Below zero, which neither -0 nor a NaN is.
+bvec4 gr_is_negative(vec4 x) { return lessThan(floatBitsToUint(x) - 0x80000001u, uvec4(0x7f800000u)); }
+
+vec4 gr_add(vec4 a, vec4 b) { return a + b; }
+vec4 gr_sub(vec4 a, vec4 b) { return a - b; }
+vec4 gr_mul(vec4 a, vec4 b) { return a * b; }
+vec4 gr_neg(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) ^ 0x80000000u); }
+vec4 gr_abs(vec4 x) { return uintBitsToFloat(gr_magnitude(x)); }
+vec4 gr_relu(vec4 x) { return mix(x, vec4(0), gr_is_negative(x)); }
+vec4 gr_scale(vec4 x, vec4 scale) { return x * scale; }
+vec4 gr_scale_shift(vec4 x, vec4 scale, vec4 shift) { return fma(x, scale, shift); }
+
+vec4 gr_keep_nan(vec4 result, vec4 a, vec4 b) {
+    return mix(mix(result, b, gr_is_nan(b)), a, gr_is_nan(a));
+}
+vec4 gr_vmax(vec4 a, vec4 b) { return gr_keep_nan(max(a, b), a, b); }
+vec4 gr_vmin(vec4 a, vec4 b) { return gr_keep_nan(min(a, b), a, b); }
+
+// A device's quotient may be 2.5 ULP off. One Newton step makes 6 / 3 come out as 2.
+vec4 gr_div(vec4 a, vec4 b) {
+    precise vec4 quotient = a / b;
+    precise vec4 correction = fma(-quotient, b, a) / b;
+    precise vec4 refined = mix(quotient + correction, quotient, gr_is_zero(correction));
+    return mix(quotient, refined, gr_is_finite(correction));
+}
+
+vec4 gr_sqrt(vec4 x) { return mix(sqrt(x), vec4(GR_NAN), gr_is_negative(x)); }
+
+vec4 gr_exp(vec4 x) {
+    vec4 y = mix(exp(x), vec4(GR_INF), greaterThan(x, vec4(88.72283)));
+    return mix(mix(y, vec4(0), lessThan(x, vec4(-104))), x, gr_is_nan(x));
+}
+
+// The built-in bounds only its absolute error near 1, so there this sums 2 atanh((x-1) / (x+1)).
+vec4 gr_log(vec4 x) {
+    vec4 s = (x - 1) / (x + 1), t = s * s;
+    vec4 series = 2 * s * (1 + t * (1. / 3 + t * (1. / 5 + t * (1. / 7 + t * (1. / 9 + t / 11)))));
+    vec4 y = mix(log(x), series, lessThan(abs(x - 1.125), vec4(0.5)));
+    y = mix(mix(x, y, gr_is_finite(x)), vec4(-GR_INF), gr_is_zero(x));
+    return mix(y, vec4(GR_NAN), gr_is_negative(x));
+}
+
+vec4 gr_pow(vec4 base, vec4 power) {
+    vec4 size = gr_abs(base), one = vec4(1);
+    bvec4 whole = equal(floatBitsToUint(floor(power)), floatBitsToUint(power));
+    bvec4 odd = equal(mix(vec4(0), fract(power / 2), gr_is_finite(power)), vec4(0.5));
+    vec4 y = gr_exp(power * gr_log(size));
+
+    // Small whole powers multiply out, and so are exact where the result can be.
+    uvec4 count = uvec4(mix(vec4(0), min(gr_abs(power), 16), whole)) % 16;
+    vec4 product = one, square = size;
+    [[unroll]] for (uint bit = 1; bit < 16; bit *= 2) {
+        product = mix(product, product * square, notEqual(count & bit, uvec4(0)));
+        square *= square;
+    }
+    y = mix(y, mix(product, gr_div(one, product), gr_is_negative(power)), notEqual(count, uvec4(0)));
+
+    y = mix(gr_keep_nan(mix(y, one, equal(size, one)), base, power), one, equal(base, one));
+    y = mix(y, uintBitsToFloat(floatBitsToUint(y) | (floatBitsToUint(base) & 0x80000000u)), odd);
+    vec4 fractional = mix(y, vec4(GR_NAN), gr_is_negative(mix(one, base, gr_is_finite(base))));
+    return mix(mix(fractional, y, whole), one, gr_is_zero(power));
+}
+
+#endif
