@@ -120,7 +120,9 @@ class _Capture:
         for at in self._written:
             assign(tensors[at], whole[at])
         results = (Tensor(storages[index], spec) for index, spec in self._results)
-        return trees.map_leaves(lambda leaf: next(results) if leaf is _TENSOR else leaf, self._returned)
+        return trees.map_leaves(
+            lambda leaf: next(results) if leaf is _TENSOR else leaf, self._returned
+        )
 
     def _note_result(self, recorder: Recorder, leaf: Any) -> Any:
         if not isinstance(leaf, Tensor):

@@ -54,7 +54,9 @@ def full(
 ) -> Tensor:
     if isinstance(fill_value, Tensor):
         raise ArgumentError("full: fill_value must be a number. For a tensor, use broadcast_to.")
-    value, wanted = host_array("full", fill_value, None if dtype is None else as_dtype("full", dtype))
+    value, wanted = host_array(
+        "full", fill_value, None if dtype is None else as_dtype("full", dtype)
+    )
     if value.ndim:
         raise ArgumentError(f"full: fill_value must be a number, but has shape {value.shape}.")
     one = scalar("full", context_of(device), value, wanted)

@@ -57,7 +57,7 @@ def require_writable(op: str, x: Tensor) -> None:
         raise ArgumentError(f"{op}: cannot write to a constant tensor. Write to x.copy().")
     if x._spec.repeats_elements:
         raise ArgumentError(
-            f"{op}: cannot write to a broadcast view, whose elements share memory. Write to x.copy()."
+            f"{op}: cannot write to a broadcast view, which repeats elements. Write to x.copy()."
         )
 
 

@@ -53,7 +53,7 @@ def device(which: DeviceLike = None, *, driver: str | None = None) -> Device:
     The defaults are `GPURT_DEVICE`, else the best device, and `GPURT_DRIVER`, else "vulkan".
     """
     if isinstance(which, Device):
-        which, driver = which.index, driver or which.driver
+        return device(which.index, driver=driver or which.driver)
     return device_of(open_context(which, driver))
 
 

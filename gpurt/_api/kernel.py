@@ -39,7 +39,11 @@ class Kernel:
         include_dirs: Sequence[PathLike] = (),
         target_env: str | None = None,
     ) -> None:
-        for name, value in (("defines", defines), ("variables", variables), ("constants", constants)):
+        for name, value in (
+            ("defines", defines),
+            ("variables", variables),
+            ("constants", constants),
+        ):
             if not isinstance(value, Mapping | None):
                 raise ArgumentError(f"Kernel: {name} must be a dict, but got {value!r}.")
         if isinstance(include_dirs, str | os.PathLike):
@@ -51,7 +55,7 @@ class Kernel:
             include_dirs=[Path(folder) for folder in include_dirs],
             target_env=target_env,
         )
-        _check_interface(self._shader, constants or {})
+        _check_interface(self._shader)
         self._constants = specialization_constants(self._shader, constants or {})
         self._workgroup_size = workgroup_size(self._shader, self._constants)
         if min(self._workgroup_size) < 1:
@@ -102,8 +106,8 @@ class Kernel:
         x, y, z = map(ceil_div, (*sizes, 1, 1), self._workgroup_size)
         if any(count > limit for count, limit in zip((x, y, z), limits, strict=True)):
             raise UnsupportedError(
-                f"{name}: grid {sizes} makes {(x, y, z)} workgroups of {self._workgroup_size}, past "
-                f"this device's limit of {limits}. Use larger workgroups, or more axes."
+                f"{name}: grid {sizes} makes {(x, y, z)} workgroups of {self._workgroup_size}, "
+                f"past this device's limit of {limits}. Use larger workgroups, or more axes."
             )
         return x, y, z
 
@@ -116,7 +120,7 @@ def _text_or_path(source: object) -> str | Path:
     raise ArgumentError(f"Kernel: takes GLSL text or a path, but got a {type(source).__name__}.")
 
 
-def _check_interface(shader: Shader, constants: Mapping[str | int, float]) -> None:
+def _check_interface(shader: Shader) -> None:
     about = shader.reflection
     if not about.bindings:
         raise ArgumentError(f"{shader.name}: declares no buffer, so it can have no result.")
@@ -129,12 +133,6 @@ def _check_interface(shader: Shader, constants: Mapping[str | int, float]) -> No
             )
     if any(member.name == "grid" for member in about.push_constants):
         raise ArgumentError(f"{shader.name}: grid= is Kernel's own. Rename that push constant.")
-    known = [key for constant in about.spec_constants for key in (constant.name, constant.id)]
-    if unknown := [key for key in constants if key == "" or key not in known]:
-        listing = ", ".join(f"{c.id} {c.name}".strip() for c in about.spec_constants) or "none"
-        raise ArgumentError(
-            f"{shader.name}: has no specialization constant {unknown[0]!r}. It has: {listing}."
-        )
 
 
 def _check_tensor(kernel: str, binding: Binding, x: object) -> None:

@@ -40,7 +40,9 @@ def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], D
     if host.dtype.kind == "c" or (dtype is None and host.dtype.name != "float64"):
         dtype = as_dtype(op, host.dtype)
     elif dtype is None and hasattr(data, "dtype"):
-        _warn(f"{op}: float64 becomes float32 on a device. Pass dtype=gpurt.float32 to accept that.")
+        _warn(
+            f"{op}: float64 becomes float32 on a device. Pass dtype=gpurt.float32 to accept that."
+        )
     return host, float32 if dtype is None else dtype
 
 
@@ -86,7 +88,9 @@ def promoted(op: str, *values: Any) -> tuple[Tensor, ...]:
     values = tuple(
         x
         if isinstance(x, (Tensor, *_NUMBERS))
-        else upload(context, *host_array(op, x, None if hasattr(x, "dtype") else float32), constant=True)
+        else upload(
+            context, *host_array(op, x, None if hasattr(x, "dtype") else float32), constant=True
+        )
         for x in values
     )
     dtypes = [x.dtype for x in values if isinstance(x, Tensor)]

@@ -41,12 +41,16 @@ def min(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     return _reduce(reduction.MIN, x, axis, keepdims)
 
 
-def var(x: Tensor, /, axis: Axis = None, *, correction: float = 0, keepdims: bool = False) -> Tensor:
+def var(
+    x: Tensor, /, axis: Axis = None, *, correction: float = 0, keepdims: bool = False
+) -> Tensor:
     (x,) = promoted("var", x)
     return converted("var", _variance("var", x, axis, correction, keepdims), x.dtype)
 
 
-def std(x: Tensor, /, axis: Axis = None, *, correction: float = 0, keepdims: bool = False) -> Tensor:
+def std(
+    x: Tensor, /, axis: Axis = None, *, correction: float = 0, keepdims: bool = False
+) -> Tensor:
     (x,) = promoted("std", x)
     return converted("std", sqrt(_variance("std", x, axis, correction, keepdims)), x.dtype)
 

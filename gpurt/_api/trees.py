@@ -46,7 +46,8 @@ def static_value(value: Any) -> Hashable:
             f"compile: an argument that is not a tensor picks the capture, so it must be hashable, "
             f"but got a {type(value).__name__}. Close over it instead."
         ) from None
-    return type(value), value.hex() if isinstance(value, float) else value
+    key: tuple[Any, Any] = type(value), value.hex() if isinstance(value, float) else value
+    return key
 
 
 def _is_record(tree: Any) -> bool:

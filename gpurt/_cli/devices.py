@@ -26,9 +26,9 @@ def devices(
 
 
 def _record(adapter: Adapter, driver: str, default: bool) -> dict[str, Any]:
-    record = asdict(adapter) | {"driver": driver, "default": default}
+    record = asdict(adapter)
     record["capabilities"]["features"] = sorted(adapter.capabilities.features)
-    return record
+    return record | {"driver": driver, "default": default}
 
 
 def _describe(adapter: Adapter, driver: str, default: bool) -> str:

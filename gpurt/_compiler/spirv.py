@@ -124,7 +124,8 @@ class Module:
     def _declare(self, op: int, operands: Words) -> None:
         match op, operands:
             case Op.NAME, (target, *text):
-                self.names[target] = _string(text)
+                # `const uint B = A;` gives a specialization constant a second name.
+                self.names.setdefault(target, _string(text))
             case Op.DECORATE, (target, decoration, *values):
                 self.decorations[target][decoration] = values[0] if values else 0
             case Op.MEMBER_NAME, (target, member, *text):

@@ -14,7 +14,8 @@ float16, float32 = FLOATS = np.dtype("float16"), np.dtype("float32")
 bool_: DType = np.dtype("bool")
 int8, int16, int32, int64 = _SIGNED = tuple(np.dtype(f"int{n}") for n in (8, 16, 32, 64))
 uint8, uint16, uint32, uint64 = _UNSIGNED = tuple(np.dtype(f"uint{n}") for n in (8, 16, 32, 64))
-STORABLE: dict[str, DType] = {d.name: d for d in (*FLOATS, bool_, *_SIGNED, *_UNSIGNED)}
+_ALL: tuple[DType, ...] = (*FLOATS, bool_, *_SIGNED, *_UNSIGNED)
+STORABLE = {dtype.name: dtype for dtype in _ALL}
 
 
 def as_dtype(op: str, dtype: DTypeLike) -> DType:

@@ -42,7 +42,11 @@ class Recorder:
         return self._values[storage]
 
     def add(
-        self, op: Op | Update, outputs: Sequence[View], inputs: Sequence[View], attributes: Attributes
+        self,
+        op: Op | Update,
+        outputs: Sequence[View],
+        inputs: Sequence[View],
+        attributes: Attributes,
     ) -> None:
         read = tuple(Use(self.value(storage), spec) for storage, spec in inputs)
         written = tuple(Use(self._written(op, *output), output[1]) for output in outputs)

@@ -29,7 +29,7 @@ def _infer(
         )
     if filters % groups:
         raise ShapeError(
-            f"conv2d: weight {weight.shape} has {filters} filters, which groups={groups} must divide."
+            f"conv2d: groups={groups} must divide the {filters} filters of weight {weight.shape}."
         )
     return channels_last(x.shape[0], filters, window.output_size("conv2d", x), x.dtype)
 
@@ -99,7 +99,15 @@ def _lower_as_gemm(
     }
     a = x.permute((3, 0))
     dispatch_gemm(
-        plan, tiling, problem, "CONV", a, weight, epilogue, constants=window.constants, push=geometry
+        plan,
+        tiling,
+        problem,
+        "CONV",
+        a,
+        weight,
+        epilogue,
+        constants=window.constants,
+        push=geometry,
     )
 
 

@@ -79,7 +79,9 @@ def packed(plan: Plan, x: Operand, width: int = 1) -> Operand:
         # The last axis stays apart from the rest, as the shader pads along it.
         lines = merge_axes([o.spec.permute(range(len(outer))) for o in (out, x)])
         specs = [
-            Spec((*s.shape, out.spec.shape[-1]), (*s.strides, o.spec.strides[-1]), s.offset, s.dtype)
+            Spec(
+                (*s.shape, out.spec.shape[-1]), (*s.strides, o.spec.strides[-1]), s.offset, s.dtype
+            )
             for s, o in zip(lines, (out, x), strict=True)
         ]
         _dispatch(plan, ("PAD", precision_macro(x.spec.dtype)), (out, x), specs, unpadded=last)

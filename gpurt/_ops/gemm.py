@@ -73,9 +73,10 @@ def _tile_constants(plan: Plan, tiling: Tiling, depth: int) -> dict[str, Any]:
         "TILE_K": tiling.k,
         "EACH_M": tiling.each_m,
         "EACH_N": tiling.each_n,
-        "STAGES": tiling.stages,
-        "WHOLE_SLICES": depth > 0 and depth % tiling.k == 0,
     }
+    if tiling.algorithm != "portable":
+        constants["WHOLE_SLICES"] = depth > 0 and depth % tiling.k == 0
     if tiling.algorithm == "cooperative" and (fragment := fragment_shape(plan.caps, tiling)):
+        constants["STAGES"] = tiling.stages
         constants |= zip(("FRAGMENT_M", "FRAGMENT_N", "FRAGMENT_K"), fragment, strict=True)
     return constants

@@ -1,4 +1,4 @@
-"""An op lowered for given operands, with its pipelines made. Eager calls and graphs both run these."""
+"""An op lowered for given operands, with its pipelines made. Eager calls and graphs share it."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -33,7 +33,9 @@ class Program(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def prepare(context: Context, op: Op | Update, specs: tuple[Spec, ...], attributes: Attributes) -> Program:
+def prepare(
+    context: Context, op: Op | Update, specs: tuple[Spec, ...], attributes: Attributes
+) -> Program:
     """`specs` are the outputs', then the inputs'."""
     plan = Plan(op.name, context.caps, len(specs))
     if isinstance(op, Update) or specs[0].size:

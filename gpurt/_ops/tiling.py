@@ -21,7 +21,7 @@ class Problem(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    """A workgroup sums m x n outputs, k deep at a time; an invocation or subgroup, each_m x each_n."""
+    """A workgroup sums m x n outputs, k deep a step; an invocation or subgroup, each_m x each_n."""
 
     algorithm: Algorithm
     m: int
@@ -63,6 +63,7 @@ TILINGS = (
     Tiling("cooperative", 128, 128, 64, 64, 32),
     Tiling("cooperative", 64, 64, 64, 32, 32, stages=2),
     Tiling("cooperative", 32, 32, 64, 16, 16, stages=2),
+    Tiling("cooperative", 32, 32, 16, 16, 16, stages=2),
 )
 
 
@@ -106,7 +107,7 @@ def shared_bytes(caps: Capabilities, tiling: Tiling) -> int:
 def check_algorithm(op: str, algorithm: object) -> None:
     if algorithm is not None and not (isinstance(algorithm, str) and algorithm in ALGORITHMS):
         raise ArgumentError(
-            f"{op}: there is no algorithm {algorithm!r}. Use one of {', '.join(ALGORITHMS)}, or None."
+            f"{op}: there is no algorithm {algorithm!r}. Use {', '.join(ALGORITHMS)} or None."
         )
 
 

@@ -36,8 +36,8 @@ class Window(NamedTuple):
         height, width = (self._positions(axis, x.shape[2 + axis]) for axis in (0, 1))
         if min(height, width, *x.shape[2:]) < 1:
             raise ShapeError(
-                f"{op}: a window of {self.size} with dilation {self.dilation} does not fit an image "
-                f"of {x.shape[2:]} with padding {self.before}. Use a smaller window or more padding."
+                f"{op}: a window of {self.size} with dilation {self.dilation} does not fit an "
+                f"image of {x.shape[2:]} with padding {self.before}. Shrink it, or pad more."
             )
         return height, width
 

@@ -52,19 +52,25 @@ def push_constants(shader: Shader, values: Mapping[str, Any]) -> bytes:
 
 
 def specialization_constants(shader: Shader, values: Mapping[Any, Any]) -> Constants:
-    """`values` is keyed by name or by id. Those that the shader does not declare are passed over."""
+    """`values` is keyed by name or by id."""
+    declared = shader.reflection.spec_constants
+    by_key = {key: c for c in declared for key in (c.id, c.name) if key != ""}
     chosen = {}
-    for constant in shader.reflection.spec_constants:
-        key = constant.id if constant.id in values else constant.name
-        if key in values:
-            bits = _bits(shader, f"constant {key}", constant.scalar, values[key])
-            if len(bits) != 4:
-                raise UnsupportedError(
-                    f"{shader.name}: constant {key} is a {constant.scalar}, but only 32-bit "
-                    "specialization constants can be set. Use a macro."
-                )
-            chosen[constant.id] = int.from_bytes(bits, "little")
-    return tuple(chosen.items())
+    for key, value in values.items():
+        if key not in by_key:
+            listing = ", ".join(f"{c.id} {c.name}".strip() for c in declared) or "none"
+            raise ArgumentError(
+                f"{shader.name}: has no specialization constant {key!r}. It has: {listing}."
+            )
+        constant = by_key[key]
+        bits = _bits(shader, f"constant {key}", constant.scalar, value)
+        if len(bits) != 4:
+            raise UnsupportedError(
+                f"{shader.name}: constant {key} has type {constant.scalar}, but only 32-bit "
+                "specialization constants can be set. Use a macro."
+            )
+        chosen[constant.id] = int.from_bytes(bits, "little")
+    return tuple(sorted(chosen.items()))
 
 
 def _flatten(value: Any) -> list[Any]:

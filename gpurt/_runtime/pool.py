@@ -111,8 +111,8 @@ class Pool:
             buffer = self._driver.allocate(nbytes)
         except OutOfMemoryError as error:
             raise OutOfMemoryError(
-                f"Cannot allocate {nbytes:,} bytes while gpurt holds {self.reserved_bytes:,} of the "
-                f"device's {self._caps.memory_bytes:,}. {error} Delete tensors, or work in parts."
+                f"Cannot allocate {nbytes:,} bytes while gpurt holds {self.reserved_bytes:,} of "
+                f"the device's {self._caps.memory_bytes:,}. {error} Free tensors, or work in parts."
             ) from None
         self.reserved_bytes += nbytes
         return buffer

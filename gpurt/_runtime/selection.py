@@ -53,7 +53,12 @@ def choose(found: Sequence[Adapter], which: int | str | None) -> Adapter:
             f"No device matches {which!r}. Set GPURT_DEVICE, or pass device=, to an index or part "
             f"of a name from: {listing}."
         )
-    return min(matching, key=lambda adapter: _BEST_FIRST.index(adapter.capabilities.kind))
+    return min(matching, key=_rank)
+
+
+def _rank(adapter: Adapter) -> tuple[int, bool]:
+    """Among devices of one kind, such as an old and a new lavapipe, matrix units decide."""
+    return _BEST_FIRST.index(adapter.capabilities.kind), not adapter.capabilities.matrix_shapes
 
 
 def open_context(which: int | str | None = None, driver: str | None = None) -> Context:

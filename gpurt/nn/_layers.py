@@ -28,7 +28,9 @@ def linear(
         require_broadcast("linear's bias", b.shape, (*x.shape[:-1], *weight.shape[:-1]))
     rows = x[None] if x.ndim == 1 else x
     if weight.ndim == 1:
-        y = apply(MATMUL, rows, weight[:, None], *(b[..., None] for b in biases), algorithm=algorithm)[..., 0]
+        y = apply(
+            MATMUL, rows, weight[:, None], *(b[..., None] for b in biases), algorithm=algorithm
+        )[..., 0]
     else:
         y = apply(MATMUL, rows, weight.T, *biases, algorithm=algorithm)
     return y[0] if x.ndim == 1 else y

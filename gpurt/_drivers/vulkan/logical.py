@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
 from gpurt._drivers.vulkan.api import NULL, chain, create, ffi, lib, vk
@@ -53,7 +54,7 @@ class LogicalDevice:
 
 
 def _open(physical: PhysicalDevice, queue_family: int | None) -> Any:
-    def supported(fields: dict[str, tuple[str, ...]]) -> dict[str, bool]:
+    def supported(fields: Iterable[str]) -> dict[str, bool]:
         return {field: field in physical.features for field in fields}
 
     groups = physical.feature_groups

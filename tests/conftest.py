@@ -1,0 +1,69 @@
+"""Devices for tests. Whatever runs on the `vulkan` driver runs under the validation layers."""
+
+import os
+
+import numpy as np
+import pytest
+
+import gpurt
+from gpurt._drivers import registry
+from tests import validation
+
+
+def unavailable(reason):
+    """Skips a test for something that `gpurt setup` provides. CI must have it all."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def validation_log(tmp_path_factory):
+    """Makes gpurt's Vulkan instance with the layers on. Kompute's, and subprocesses, go without."""
+    log = tmp_path_factory.mktemp("validation") / "messages.txt"
+    log.touch()
+    try:
+        with pytest.MonkeyPatch.context() as patch:
+            if validation.is_installed():
+                for name, value in validation.environment(log).items():
+                    patch.setenv(name, value)
+            registry.adapters("vulkan")
+    except gpurt.DeviceError:
+        pass  # The tests that need a device say so.
+    with log.open() as messages:
+        yield messages
+
+
+@pytest.fixture(autouse=True)
+def _no_validation_messages(validation_log):
+    yield
+    messages = validation_log.read()
+    assert not messages, f"The validation layers said:\n{messages}"
+
+
+def _as_default(driver, monkeypatch):
+    monkeypatch.setenv("GPURT_DRIVER", driver)
+    try:
+        return gpurt.device()
+    except gpurt.DeviceError as error:
+        unavailable(f"the {driver} driver cannot open: {error}")
+
+
+@pytest.fixture(params=registry.DRIVER_NAMES)
+def device(request, monkeypatch):
+    """The default device, once under each driver."""
+    opened = _as_default(request.param, monkeypatch)
+    yield opened
+    opened.synchronize()
+
+
+@pytest.fixture
+def vulkan_device(monkeypatch):
+    opened = _as_default("vulkan", monkeypatch)
+    yield opened
+    opened.synchronize()
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(20261225)
