@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import gpurt
-from tools.benchmark import measure, plan, vulkan_peer
+from tools.benchmark import measure, plan, runner, vulkan_peer
 from tools.benchmark.bench import Bench, BenchmarkError, Device
 from tools.benchmark.report import Report
 from tools.benchmark.workloads import Gemm, LargeAdd
@@ -108,3 +108,13 @@ def test_the_table_takes_a_peer_at_its_best_and_lists_failures(bench):
     assert "| ncnn, Vulkan, float32 | 3 ms | 1.0e-03 | 1.5x | 2x, **missed** |" in table
     assert "| onnxruntime, WebGPU | no result |  |  | 2x |" in table
     assert "- webgpu, ResNet-50, batch 1, float16: crashed" in table
+
+
+def test_a_failed_preparation_is_blamed_on_what_is_missing(bench):
+    if importlib.util.find_spec("torch"):
+        pytest.skip("PyTorch is installed")
+    (comparison,) = plan.comparisons(["resnet"], ["ncnn"], small=True)
+    outcomes = runner.run([comparison], bench, time_limit=60)
+    assert str(outcomes[comparison.ours]).endswith(
+        "reference_logits failed: torch is not installed"
+    )

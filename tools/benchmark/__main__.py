@@ -41,14 +41,19 @@ def benchmark(arguments: argparse.Namespace, scratch: Path) -> Report:
         raise BenchmarkError(f"{device.name} is a CPU, too slow for the full sizes: pass --small")
 
     model = (arguments.model or scratch / "model").absolute()
-    if arguments.model:
-        checkpoint.read(model)  # One clear error now, in place of one per contender.
-    elif "resnet" in arguments.only:
-        save_random_resnet(model)
+    weights = _provide_model(model, arguments.model is None) if "resnet" in arguments.only else None
     bench = Bench(device, scratch, model, arguments.small)
     outcomes = runner.run(comparisons, bench, arguments.time_limit)
-    weights = f"weights from {model.name}" if arguments.model else "random weights"
     return Report(comparisons, outcomes, bench, weights)
+
+
+def _provide_model(folder: Path, random: bool) -> str:
+    """Fills the folder or checks it, and says which weights it holds."""
+    if random:
+        save_random_resnet(folder)
+        return "random weights"
+    checkpoint.read(folder)  # One clear error now, in place of one per contender.
+    return f"the weights of {folder.name}"
 
 
 def main() -> None:

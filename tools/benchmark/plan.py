@@ -8,10 +8,10 @@ from tools.benchmark.workloads import Build, Gemm, LargeAdd, ResNet, TinyAdd, Wo
 PEERS = ("torch", "ncnn", "webgpu")
 # The functions, named from this package, that make the files which a workload or a contender reads.
 PREPARATIONS = {
-    ResNet: "exports.reference_logits",
-    Build: "contenders.build.first_build",
-    "ncnn": "exports.ncnn_model",
-    "webgpu": "exports.onnx_models",
+    ResNet: "exports:reference_logits",
+    Build: "contenders.build:first_build",
+    "ncnn": "exports:ncnn_model",
+    "webgpu": "exports:onnx_models",
 }
 
 
@@ -64,7 +64,7 @@ def _add(small: bool) -> Iterator[Comparison]:
 
 
 def _build(small: bool) -> Iterator[Comparison]:
-    rebuild, cold = Job("build", "rebuild", Build()), Job("build", "cold", Build())
+    rebuild, cold = (Job("build", "build", Build(cold)) for cold in (False, True))
     yield Comparison(rebuild, "a cold build", (cold,), target=10)
 
 

@@ -21,7 +21,7 @@ class Report:
     plan: Sequence[Comparison]
     outcomes: Mapping[Job, Outcome]
     bench: Bench
-    weights: str
+    weights: str | None
 
     def markdown(self) -> str:
         rows = [HEADINGS, ("---",) * len(HEADINGS), *map(self._row, self.plan)]
@@ -98,7 +98,8 @@ class Report:
         lines = [
             f"{device.name}, {device.driver_version}, `{device.driver}` driver; {_host()}.",
             versions and f"{versions}.",
-            f"Medians, and relative errors: ResNet-50's ({self.weights}) to PyTorch in float32.",
+            "Figures are medians, and errors are relative.",
+            self.weights and f"ResNet-50 has {self.weights}; its reference is PyTorch in float32.",
             self.bench.small and "These are small sizes: they test the benchmark, not speed.",
         ]
         return "\n".join(filter(None, lines))

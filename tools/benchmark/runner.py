@@ -28,7 +28,7 @@ def run(plan: Iterable[Comparison], bench: Bench, time_limit: float) -> dict[Job
         print(f"[{time.perf_counter() - start:4.0f} s] {progress}", file=sys.stderr, flush=True)
 
     def prepare(need: str) -> None:
-        with Worker(bench.log(need), time_limit) as worker:
+        with Worker(bench.log(need.partition(":")[2]), time_limit) as worker:
             worker.call(_prepare, need, bench)
 
     outcomes: dict[Job, Outcome] = {}

@@ -136,9 +136,13 @@ class TinyAdd(LargeAdd):
 class Build:
     """`gpurt build` of every shipped variant, as a whole process. The result is its SPIR-V."""
 
-    title = "Rebuild, nothing changed"
+    cold: bool
     calls_per_wait = 1
     tolerance = 0.0
+
+    @property
+    def title(self) -> str:
+        return "Cold build" if self.cold else "Rebuild, nothing changed"
 
     def error(self, result: np.ndarray, bench: Bench) -> float:
         return relative_error(result, np.load(bench.reference_spirv))

@@ -26,15 +26,13 @@ def first_build(bench: Bench) -> None:
     np.save(bench.reference_spirv, _spirv(_build(bench.scratch / "built")))
 
 
-def rebuild(workload: Build, bench: Bench) -> Trial:
-    return Trial(lambda: _build(bench.scratch / "built"), fetch=_spirv, min_samples=3)
-
-
-def cold(workload: Build, bench: Bench) -> Trial:
+def build(workload: Build, bench: Bench) -> Trial:
     def from_nothing() -> Path:
         return _build(Path(tempfile.mkdtemp(dir=bench.scratch)))
 
-    return Trial(from_nothing, fetch=_spirv, min_samples=1)
+    if workload.cold:
+        return Trial(from_nothing, fetch=_spirv, min_samples=1)
+    return Trial(lambda: _build(bench.scratch / "built"), fetch=_spirv)
 
 
 def _build(folder: Path) -> Path:
