@@ -1,11 +1,20 @@
 """gpurt: GLSL templates, tensors and networks on any Vulkan GPU."""
 
+import atexit as _atexit
+import sys as _sys
+import typing as _typing
 from importlib import import_module as _import_module
-from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 __version__ = "0.1.0"
 
-if _TYPE_CHECKING:
+
+@_atexit.register  # This early, so that the program's own exit handlers run before it.
+def _close_devices() -> None:
+    if context := _sys.modules.get("gpurt._runtime.context"):
+        context.close_all()
+
+
+if _typing.TYPE_CHECKING:
     from gpurt import nn as nn
     from gpurt._api import *  # noqa: F403
 else:

@@ -1,7 +1,5 @@
 """Devices, as users see them."""
 
-from functools import cache
-
 from gpurt._core.capabilities import Capabilities
 from gpurt._runtime.context import Context
 from gpurt._runtime.selection import open_context
@@ -46,6 +44,8 @@ class Device:
 
 DeviceLike = Device | int | str | None
 
+_devices: dict[Context, Device] = {}  # Unlike functools.cache, it gives racing threads one object.
+
 
 def device(which: DeviceLike = None, *, driver: str | None = None) -> Device:
     """Opens a device by index or by part of its name. Asking again gives the same object.
@@ -57,9 +57,8 @@ def device(which: DeviceLike = None, *, driver: str | None = None) -> Device:
     return device_of(open_context(which, driver))
 
 
-@cache
 def device_of(context: Context) -> Device:
-    return Device(context)
+    return _devices.get(context) or _devices.setdefault(context, Device(context))
 
 
 def context_of(which: DeviceLike) -> Context:

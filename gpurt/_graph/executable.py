@@ -25,17 +25,17 @@ class Executable:
         self._arguments, self._results = graph.arguments, graph.results
         drop_unused(graph)
         fuse(graph, context.caps)
-        once, tasks = split_off_constant(graph, lower(context, graph.nodes))
-        self.stages = into_stages(tasks)
-
-        used = {value for task in tasks for value in task.values}
-        edges = [value for value in (*graph.arguments, *graph.results) if value in used]
-        self._rebound = [v for v in edges if v.nbytes > _LARGEST_COPIED or v in graph.mutated]
         self._recordings: OrderedDict[tuple[Region, ...], Any] = OrderedDict()
-        with context.lock:
+        with context.lock:  # Also for lowering: it keeps the device open, and refuses a fork.
+            once, tasks = split_off_constant(graph, lower(context, graph.nodes))
+            self.stages = into_stages(tasks)
+
+            used = {value for task in tasks for value in task.values}
+            edges = [value for value in (*graph.arguments, *graph.results) if value in used]
+            self._rebound = [v for v in edges if v.nbytes > _LARGEST_COPIED or v in graph.mutated]
             self._held = self._evaluate(once, used)
             self._held |= {v: v.storage for v in used if v.storage is not None}
-            self._held |= {v: allocate(context, v.nbytes) for v in edges if v not in self._rebound}
+            self._held |= {v: allocate(context, v.nbytes) for v in set(edges) - {*self._rebound}}
             self._regions = {value: region_of(storage) for value, storage in self._held.items()}
             self._arenas = self._place(used.difference(self._regions, self._rebound))
 

@@ -1,6 +1,7 @@
 """Lowers a graph to dispatches, sets apart those that need run only once, and orders the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -33,7 +34,11 @@ def lower(context: Context, nodes: Sequence[Node]) -> list[Task]:
         return prepare(context, node.op, specs, node.attributes)
 
     with ThreadPoolExecutor() as threads:  # The shader compiler and the driver release the GIL.
-        programs = list(threads.map(program, nodes))
+        try:
+            lowering = threads.map(program, nodes)
+        except RuntimeError:  # No thread can start once the main one has ended.
+            lowering = map(program, nodes)
+        programs = list(lowering)
     tasks = []
     for node, (temporaries, steps) in zip(nodes, programs, strict=True):
         values = [use.value for use in (*node.outputs, *node.inputs)]
@@ -42,9 +47,11 @@ def lower(context: Context, nodes: Sequence[Node]) -> list[Task]:
     return tasks
 
 
-def split_off_constant(graph: Graph, tasks: Iterable[Task]) -> tuple[list[Task], list[Task]]:
+def split_off_constant(graph: Graph, tasks: Sequence[Task]) -> tuple[list[Task], list[Task]]:
     """The tasks that give the same on every run, such as packing weights, and the others."""
-    changing = graph.mutated.union(graph.results)
+    # A value that is written in parts is not yet known to be constant when its first part is.
+    writers = Counter(value for task in tasks for value in task.written)
+    changing = graph.mutated.union(graph.results, (v for v in writers if writers[v] > 1))
     constant: set[Value] = set()
     once, always = [], []
     for task in tasks:

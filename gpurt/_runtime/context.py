@@ -1,6 +1,5 @@
 """An open device, with its memory pool, pipelines and command stream."""
 
-import atexit
 import os
 import threading
 from contextlib import AbstractContextManager
@@ -20,6 +19,14 @@ FORKED = (
     "multiprocessing.get_context('spawn')."
 )
 
+_opened: list["Context"] = []
+
+
+def close_all() -> None:
+    """For interpreter exit."""
+    while _opened:
+        _opened.pop().close()
+
 
 class Context:
     """Hold `lock` to use the pool, the stream or the driver."""
@@ -35,9 +42,9 @@ class Context:
         self.pipelines = Pipelines(self.driver, self.caps)
         self.stream = Stream(self.driver)
         self.lock: AbstractContextManager[Any] = threading.RLock()
-        atexit.register(self.close)
+        _opened.append(self)
         if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=lambda: self._refuse(FORKED))
+            os.register_at_fork(after_in_child=lambda: setattr(self, "lock", _Refusal(FORKED)))
 
     def __str__(self) -> str:
         return f"{self.adapter.name} (device {self.adapter.index}, {self.driver_name})"
@@ -45,11 +52,8 @@ class Context:
     def close(self) -> None:
         if not isinstance(self.lock, _Refusal):
             self.lock.__enter__()  # Never released: a daemon thread may be waiting for it.
-            self._refuse(f"{self} was closed as the interpreter exits.")
+            self.lock = _Closed(f"{self} was closed as the interpreter exits.")
             self.driver.close()
-
-    def _refuse(self, reason: str) -> None:
-        self.lock = _Refusal(reason)
 
 
 class _Refusal:
@@ -62,3 +66,10 @@ class _Refusal:
         raise DeviceError(self._reason)
 
     def __exit__(self, *_: object) -> None: ...
+
+
+class _Closed(_Refusal):
+    def __enter__(self) -> None:
+        if threading.current_thread().daemon:
+            raise SystemExit  # Python is about to stop the thread anyway, and as quietly.
+        super().__enter__()

@@ -2,13 +2,14 @@
 
 import os
 import threading
-import warnings
 from collections.abc import Sequence
+from numbers import Integral
 
 from gpurt._core.capabilities import Adapter
 from gpurt._core.errors import ArgumentError, DeviceError
 from gpurt._drivers import registry
 from gpurt._runtime.context import FORKED, Context
+from gpurt._runtime.warning import warn
 
 _BEST_FIRST = ("discrete", "integrated", "virtual", "other", "cpu")
 
@@ -19,11 +20,15 @@ _vulkan_process: int | None = None
 
 
 def driver_name(driver: str | None) -> str:
-    return (driver or os.environ.get("GPURT_DRIVER", "")).strip().lower() or "vulkan"
+    return str(driver or os.environ.get("GPURT_DRIVER", "")).strip().lower() or "vulkan"
 
 
 def requested_device(which: int | str | None) -> int | str | None:
-    return os.environ.get("GPURT_DEVICE", "").strip() or None if which is None else which
+    if which is None:
+        return os.environ.get("GPURT_DEVICE", "").strip() or None
+    if isinstance(which, bool) or not isinstance(which, int | str | Integral):
+        raise ArgumentError(f"A device is chosen by index or by name, but got {which!r}.")
+    return which
 
 
 def adapters(driver: str) -> tuple[Adapter, ...]:
@@ -40,8 +45,6 @@ def choose(found: Sequence[Adapter], which: int | str | None) -> Adapter:
     """The best of the devices that `which` names: an index, part of a name, or None for any."""
     if which is None:
         matching = list(found)
-    elif isinstance(which, bool) or not isinstance(which, int | str):
-        raise ArgumentError(f"A device is chosen by index or by name, but got {which!r}.")
     else:
         matching = [adapter for adapter in found if str(adapter.index) == str(which)]
         # "4090" is part of a name, but "1" must not pick a device whose name happens to hold a 1.
@@ -63,7 +66,7 @@ def _rank(adapter: Adapter) -> tuple[int, bool]:
 
 def open_context(which: int | str | None = None, driver: str | None = None) -> Context:
     which, driver = requested_device(which), driver_name(driver)
-    if isinstance(which, int | str | None) and (context := _by_request.get((which, driver))):
+    if context := _by_request.get((which, driver)):
         return context
     adapter = choose(adapters(driver), which)
     with _lock:
@@ -72,10 +75,9 @@ def open_context(which: int | str | None = None, driver: str | None = None) -> C
             _opened[adapter.index, driver] = Context(adapter, driver)
         context = _by_request[which, driver] = _opened[adapter.index, driver]
     if first and which is None and adapter.capabilities.kind == "cpu":
-        warnings.warn(
+        warn(
             f"gpurt found no GPU, so it runs on the CPU, slowly, with {adapter.name}. Install "
             f"your GPU's Vulkan driver, or set GPURT_DEVICE={adapter.index} to choose this device.",
             RuntimeWarning,
-            stacklevel=2,
         )
     return context
