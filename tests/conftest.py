@@ -1,12 +1,14 @@
 """Devices for tests. Whatever runs on the `vulkan` driver runs under the validation layers."""
 
 import os
+from collections import defaultdict
 
 import numpy as np
 import pytest
 
 import gpurt
 from gpurt._drivers import registry
+from gpurt._drivers.interface import Driver
 from tests import validation
 
 
@@ -62,6 +64,27 @@ def vulkan_device(monkeypatch):
     opened = _as_default("vulkan", monkeypatch)
     yield opened
     opened.synchronize()
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    """`spy(device)` gives the arguments of each later call to its driver, by the method's name."""
+
+    def watch(device):
+        driver, calls = device._context.driver, defaultdict(list)
+
+        def noting(name, method):
+            def noted(*arguments, **options):
+                calls[name].append(arguments)
+                return method(*arguments, **options)
+
+            return noted
+
+        for name in Driver.__abstractmethods__:
+            monkeypatch.setitem(vars(driver), name, noting(name, getattr(driver, name)))
+        return calls
+
+    return watch
 
 
 @pytest.fixture

@@ -1,0 +1,45 @@
+import json
+
+import pytest
+
+from tests.compiler.support import use_empty_cache
+from tests.runtime.support import run_python
+
+# Prints how often the compiler ran, and the bytes of pipeline cache that the device started with.
+SCRIPT = """
+    import json, gpurt
+    from gpurt._compiler.program import Program
+
+    runs, spirv = [], Program.spirv
+    Program.spirv = lambda *arguments, **options: runs.append(1) or spirv(*arguments, **options)
+    loaded = gpurt.device()._context.driver._machine_code._saved_bytes
+    x = gpurt.asarray([1.0, 2.0])
+    assert (x + x).tolist() == [2, 4]
+    print(json.dumps([len(runs), loaded]))
+"""
+
+
+@pytest.fixture
+def cache(vulkan_device, tmp_path, monkeypatch):
+    return use_empty_cache(tmp_path / "cache", monkeypatch)
+
+
+def run():
+    done = run_python(SCRIPT)
+    assert not done.stderr
+    return tuple(count > 0 for count in json.loads(done.stdout))
+
+
+def test_both_caches_are_used_and_mended(cache):
+    cold, warm = (True, False), (False, True)
+    assert [run(), run()] == [cold, warm]
+    for path in [*cache.glob("spirv/*"), *cache.glob("pipelines/*")]:
+        data = path.read_bytes()
+        path.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
+    assert [run(), run()] == [cold, warm]
+
+
+def test_caches_that_cannot_be_written_only_cost_time(cache):
+    for name in ("spirv", "pipelines", "compilers", "layers"):
+        (cache / name).touch()  # Unlike a permission, a file in the way also stops root.
+    assert run() == (True, False)

@@ -1,0 +1,129 @@
+import gc
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gpurt
+from gpurt._drivers.interface import Buffer
+from gpurt._runtime.pool import Pool
+from tests.runtime.support import capabilities
+
+MIB = 1 << 20
+BOTH_KINDS = pytest.mark.parametrize("alignment", [256, None], ids=["divisible", "whole"])
+
+
+class PaperDriver:
+    def __init__(self, capacity):
+        self.capacity, self.buffers, self.allocations, self.idle = capacity, set(), 0, True
+
+    def allocate(self, nbytes):
+        if sum(buffer.nbytes for buffer in self.buffers) + nbytes > self.capacity:
+            raise gpurt.OutOfMemoryError("The paper is full.")
+        self.buffers.add(buffer := Buffer(None, nbytes))
+        self.allocations += 1
+        return buffer
+
+    def wait(self):
+        self.idle = True
+
+    def free(self, buffer):
+        assert self.idle, "queued work may still use it"
+        self.buffers.remove(buffer)
+
+
+def paper_pool(alignment, capacity=1 << 30):
+    driver = PaperDriver(capacity)
+    return Pool(driver, capabilities(binding_alignment=alignment)), driver
+
+
+SIZES = st.one_of(
+    st.integers(0, 600), st.sampled_from([256, MIB, 8 * MIB]), st.integers(MIB, 30 * MIB)
+)
+
+
+@BOTH_KINDS
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(SIZES, st.none() | st.integers(0, 99)), min_size=5, max_size=60))
+def test_regions_never_overlap_and_all_memory_comes_back(alignment, steps):
+    pool, driver = paper_pool(alignment, capacity=64 * MIB)
+    live = []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(gc, "collect", lambda: 0)  # It would take most of the time.
+        for nbytes, victim in steps:
+            driver.idle = False
+            if victim is not None and live:
+                pool.release(live.pop(victim % len(live)))
+            try:
+                live.append(region := pool.allocate(nbytes))
+            except gpurt.OutOfMemoryError:
+                assert driver.buffers == {region.buffer for region in live}
+                continue
+            assert region.nbytes == max(4, nbytes + -nbytes % 4)
+            assert region.offset % 256 == 0
+            assert alignment or region[1:] == (0, region.buffer.nbytes)
+            for buffer in {region.buffer for region in live}:
+                spans = sorted((r.offset, r.offset + r.nbytes) for r in live if r.buffer is buffer)
+                assert buffer in driver.buffers
+                assert all(a[1] <= b[0] for a, b in pairwise([*spans, (buffer.nbytes, None)]))
+            assert pool.reserved_bytes == sum(buffer.nbytes for buffer in driver.buffers)
+        for region in live:
+            pool.release(region)
+        assert pool.allocate(64 * MIB).nbytes == pool.reserved_bytes
+
+
+def test_many_tensors_take_few_allocations():
+    pool, driver = paper_pool(256)
+    regions = {pool.allocate(100_000 + size) for size in range(5000)}
+    assert len(regions) == 5000
+    assert driver.allocations < 10
+
+
+@BOTH_KINDS
+def test_sizes_that_never_repeat_do_not_pile_up(alignment):
+    pool, driver = paper_pool(alignment)
+    for size in [*range(4, 4000, 4), *range(MIB, 20 * MIB, 100_000)]:
+        pool.release(pool.allocate(size))
+        assert pool.reserved_bytes <= 128 * MIB
+        assert len(driver.buffers) < 300
+
+
+def test_a_steady_loop_allocates_nothing(device, spy):
+    def loop(x):
+        for _ in range(20):
+            x = (x + x) * 0.5
+        return x
+
+    x = loop(gpurt.ones(100_000))
+    loop(x)
+    calls = spy(device)
+    assert (loop(x).numpy() == 1).all()
+    assert calls["allocate"] == calls["free"] == calls["create_pipeline"] == []
+
+
+def test_an_oversized_tensor_is_refused_with_its_size_and_the_limit(device):
+    limit = device.capabilities.max_binding_bytes
+    with pytest.raises(MemoryError, match=f"{2**40:,} bytes.*{limit:,}") as refusal:
+        gpurt.empty(2**38)
+    assert isinstance(refusal.value, gpurt.OutOfMemoryError)
+    assert (gpurt.ones(3) + 1).tolist() == [2, 2, 2]
+
+
+def test_a_full_device_stays_usable_and_frees_cycles(device, monkeypatch):
+    context = device._context
+    pool = Pool(context.driver, replace(context.caps, memory_bytes=40 * MIB))
+    (gpurt.ones(3) + 1).numpy()
+    gc.collect()  # What is released from here on must belong to the small pool.
+    with monkeypatch.context() as patch:
+        patch.setattr(context, "pool", pool)
+        held = [gpurt.asarray(np.full(16 * MIB, value, np.uint8)) for value in (1, 2)]
+        with pytest.raises(gpurt.OutOfMemoryError, match=f"{16 * MIB:,} bytes.*{40 * MIB:,}"):
+            gpurt.empty(4 * MIB)
+        assert (gpurt.ones(3) + 1).tolist() == [2, 2, 2]
+        assert [x.numpy().max() for x in held] == [1, 2]
+        held.append(held)
+        del held
+        assert gpurt.empty(9 * MIB).nbytes == 36 * MIB
