@@ -1,12 +1,12 @@
-"""Evaluates a module's constants, with specialization constants at their defaults."""
+"""Evaluates a module's constants."""
 
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from gpurt._compiler.spirv import Constant, Module, Op, Words
+from gpurt._compiler.spirv import Constant, Decoration, Module, Op, Words
 
 _FLOAT_FORMATS = {16: "<e", 32: "<f", 64: "<d"}
 _VECTOR_SHUFFLE = 79
@@ -59,13 +59,15 @@ _SIGNED: dict[int, Callable[..., int]] = {
 
 
 class Constants:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, specialized: Mapping[int, int]) -> None:
+        """`specialized` holds bits by id. Other specialization constants keep their defaults."""
         self._module = module
         # A scalar's bits, or a tuple for a composite. What cannot be evaluated is left out.
         self._bits: dict[int, Any] = {}
         for result, constant in module.constants.items():
+            given = specialized.get(module.decorations[result].get(Decoration.SPEC_ID, -1))
             with suppress(LookupError, ArithmeticError, TypeError, ValueError):
-                self._bits[result] = self._evaluate(constant)
+                self._bits[result] = self._evaluate(constant) if given is None else given
 
     def size(self, constant_id: int) -> int:
         """An array's length or a workgroup's; 1, the least it can be, if that cannot be told."""

@@ -1,6 +1,6 @@
 """Works out a shader's interface from its SPIR-V."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -57,17 +57,22 @@ class _Field(NamedTuple):
 
 def reflect(spirv: bytes) -> Reflection:
     try:
-        return _Reflector(Module(spirv)).reflection()
+        return _Reflector(Module(spirv), {}).reflection()
     except (LookupError, ValueError, TypeError, RecursionError) as error:
         if isinstance(error, CompileError):
             raise
         raise CompileError(f"the SPIR-V module is damaged ({error!r}).") from None
 
 
+def shared_bytes(spirv: bytes, specialized: Mapping[int, int]) -> int:
+    """Shared memory, given the bits of specialization constants by id."""
+    return _Reflector(Module(spirv), specialized).shared_bytes()
+
+
 class _Reflector:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, specialized: Mapping[int, int]) -> None:
         self._module = module
-        self._constants = Constants(module)
+        self._constants = Constants(module, specialized)
 
     def reflection(self) -> Reflection:
         push = [f for v in self._variables(Storage.PUSH_CONSTANT) for f in self._fields(v.type)]
@@ -85,7 +90,7 @@ class _Reflector:
             spec_constants=self._spec_constants(),
             workgroup_size=(x, y, z),
             workgroup_ids=(x_id, y_id, z_id),
-            shared_bytes=self._shared_bytes(),
+            shared_bytes=self.shared_bytes(),
         )
 
     def _variables(self, storage: Storage) -> list[Variable]:
@@ -224,7 +229,7 @@ class _Reflector:
             for axis in axes
         ]
 
-    def _shared_bytes(self) -> int:
+    def shared_bytes(self) -> int:
         separate, overlaid = 0, 0
         for variable in self._variables(Storage.WORKGROUP):
             size = sum(field.packed_bytes for field in self._fields(variable.type))

@@ -45,6 +45,7 @@ class Op(IntEnum):
     SPEC_CONSTANT_OP = 52
     FUNCTION = 54
     VARIABLE = 59
+    ARRAY_LENGTH = 68
     DECORATE = 71
     MEMBER_DECORATE = 72
     EXECUTION_MODE_ID = 331
@@ -147,15 +148,24 @@ def capabilities(spirv: bytes) -> frozenset[str]:
     return frozenset(CAPABILITY_NAMES.get(n, f"Capability{n}") for _, (n,) in leading)
 
 
+def measured_bindings(spirv: bytes) -> set[int]:
+    """Those whose `.length()` the shader asks for."""
+    decorations = Module(spirv).decorations
+    blocks = (operands[2] for op, operands in _instructions(spirv) if op == Op.ARRAY_LENGTH)
+    return {decorations[block].get(Decoration.BINDING, -1) for block in blocks}
+
+
 def _declarations(spirv: bytes) -> Iterator[tuple[int, Words]]:
+    return takewhile(lambda instruction: instruction[0] != Op.FUNCTION, _instructions(spirv))
+
+
+def _instructions(spirv: bytes) -> Iterator[tuple[int, Words]]:
     if not spirv.startswith(_MAGIC) or len(spirv) % 4:
         raise CompileError("this is not a SPIR-V module.")
     words = struct.unpack(f"<{len(spirv) // 4}I", spirv)
     start = _HEADER_WORDS
     while start < len(words):
         length, op = divmod(words[start], 1 << 16)
-        if op == Op.FUNCTION:
-            return
         if not 0 < length <= len(words) - start:
             raise CompileError(f"the SPIR-V module is damaged at word {start}.")
         yield op, words[start + 1 : start + length]

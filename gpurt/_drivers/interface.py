@@ -41,6 +41,9 @@ class Launch(NamedTuple):
     pipeline: Any
     push: bytes
     workgroups: Triple
+    # The bytes to bind of each region, for a shader whose narrow arrays end inside a word. Those
+    # take device features, so a driver that offers none can ignore this.
+    ranges: tuple[int, ...] | None = None
 
 
 # Dispatches that do not depend on each other. Regions are in the order of the shader's bindings.

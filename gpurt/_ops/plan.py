@@ -62,6 +62,7 @@ class Dispatch(NamedTuple):
     push: bytes
     workgroups: Triple
     robust: bool = False
+    ranges: tuple[int, ...] | None = None  # As in a `Launch`.
 
 
 class Plan:

@@ -47,4 +47,5 @@ def _step(context: Context, dispatch: Dispatch) -> Step:
     shader = dispatch.shader
     pipeline = context.pipelines.get(shader, dispatch.constants, robust=dispatch.robust)
     writes = (at for at, binding in enumerate(shader.reflection.bindings) if binding.writes)
-    return Step(Launch(pipeline, dispatch.push, dispatch.workgroups), dispatch.slots, tuple(writes))
+    launch = Launch(pipeline, dispatch.push, dispatch.workgroups, dispatch.ranges)
+    return Step(launch, dispatch.slots, tuple(writes))

@@ -1,7 +1,8 @@
 """Turns named values into push constants and specialization constants, checked by reflection."""
 
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -76,15 +77,16 @@ def specialization_constants(shader: Shader, values: Mapping[Any, Any]) -> Const
 def _flatten(value: Any) -> list[Any]:
     if isinstance(value, np.ndarray | np.generic):
         return list(value.ravel().tolist())
-    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
         return [scalar for item in value for scalar in _flatten(item)]
     return [value]
 
 
 def _bits(shader: Shader, name: str, scalar: str, value: Any) -> bytes:
-    try:
-        return struct.pack(f"<{_FORMATS[scalar]}", value)
-    except (struct.error, OverflowError):
-        raise ArgumentError(
-            f"{shader.name}: {name} has type {scalar}, which cannot hold {value!r}."
-        ) from None
+    if isinstance(value, np.generic):
+        value = value.item()
+    with suppress(struct.error, OverflowError):
+        bits = struct.pack(f"<{_FORMATS[scalar]}", value)
+        if scalar != "bool" or value in (0, 1):
+            return bits
+    raise ArgumentError(f"{shader.name}: {name} has type {scalar}, which cannot hold {value!r}.")

@@ -1,4 +1,4 @@
-"""A new interpreter, and a device that exists only on paper."""
+"""A new interpreter, small shaders, and a device that exists only on paper."""
 
 import os
 import subprocess
@@ -32,6 +32,28 @@ _CAPABILITIES = Capabilities(
 
 def capabilities(**changes):
     return replace(_CAPABILITIES, **changes)
+
+
+def shader(body, *buffers, push=None):
+    """`buffers` are like "readonly buffer float x". The body sees its index as `i`."""
+    lines = [
+        "#version 450",
+        "#extension GL_EXT_shader_explicit_arithmetic_types : enable",
+        "layout(local_size_x = 64) in;",
+        f"layout(push_constant) uniform Push {{ {push} }};" if push else "",
+    ]
+    for binding, buffer in enumerate(buffers):
+        kind, scalar, name = buffer.rsplit(maxsplit=2)
+        lines.append(f"layout(binding = {binding}) {kind} {name.upper()} {{ {scalar} {name}[]; }};")
+    return "\n".join([*lines, f"void main() {{ uint i = gl_GlobalInvocationID.x; {body} }}"])
+
+
+AXPY = shader(
+    "if (i < n) y[i] += alpha * x[i];",
+    "readonly buffer float x",
+    "buffer float y",
+    push="uint n; float alpha;",
+)
 
 
 def run_python(*parts, status=0, **variables):

@@ -80,7 +80,7 @@ class CommandBuffer:
         )
 
     def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
-        pipeline, push, workgroups = launch
+        pipeline, push, workgroups, ranges = launch
         handle = self.handle
         if pipeline is not self._bound:
             self._pipelines.add(pipeline)
@@ -89,6 +89,8 @@ class CommandBuffer:
         fields: list[int] = []
         for buffer, offset, nbytes in regions:
             fields += buffer.handle.buffer_id, offset, nbytes
+        if ranges:
+            fields[2::3] = ranges
         descriptors = pipeline.descriptors.pack(*fields)
         if pipeline.pushes_descriptors:
             self._device.push_descriptors(

@@ -40,6 +40,14 @@ class PhysicalDevice:
         lib.vkGetPhysicalDeviceProperties2(self.handle, chain(head, struct))
         return struct
 
+    def has_exact_bounds_checks(self) -> bool:
+        """The feature stays off, as it would slow every pipeline. Single ones may still use it."""
+        if "VK_EXT_robustness2" not in self.extensions:
+            return False
+        head, struct = vk.VkPhysicalDeviceFeatures2(), vk.VkPhysicalDeviceRobustness2FeaturesEXT()
+        lib.vkGetPhysicalDeviceFeatures2(self.handle, chain(head, struct))
+        return bool(struct.robustBufferAccess2)
+
     def compute_queue_family(self) -> int | None:
         families = listed(
             lib.vkGetPhysicalDeviceQueueFamilyProperties, "VkQueueFamilyProperties", self.handle

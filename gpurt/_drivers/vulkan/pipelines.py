@@ -12,6 +12,9 @@ from gpurt._drivers.vulkan.logical import LogicalDevice
 _COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
 _STORAGE = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
 _REQUIRE_FULL_SUBGROUPS = 2  # The `vulkan` package lacks this stage flag.
+# Where a stray write may land. A buffer holds other tensors too, so the first is the one to have.
+_WITHIN_BINDING = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_2_EXT
+_WITHIN_BUFFER = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
 
 
 class PipelineCache:
@@ -116,7 +119,8 @@ class Pipeline:
             pinned = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo
             options.append(pinned(requiredSubgroupSize=size))
         if robust and "pipelineRobustness" in device.physical.features:
-            contained = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
+            exact = device.physical.has_exact_bounds_checks()
+            contained = _WITHIN_BINDING if exact else _WITHIN_BUFFER
             options.append(vk.VkPipelineRobustnessCreateInfoEXT(storageBuffers=contained))
         chain(stage, *options)
 
