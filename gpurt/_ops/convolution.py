@@ -7,7 +7,7 @@ from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Spec, ceil_div
 from gpurt._ops.elementwise import packed, reshaped
 from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
-from gpurt._ops.gemm import dispatch_gemm, in_vectors
+from gpurt._ops.gemm import dispatch_gemm, in_vectors, reciprocals
 from gpurt._ops.plan import Op, Operand, Plan, precision_macro
 from gpurt._ops.tiling import Algorithm, Problem, Tiling, choose_tiling
 from gpurt._ops.window import CHANNELS_LAST, Window, channels_last, image_push
@@ -96,6 +96,7 @@ def _lower_as_gemm(
         "output_size": out.spec.shape[:1:-1],
         "pixel_strides": (x.spec.strides[2], x.spec.strides[1]),
         "channels": x.spec.shape[-1],
+        "image_reciprocals": reciprocals(*out.spec.shape[:1:-1], x.spec.shape[-1]),
     }
     a = x.permute((3, 0))
     dispatch_gemm(

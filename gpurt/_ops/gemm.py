@@ -16,6 +16,11 @@ def in_vectors(plan: Plan, x: Operand, width: int) -> Operand:
     return x if x.spec.has_vectors(width) else packed(plan, x, width)
 
 
+def reciprocals(*divisors: int) -> list[int]:
+    """What `gr_divide` multiplies by."""
+    return [ceil_div(1 << 31 + (n - 1).bit_length(), n) if n else 0 for n in divisors]
+
+
 def dispatch_gemm(
     plan: Plan,
     tiling: Tiling,
@@ -36,16 +41,18 @@ def dispatch_gemm(
     if tiling.splits > 1:
         partials = dense((tiling.splits * batches, rows, round_up(columns, 4)), float32)
         first, macros = Epilogue(plan.temporary(partials)), ("PARTIAL",)
-    counts = {"batches": batches, "splits": tiling.splits}
     plan.dispatch(
         f"gemm/{tiling.algorithm}.comp",
         (operands, *macros, precision),
         (first.y, a, b, *first.addends),
         workgroups=tiling.workgroups(problem),
-        constants={**_tile_constants(plan, tiling, depth), **first.constants, **(constants or {})},
+        constants={**_tile_constants(plan, tiling), **first.constants, **(constants or {})},
         push={
             **first.push,
-            **counts,
+            "batches": batches,
+            "grid_reciprocals": reciprocals(
+                ceil_div(columns, tiling.n), ceil_div(rows, tiling.m), batches
+            ),
             "columns": columns,
             "a_view": view_of(a),
             "b_view": view_of(b),
@@ -61,11 +68,11 @@ def dispatch_gemm(
             (epilogue.y, first.y, *epilogue.addends),
             workgroups=ceil_div(batches * rows * ceil_div(columns, 4), plan.threads),
             constants=epilogue.constants,
-            push=epilogue.push | counts,
+            push=epilogue.push | {"batches": batches, "splits": tiling.splits},
         )
 
 
-def _tile_constants(plan: Plan, tiling: Tiling, depth: int) -> dict[str, Any]:
+def _tile_constants(plan: Plan, tiling: Tiling) -> dict[str, Any]:
     constants = {
         "THREADS": tiling.threads(plan.caps),
         "TILE_M": tiling.m,
@@ -74,9 +81,6 @@ def _tile_constants(plan: Plan, tiling: Tiling, depth: int) -> dict[str, Any]:
         "EACH_M": tiling.each_m,
         "EACH_N": tiling.each_n,
     }
-    if tiling.algorithm != "portable":
-        constants["WHOLE_SLICES"] = depth > 0 and depth % tiling.k == 0
     if tiling.algorithm == "cooperative" and (fragment := fragment_shape(plan.caps, tiling)):
-        constants["STAGES"] = tiling.stages
         constants |= zip(("FRAGMENT_M", "FRAGMENT_N", "FRAGMENT_K"), fragment, strict=True)
     return constants

@@ -1,6 +1,7 @@
 """The candidates for a GEMM, and the model that picks one from the sizes and the capabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from math import hypot
 from typing import Literal, NamedTuple, get_args
 
 from gpurt._core.capabilities import Capabilities, Triple
@@ -29,7 +30,6 @@ class Tiling(NamedTuple):
     k: int
     each_m: int
     each_n: int
-    stages: int = 1
     splits: int = 1
 
     @property
@@ -40,6 +40,10 @@ class Tiling(NamedTuple):
     def threads(self, caps: Capabilities) -> int:
         owners = (self.m // self.each_m) * (self.n // self.each_n)
         return owners * caps.subgroup_size if self.algorithm == "cooperative" else owners
+
+    def sums_each(self, caps: Capabilities) -> int:
+        """How many registers an invocation keeps sums in."""
+        return self.m * self.n // self.threads(caps)
 
     def depth(self, problem: Problem) -> int:
         """The length of the sums, once channels are padded to whole vectors."""
@@ -56,15 +60,36 @@ class Tiling(NamedTuple):
 TILINGS = (
     Tiling("portable", 32, 32, 4, 4, 4),
     Tiling("portable", 1, 256, 4, 1, 4),
-    Tiling("tiled", 128, 128, 16, 8, 8, stages=2),
-    Tiling("tiled", 128, 128, 8, 8, 8, stages=2),
-    Tiling("tiled", 64, 64, 16, 4, 4, stages=2),
-    Tiling("tiled", 32, 32, 16, 4, 4, stages=2),
+    Tiling("tiled", 128, 128, 8, 8, 16),
+    Tiling("tiled", 64, 128, 8, 8, 8),
+    Tiling("tiled", 64, 64, 16, 8, 4),
+    Tiling("tiled", 32, 64, 16, 4, 4),
     Tiling("cooperative", 128, 128, 64, 64, 32),
-    Tiling("cooperative", 64, 64, 64, 32, 32, stages=2),
-    Tiling("cooperative", 32, 32, 64, 16, 16, stages=2),
-    Tiling("cooperative", 32, 32, 16, 16, 16, stages=2),
+    Tiling("cooperative", 128, 64, 64, 64, 32),
+    Tiling("cooperative", 64, 64, 64, 32, 32),
+    Tiling("cooperative", 32, 64, 128, 32, 16),
+    Tiling("cooperative", 32, 32, 128, 16, 16),
+    Tiling("cooperative", 32, 32, 16, 16, 16),
 )
+
+
+class _Costs(NamedTuple):
+    """Microseconds of one compute unit, fitted on an H200 to `tools/sweep_tilings.py`."""
+
+    multiply_add: float
+    element_loaded: float
+    step_latency: float  # What a step takes at least, while it waits for memory.
+
+
+_COSTS = {
+    "portable": _Costs(2.8e-5, 1.1e-4, 0.3),
+    "tiled": _Costs(4.8e-6, 9.5e-5, 0.24),
+    "cooperative": _Costs(1e-7, 4e-5, 0.2),
+}
+_ELEMENT_STORED = 1.3e-4
+_EXTRA_DISPATCH = 3.0
+# Fragment products in one step. They are unrolled, so more take too long to compile.
+_MOST_FRAGMENT_PRODUCTS = 32
 
 
 def fragment_shape(caps: Capabilities, tiling: Tiling) -> Triple | None:
@@ -74,6 +99,7 @@ def fragment_shape(caps: Capabilities, tiling: Tiling) -> Triple | None:
         for m, n, k in caps.matrix_shapes
         if not (tiling.each_m % m or tiling.each_n % n or tiling.k % k or n % 8 or k % 8)
         and m * tiling.each_n // 4 % caps.subgroup_size == 0
+        and tiling.each_m * tiling.each_n * tiling.k <= _MOST_FRAGMENT_PRODUCTS * m * n * k
     )
     return max(usable, key=lambda shape: shape[0] * shape[1] * shape[2], default=None)
 
@@ -82,6 +108,8 @@ def fits(caps: Capabilities, tiling: Tiling) -> bool:
     threads = tiling.threads(caps)
     if threads > min(caps.max_invocations, caps.max_workgroup_size[0]):
         return False
+    if tiling.sums_each(caps) > (128 if caps.kind == "discrete" else 64):
+        return False  # Smaller GPUs have fewer registers.
     if tiling.algorithm == "portable":
         return True
     if tiling.algorithm == "cooperative" and not fragment_shape(caps, tiling):
@@ -96,9 +124,9 @@ def shared_bytes(caps: Capabilities, tiling: Tiling) -> int:
     """What the templates declare, for the larger of the layouts of `b`."""
     m, n, k = tiling.m, tiling.n, tiling.k
     if tiling.algorithm == "tiled":
-        return tiling.stages * k * (m + n + 8) * 4
+        return 2 * k * (m + n + 8) * 4
     if tiling.algorithm == "cooperative" and (fragment := fragment_shape(caps, tiling)):
-        staged = tiling.stages * (m * (k + 8) + n * k + 8 * max(n, k)) * 2
+        staged = (m * (k + 8) + n * k + 8 * max(n, k)) * 2
         subgroups = tiling.threads(caps) // caps.subgroup_size
         return max(staged, subgroups * fragment[0] * (tiling.each_n + 8) * 4)
     return 0
@@ -130,8 +158,12 @@ def choose_tiling(
             f"cooperative matrices (CooperativeMatrixKHR); got {dtype} on a device with "
             f"{len(caps.matrix_shapes)} such shapes. Leave algorithm= out."
         )
-    candidates = (split for tiling in usable for split in _splits(caps, tiling, problem))
-    return min(candidates, key=lambda tiling: _estimated_cycles(caps, tiling, problem))
+    return min(candidates(caps, problem, usable), key=lambda t: _estimated_time(caps, t, problem))
+
+
+def candidates(caps: Capabilities, problem: Problem, tilings: Iterable[Tiling]) -> list[Tiling]:
+    """Each tiling with each number of splits that is worth trying."""
+    return [split for tiling in tilings for split in _splits(caps, tiling, problem)]
 
 
 def _with_splits(tiling: Tiling, splits: int, problem: Problem) -> Tiling:
@@ -148,16 +180,21 @@ def _splits(caps: Capabilities, tiling: Tiling, problem: Problem) -> Iterator[Ti
     while (
         splits < 512
         and tiling.depth(problem) > 2 * splits * tiling.k
-        and splits * tiling.workgroups(problem) < 4 * caps.compute_units
+        and splits * tiling.workgroups(problem) < 2 * caps.compute_units
     ):
-        splits += max(splits // 2, 1)
+        splits += max(splits * 2 // 3, 1)
         yield _with_splits(tiling, splits, problem)
 
 
-def _estimated_cycles(caps: Capabilities, tiling: Tiling, problem: Problem) -> float:
-    rate = {"portable": 20, "tiled": 80, "cooperative": 800}[tiling.algorithm]
-    rate *= min(1, (tiling.m * tiling.n / (tiling.m + tiling.n) / 64) ** 0.5)
-    steps = tiling.split_depth(problem) / tiling.k
-    per_unit = ceil_div(tiling.workgroups(problem), caps.compute_units)
-    busy = per_unit * tiling.m * tiling.n * tiling.k / rate
-    return (steps + 2) * max(busy, 700) + (4000 if tiling.splits > 1 else 0)
+def _estimated_time(caps: Capabilities, tiling: Tiling, problem: Problem) -> float:
+    costs, (_, m, n, k, *_) = _COSTS[tiling.algorithm], tiling
+    steps = tiling.split_depth(problem) / k
+    step = k * (m * n * costs.multiply_add + (m + n) * costs.element_loaded)
+    # With very many sums in each invocation, too few run at once to hide the stores.
+    store = m * n * _ELEMENT_STORED * max(tiling.sums_each(caps) / 64, 1) ** 2
+    busy = ceil_div(tiling.workgroups(problem), caps.compute_units) * (steps * step + store)
+    time = hypot(busy, steps * costs.step_latency)
+    if tiling.splits > 1:
+        partials = tiling.splits * problem.batches * problem.rows * problem.columns
+        time += _EXTRA_DISPATCH + partials * _ELEMENT_STORED / caps.compute_units
+    return time

@@ -11,12 +11,11 @@
 #include "lib/gemm.glsl"
 #include "lib/gemm_fetch.glsl"
 
-layout(constant_id = 15) const uint EACH_M = 16;
-layout(constant_id = 16) const uint EACH_N = 16;
-layout(constant_id = 17) const uint STAGES = 1;
-layout(constant_id = 18) const uint FRAGMENT_M = 16;
-layout(constant_id = 19) const uint FRAGMENT_N = 16;
-layout(constant_id = 20) const uint FRAGMENT_K = 16;
+layout(constant_id = 14) const uint EACH_M = 16;
+layout(constant_id = 15) const uint EACH_N = 16;
+layout(constant_id = 16) const uint FRAGMENT_M = 16;
+layout(constant_id = 17) const uint FRAGMENT_N = 16;
+layout(constant_id = 18) const uint FRAGMENT_K = 16;
 const uint DOWN = EACH_M / FRAGMENT_M, ACROSS = EACH_N / FRAGMENT_N;
 const uint SUBGROUPS = (TILE_M / EACH_M) * (TILE_N / EACH_N), LANES = THREADS / SUBGROUPS;
 
@@ -26,33 +25,32 @@ const uint SUBGROUPS = (TILE_M / EACH_M) * (TILE_N / EACH_N), LANES = THREADS / 
 
 // One spare vector per line keeps a fragment's lines in different banks.
 const uint A_PITCH = A_ACROSS + 1, B_PITCH = B_ACROSS + 1;
-const uint B_START = A_LINES * A_PITCH, STAGE_SIZE = B_START + B_LINES * B_PITCH;
+const uint B_START = A_LINES * A_PITCH, STAGED = B_START + B_LINES * B_PITCH;
 // Afterwards the same memory holds, for each subgroup, one row of fragments on its way out.
-const uint STRIP_PITCH = EACH_N / 4 + 2, STRIP_SIZE = FRAGMENT_M * STRIP_PITCH;
-const uint STAGED = STAGES * STAGE_SIZE, STRIPS = SUBGROUPS * STRIP_SIZE;
+const uint STRIP_PITCH = EACH_N / 4 + 2, STRIP_SIZE = FRAGMENT_M * STRIP_PITCH, STRIPS = SUBGROUPS * STRIP_SIZE;
 shared uvec4 memory[STAGED > STRIPS ? STAGED : STRIPS];
 
 Sums sums[DOWN * ACROSS];
 
-void stage(uint start) {
-    [[unroll]] for (uint i = 0; i < A_EACH; i++) memory[start + gr_a_line(i) * A_PITCH + gr_a_place()] = a_fetched[i];
-    [[unroll]] for (uint i = 0; i < B_EACH; i++) memory[start + B_START + gr_b_line(i) * B_PITCH + gr_b_place()] = b_fetched[i];
+void stage() {
+    [[unroll]] for (uint i = 0; i < A_EACH; i++) memory[gr_a_line(i) * A_PITCH + gr_a_place()] = a_fetched[i];
+    [[unroll]] for (uint i = 0; i < B_EACH; i++) memory[B_START + gr_b_line(i) * B_PITCH + gr_b_place()] = b_fetched[i];
 }
 
-void multiply(uint start, uint row, uint column) {
+void multiply(uint row, uint column) {
     [[unroll]] for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
         Left left[DOWN];
         [[unroll]] for (uint i = 0; i < DOWN; i++) {
-            uint at = start + (row + i * FRAGMENT_M) * A_PITCH + k / WIDTH;
+            uint at = (row + i * FRAGMENT_M) * A_PITCH + k / WIDTH;
             coopMatLoad(left[i], memory, at, A_PITCH, gl_CooperativeMatrixLayoutRowMajor);
         }
         [[unroll]] for (uint j = 0; j < ACROSS; j++) {
             Right right;
 #ifdef B_ALONG_K
-            uint at = start + B_START + (column + j * FRAGMENT_N) * B_PITCH + k / WIDTH;
+            uint at = B_START + (column + j * FRAGMENT_N) * B_PITCH + k / WIDTH;
             coopMatLoad(right, memory, at, B_PITCH, gl_CooperativeMatrixLayoutColumnMajor);
 #else
-            uint at = start + B_START + k * B_PITCH + column / WIDTH + j * (FRAGMENT_N / WIDTH);
+            uint at = B_START + k * B_PITCH + column / WIDTH + j * (FRAGMENT_N / WIDTH);
             coopMatLoad(right, memory, at, B_PITCH, gl_CooperativeMatrixLayoutRowMajor);
 #endif
             [[unroll]] for (uint i = 0; i < DOWN; i++) sums[i * ACROSS + j] = coopMatMulAdd(left[i], right, sums[i * ACROSS + j]);
@@ -60,30 +58,35 @@ void multiply(uint start, uint row, uint column) {
     }
 }
 
-// Which invocation holds which element of a fragment is unspecified, so sums leave through memory.
-void emit(Tile tile, uint row, uint column) {
-    const uint QUADS = EACH_N / 4, TURNS = FRAGMENT_M * QUADS / LANES;
+// Which invocation holds which element of a fragment is unspecified, so sums leave through memory,
+// a strip at a time. Each invocation then takes TURNS quads of the strip.
+const uint STRIP_QUADS = EACH_N / 4, TURNS = FRAGMENT_M * STRIP_QUADS / LANES;
+vec4 addends[TURNS];
+
+uvec2 place_in_strip(uint turn) {
+    uint quad = turn * LANES + gl_SubgroupInvocationID;
+    return uvec2(quad / STRIP_QUADS, quad % STRIP_QUADS);
+}
+
+uvec3 place_in_y(uvec3 corner, uint turn) { return corner + uvec3(0, place_in_strip(turn) * uvec2(1, 4)); }
+
+void load_addends(uvec3 corner) {
+    uvec3 last = uvec3(corner.x, p.rows - 1, (p.columns - 1) & ~3u);
+    [[unroll]] for (uint turn = 0; turn < TURNS; turn++) addends[turn] = gr_addends(min(place_in_y(corner, turn), last));
+}
+
+void emit_first_strip(uvec3 corner) {
     uint strip = gl_SubgroupID * STRIP_SIZE;
-    [[unroll]] for (uint i = 0; i < DOWN; i++) {
-        // The addends are all asked for first, so that their latency is paid once.
-        vec4 addends[TURNS];
-        uvec3 corner = uvec3(tile.y_batch, tile.row + row + i * FRAGMENT_M, tile.column + column);
-        [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
-            uint quad = turn * LANES + gl_SubgroupInvocationID;
-            uvec3 at = corner + uvec3(0, quad / QUADS, quad % QUADS * 4);
-            addends[turn] = gr_addends(uvec3(at.x, min(at.y, p.rows - 1), min(at.z, (p.columns - 1) & ~3u)));
-        }
-        subgroupBarrier();
-        [[unroll]] for (uint j = 0; j < ACROSS; j++) {
-            coopMatStore(sums[i * ACROSS + j], memory, strip + j * (FRAGMENT_N / 4), STRIP_PITCH, gl_CooperativeMatrixLayoutRowMajor);
-        }
-        subgroupBarrier();
-        [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
-            uint quad = turn * LANES + gl_SubgroupInvocationID;
-            uvec3 at = corner + uvec3(0, quad / QUADS, quad % QUADS * 4);
-            vec4 values = uintBitsToFloat(memory[strip + quad / QUADS * STRIP_PITCH + quad % QUADS]);
-            if (at.y < p.rows && at.z < p.columns) gr_activate_and_store(at, values + addends[turn]);
-        }
+    subgroupBarrier();
+    [[unroll]] for (uint j = 0; j < ACROSS; j++) {
+        coopMatStore(sums[j], memory, strip + j * (FRAGMENT_N / 4), STRIP_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+    }
+    subgroupBarrier();
+    [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
+        uvec2 place = place_in_strip(turn);
+        vec4 values = uintBitsToFloat(memory[strip + place.x * STRIP_PITCH + place.y]) + addends[turn];
+        uvec3 at = place_in_y(corner, turn);
+        if (at.y < p.rows && at.z < p.columns) gr_activate_and_store(at, values);
     }
 }
 
@@ -91,18 +94,26 @@ void main() {
     Tile tile;
     if (!gr_find_tile(tile)) return;
     uint row = gl_SubgroupID / (TILE_N / EACH_N) * EACH_M, column = gl_SubgroupID % (TILE_N / EACH_N) * EACH_N;
+    uvec3 corner = uvec3(tile.y_batch, tile.row + row, tile.column + column);
     [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++) sums[i] = Sums(0.0);
     gr_begin_fetching(tile);
     gr_fetch(tile, tile.first_k);
+    // Small tiles are bound by latency, and have the registers to wait for everything at once.
+    const bool EARLY_ADDENDS = EACH_M * EACH_N <= 32 * 32;
+    if (EARLY_ADDENDS) load_addends(corner);
 
-    uint start = 0;
-    for (uint k = tile.first_k; k < tile.end_k; k += TILE_K, start = (STAGES - 1) * STAGE_SIZE - start) {
-        if (STAGES == 1) barrier();
-        stage(start);
+    // A second stage of shared memory would save a barrier, but fewer workgroups then fit at once,
+    // which measures slower.
+    for (uint k = tile.first_k; k < tile.end_k; k += TILE_K) {
+        stage();
         barrier();
-        if (k + TILE_K < tile.end_k) gr_fetch(tile, k + TILE_K);
-        multiply(start, row, column);
+        gr_fetch(tile, k + TILE_K);
+        multiply(row, column);
+        barrier();
     }
-    barrier();
-    emit(tile, row, column);
+    [[unroll]] for (uint strip = 0; strip < DOWN; strip++, corner.y += FRAGMENT_M) {
+        if (strip > 0 || !EARLY_ADDENDS) load_addends(corner);
+        emit_first_strip(corner);
+        GR_DROP_FIRST(sums, DOWN * ACROSS, ACROSS)
+    }
 }

@@ -6,8 +6,8 @@
 #define VECTOR ${precision}_QUAD
 #include "lib/gemm.glsl"
 
-layout(constant_id = 15) const uint EACH_M = 4;
-layout(constant_id = 16) const uint EACH_N = 4;
+layout(constant_id = 14) const uint EACH_M = 4;
+layout(constant_id = 15) const uint EACH_N = 4;
 const uint QUADS = EACH_N / 4;
 
 void main() {
@@ -41,5 +41,8 @@ void main() {
             }
         }
     }
-    [[unroll]] for (uint i = 0; i < EACH_M * QUADS; i++) gr_emit(tile, row + i / QUADS, column + i % QUADS * 4, sums[i]);
+    [[unroll]] for (uint i = 0; i < EACH_M; i++) {
+        [[unroll]] for (uint q = 0; q < QUADS; q++) gr_emit(tile, row + i, column + 4 * q, sums[q]);
+        GR_DROP_FIRST(sums, EACH_M * QUADS, QUADS)
+    }
 }

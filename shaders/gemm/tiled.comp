@@ -7,8 +7,8 @@
 #include "lib/gemm.glsl"
 #include "lib/gemm_fetch.glsl"
 
-layout(constant_id = 15) const uint EACH_M = 4;
-layout(constant_id = 16) const uint EACH_N = 4;
+layout(constant_id = 14) const uint EACH_M = 4;
+layout(constant_id = 15) const uint EACH_N = 4;
 const uint QUADS_M = EACH_M / 4, QUADS_N = EACH_N / 4;
 const uint THREADS_M = TILE_M / EACH_M, THREADS_N = TILE_N / EACH_N;
 
@@ -51,7 +51,7 @@ void main() {
     for (uint k = tile.first_k; k < tile.end_k; k += TILE_K, first = TILE_K - first) {
         stage(first);
         barrier();
-        if (k + TILE_K < tile.end_k) gr_fetch(tile, k + TILE_K);
+        gr_fetch(tile, k + TILE_K);
         [[unroll]] for (uint d = 0; d < TILE_K; d++) {
             vec4 left[QUADS_M], right[QUADS_N];
             [[unroll]] for (uint i = 0; i < QUADS_M; i++) left[i] = a_staged[(first + d) * A_PITCH + i * THREADS_M + down];
@@ -63,7 +63,8 @@ void main() {
     }
     [[unroll]] for (uint i = 0; i < EACH_M; i++) {
         [[unroll]] for (uint j = 0; j < QUADS_N; j++) {
-            gr_emit(tile, 4 * (i / 4 * THREADS_M + down) + i % 4, 4 * (j * THREADS_N + across), sums[i * QUADS_N + j]);
+            gr_emit(tile, 4 * (i / 4 * THREADS_M + down) + i % 4, 4 * (j * THREADS_N + across), sums[j]);
         }
+        GR_DROP_FIRST(sums, EACH_M * QUADS_N, QUADS_N)
     }
 }

@@ -23,12 +23,13 @@ layout(push_constant) uniform Params {
     uint split_depth;  // Long sums are split among workgroups, which store PARTIAL results.
     uvec2 y_strides;
     uint batches;
-    uint splits;
+    uint grid_reciprocals[3];  // Of the tiles across, the tiles down, and the batches.
 #ifdef CONV
     uvec2 input_size;
     uvec2 output_size;
     ivec2 pixel_strides;
     uint channels;
+    uint image_reciprocals[3];  // Of the output's width, its height, and the channels.
 #endif
 } p;
 
@@ -47,21 +48,23 @@ struct Tile {
     uint y_batch;  // Each split has batches of its own.
 };
 
+// The quotient and the remainder, for n < 2^31. A division is a long chain of dependent steps, which
+// small layers notice, so the host gives each divisor's reciprocal, scaled up to 32 bits.
+uvec2 gr_divide(uint n, uint divisor, uint reciprocal) {
+    uint high, low;
+    umulExtended(2 * n, reciprocal, high, low);
+    uint quotient = high >> (findMSB(divisor - 1) + 1);
+    return uvec2(quotient, n - quotient * divisor);
+}
+
 // Finds this workgroup's tile, or returns false if it is one of those that fill out a folded grid.
 bool gr_find_tile(out Tile tile) {
-    // Tiles are taken in bands, so that those that run together share rows and columns in the cache.
-    const uint BAND = 8;
-    uint across = gr_ceil_div(p.columns, TILE_N), down = gr_ceil_div(p.rows, TILE_M);
-    uint number = gr_workgroup() % (across * down);
-    uint top = number / (across * BAND) * BAND, height = min(BAND, down - top);
-    number -= top * across;
-    tile.row = (top + number % height) * TILE_M;
-    tile.column = number / height * TILE_N;
-    tile.y_batch = gr_workgroup() / (across * down);
-    tile.batch = tile.y_batch % p.batches;
-    tile.first_k = tile.y_batch / p.batches * p.split_depth;
-    tile.end_k = min(tile.first_k + p.split_depth, p.depth);
-    return tile.y_batch < p.batches * p.splits;
+    uvec2 across = gr_divide(gr_workgroup(), gr_ceil_div(p.columns, TILE_N), p.grid_reciprocals[0]);
+    uvec2 down = gr_divide(across.x, gr_ceil_div(p.rows, TILE_M), p.grid_reciprocals[1]);
+    uvec2 split = gr_divide(down.x, p.batches, p.grid_reciprocals[2]);
+    uint first_k = split.x * p.split_depth;
+    tile = Tile(split.y, down.y * TILE_M, across.y * TILE_N, first_k, min(first_k + p.split_depth, p.depth), down.x);
+    return first_k < max(p.depth, 1);
 }
 
 // A row of `a` and a step along it are worked out apart, as kernels reuse each many times.
@@ -80,9 +83,10 @@ uint gr_pixel_vectors(ivec2 pixel) {
 Place gr_a_row(Tile tile, uint row) {
     row = min(tile.row + row, p.rows - 1);
 #ifdef CONV
-    uvec3 pixel = gr_pixel(row, p.output_size);
-    ivec2 origin = gr_window_origin(pixel.xy);
-    uint image = gr_view_index(p.a_view, uvec3(tile.batch, pixel.z, 0)) / WIDTH;
+    uvec2 x = gr_divide(row, p.output_size.x, p.image_reciprocals[0]);
+    uvec2 y = gr_divide(x.x, p.output_size.y, p.image_reciprocals[1]);
+    ivec2 origin = gr_window_origin(uvec2(x.y, y.y));
+    uint image = gr_view_index(p.a_view, uvec3(tile.batch, y.x, 0)) / WIDTH;
     return Place(image + gr_pixel_vectors(origin), origin);
 #else
     return Place(gr_view_index(p.a_view, uvec3(tile.batch, row, 0)) / WIDTH, ivec2(0));
@@ -91,9 +95,9 @@ Place gr_a_row(Tile tile, uint row) {
 
 Place gr_a_step(uint k) {
 #ifdef CONV
-    uint tap = WINDOW_W * WINDOW_H == 1 ? 0 : k / p.channels;
-    ivec2 offset = gr_tap_offset(tap);
-    return Place((k - tap * p.channels) / WIDTH + gr_pixel_vectors(offset), offset);
+    uvec2 tap = WINDOW_W * WINDOW_H == 1 ? uvec2(0, k) : gr_divide(k, p.channels, p.image_reciprocals[2]);
+    ivec2 offset = gr_tap_offset(tap.x);
+    return Place(tap.y / WIDTH + gr_pixel_vectors(offset), offset);
 #else
     return Place(k / WIDTH, ivec2(0));
 #endif
@@ -129,3 +133,8 @@ void gr_emit(Tile tile, uint row, uint column, vec4 sums) {
     uvec3 at = uvec3(tile.y_batch, tile.row + row, tile.column + column);
     if (at.y < p.rows && at.z < p.columns) gr_finish(at, sums);
 }
+
+// Drivers decline to unroll a long loop, and an array that it indexes then lives in memory instead of
+// registers, for the whole shader. So the loops that store sums take the first few and shift the rest.
+#define GR_DROP_FIRST(array, size, count) \
+    [[unroll]] for (uint kept = count; kept < size; kept++) array[kept - count] = array[kept];

@@ -30,19 +30,17 @@ void gr_begin_fetching(Tile tile) {
     }
 }
 
-// Whether every slice is whole, so that k needs no check.
-layout(constant_id = 14) const bool WHOLE_SLICES = false;
-
+// Past the last slice this gives zeros, which costs less than keeping the old values in a branch.
 void gr_fetch(Tile tile, uint first_k) {
     uint k = first_k + gr_a_place() * WIDTH;
     Place step = gr_a_step(k);
     [[unroll]] for (uint i = 0; i < A_EACH; i++) {
-        a_fetched[i] = gr_a_load(a_rows[i], step, WHOLE_SLICES || k < tile.end_k);
+        a_fetched[i] = gr_a_load(a_rows[i], step, k < tile.end_k);
     }
     [[unroll]] for (uint i = 0; i < B_EACH; i++) {
 #ifndef B_ALONG_K
         k = first_k + gr_b_line(i);
 #endif
-        b_fetched[i] = gr_b_load(b_columns[i], k, WHOLE_SLICES || k < tile.end_k);
+        b_fetched[i] = gr_b_load(b_columns[i], k, k < tile.end_k);
     }
 }
