@@ -10,6 +10,8 @@
 uvec4 gr_magnitude(vec4 x) { return floatBitsToUint(x) & 0x7fffffffu; }
 bvec4 gr_is_nan(vec4 x) { return greaterThan(gr_magnitude(x), uvec4(0x7f800000u)); }
 bvec4 gr_is_finite(vec4 x) { return lessThan(gr_magnitude(x), uvec4(0x7f800000u)); }
+// Neither zero, denormal, infinite nor NaN.
+bvec4 gr_is_normal(vec4 x) { return lessThan(gr_magnitude(x) - 0x800000u, uvec4(0x7f000000u)); }
 bvec4 gr_is_zero(vec4 x) { return equal(gr_magnitude(x), uvec4(0)); }
 // Below zero, which neither -0 nor a NaN is.
 bvec4 gr_is_negative(vec4 x) { return lessThan(floatBitsToUint(x) - 0x80000001u, uvec4(0x7f800000u)); }
@@ -31,6 +33,10 @@ vec4 gr_vmin(vec4 a, vec4 b) { return gr_keep_nan(min(a, b), a, b); }
 
 // A device's quotient may be 2.5 ULP off. One Newton step makes 6 / 3 come out as 2.
 vec4 gr_div(vec4 a, vec4 b) {
+    // Past 2^126 it is undefined, as the reciprocal of the divisor may flush to zero.
+    precise vec4 scale = mix(vec4(1), vec4(0.25), greaterThan(gr_magnitude(b), uvec4(0x7e800000u)));
+    a *= scale;
+    b *= scale;
     precise vec4 quotient = a / b;
     precise vec4 correction = fma(-quotient, b, a) / b;
     precise vec4 refined = mix(quotient + correction, quotient, gr_is_zero(correction));
@@ -53,21 +59,45 @@ vec4 gr_log(vec4 x) {
     return mix(y, vec4(GR_NAN), gr_is_negative(x));
 }
 
-vec4 gr_pow(vec4 base, vec4 power) {
-    vec4 size = gr_abs(base), one = vec4(1);
-    bvec4 whole = equal(floatBitsToUint(floor(power)), floatBitsToUint(power));
-    bvec4 odd = equal(mix(vec4(0), fract(power / 2), gr_is_finite(power)), vec4(0.5));
-    vec4 y = gr_exp(power * gr_log(size));
+// y * 2^twos, in two steps so that neither factor overflows.
+vec4 gr_times_two_to(vec4 y, ivec4 twos) {
+    ivec4 first = twos >> 1;
+    precise vec4 halfway = y * intBitsToFloat((first + 127) << 23);
+    precise vec4 scaled = halfway * intBitsToFloat((twos - first + 127) << 23);
+    return scaled;
+}
+
+// The size is split into a mantissa near 1 and a power of two, which is raised without rounding.
+vec4 gr_pow_of_size(vec4 size, vec4 power, bvec4 whole) {
+    ivec4 exponent = (floatBitsToInt(size) - floatBitsToInt(sqrt(0.5))) >> 23;
+    vec4 mantissa = intBitsToFloat(floatBitsToInt(size) - (exponent << 23)), one = vec4(1);
+    vec4 high = uintBitsToFloat(floatBitsToUint(power) & 0xfffff000u);
+    precise vec4 coarse = high * vec4(exponent);
+    precise vec4 fine = (power - high) * vec4(exponent) + power * gr_log(mantissa) * 1.442695041;
+    vec4 twos = roundEven(coarse + fine);
+    precise vec4 rest = (coarse - twos) + fine;
 
     // Small whole powers multiply out, and so are exact where the result can be.
     uvec4 count = uvec4(mix(vec4(0), min(gr_abs(power), 16), whole)) % 16;
-    vec4 product = one, square = size;
+    vec4 product = one, square = mantissa;
     [[unroll]] for (uint bit = 1; bit < 16; bit *= 2) {
         product = mix(product, product * square, notEqual(count & bit, uvec4(0)));
         square *= square;
     }
-    y = mix(y, mix(product, gr_div(one, product), gr_is_negative(power)), notEqual(count, uvec4(0)));
+    bvec4 multiplied = notEqual(count, uvec4(0));
+    vec4 y = mix(exp2(rest), mix(product, gr_div(one, product), gr_is_negative(power)), multiplied);
+    y = gr_times_two_to(y, ivec4(mix(twos, coarse, multiplied)));
 
+    vec4 limit = mix(vec4(0), vec4(GR_INF), notEqual(greaterThan(size, one), gr_is_negative(power)));
+    y = mix(limit, y, lessThan(gr_magnitude(twos), uvec4(floatBitsToUint(200.0))));
+    return mix(limit, y, gr_is_normal(size));
+}
+
+vec4 gr_pow(vec4 base, vec4 power) {
+    vec4 size = gr_abs(base), one = vec4(1);
+    bvec4 whole = equal(floatBitsToUint(floor(power)), floatBitsToUint(power));
+    bvec4 odd = equal(mix(vec4(0), fract(power / 2), gr_is_finite(power)), vec4(0.5));
+    vec4 y = gr_pow_of_size(size, power, whole);
     y = mix(gr_keep_nan(mix(y, one, equal(size, one)), base, power), one, equal(base, one));
     y = mix(y, uintBitsToFloat(floatBitsToUint(y) | (floatBitsToUint(base) & 0x80000000u)), odd);
     vec4 fractional = mix(y, vec4(GR_NAN), gr_is_negative(mix(one, base, gr_is_finite(base))));
