@@ -1,12 +1,19 @@
 """Max and average pooling."""
 
 from functools import partial
+from math import prod
 
-from gpurt._core.dtypes import require_float
+from gpurt._core.dtypes import float32, require_float
 from gpurt._core.errors import UnsupportedError
-from gpurt._core.spec import Spec, ceil_div
+from gpurt._core.spec import Spec, ceil_div, dense
+from gpurt._ops.elementwise import copy_into
 from gpurt._ops.plan import Op, Operand, Plan, precision_macro
+from gpurt._ops.reduction import MAX, SUM
 from gpurt._ops.window import CHANNELS_LAST, Pair, Window, channels_last, image_push
+
+# What one invocation takes of a window. More would let rounding errors pile up, leave a GPU idle,
+# and at last pass a device's limit on loops.
+_MOST_TAPS = 1024
 
 
 def _infer(name: str, x: Spec, *, window: Window, **_options: object) -> Spec:
@@ -15,34 +22,51 @@ def _infer(name: str, x: Spec, *, window: Window, **_options: object) -> Spec:
 
 
 def _lower(
-    macros: tuple[str, ...],
+    macros: tuple[str, ...], plan: Plan, out: Operand, x: Operand, *, window: Window, **rules: int
+) -> None:
+    if window.taps <= _MOST_TAPS:
+        _dispatch(plan, macros, out, x, window, window.size, **rules)
+        return
+    across = min(window.size[1], _MOST_TAPS)
+    part = _MOST_TAPS // across, across
+    if x.spec.dtype != float32:  # The kernel stores what it reads, and parts must meet unrounded.
+        x, narrow = plan.temporary(dense(x.spec.shape, float32, CHANNELS_LAST)), x
+        copy_into(plan, x, narrow)
+    count = prod(map(ceil_div, window.size, part))
+    parts = plan.temporary(dense((count, out.spec.size), float32))
+    _dispatch(plan, macros, Operand(parts.slot, out.spec), x, window, part, **rules)
+    combine = MAX if "VMAX" in macros else SUM
+    combine.lower(plan, out, parts, axes=(0,), dtype=out.spec.dtype)
+
+
+def _dispatch(
     plan: Plan,
+    macros: tuple[str, ...],
     out: Operand,
     x: Operand,
-    *,
     window: Window,
-    counts_padding: bool = False,
+    part: Pair,
+    counts_padding: int = False,
     divisor: int = 0,
 ) -> None:
-    if not plan.can_loop((window.size[0] + 1) * (window.size[1] + 2)):
-        raise UnsupportedError(
-            f"{plan.op}: a window of {window.size} is past the {plan.caps.max_loop_iterations:,} "
-            "steps that this device lets a shader loop. Pool the rows, then the columns."
-        )
     channels = out.spec.shape[1]
     pixels = out.spec.size // channels
+    parts = tuple(map(ceil_div, window.size, part))
     plan.dispatch(
         "window/pool.comp",
         (*macros, precision_macro(x.spec.dtype)),
         (out, x),
-        workgroups=ceil_div(pixels * ceil_div(channels, 4), plan.threads),
+        workgroups=ceil_div(prod(parts) * pixels * ceil_div(channels, 4), plan.threads),
         constants={
             **({} if "ADAPTIVE" in macros else window.constants),
             "X_ALIGNED": x.spec.permute(CHANNELS_LAST).has_vectors(4),
             "Y_ALIGNED": channels % 4 == 0,
+            "IN_PARTS": prod(parts) > 1,
         },
         push={
             **image_push(out, x),
+            "part_size": part[::-1],
+            "parts": parts[::-1],
             "pixels": pixels,
             "channels": channels,
             "counts_padding": counts_padding,

@@ -6,7 +6,7 @@ from gpurt._api import Tensor, mean
 from gpurt._api.execute import apply
 from gpurt._api.operands import promoted
 from gpurt._core.errors import ArgumentError, UnsupportedError
-from gpurt._core.shapes import integer
+from gpurt._core.shapes import integer, integers
 from gpurt._ops.pooling import ADAPTIVE_AVG_POOL, AVG_POOL, MAX_POOL
 from gpurt._ops.window import Window
 from gpurt.nn._images import Sizes, batched, pair
@@ -61,7 +61,7 @@ def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) 
         sizes = output_size
         if isinstance(sizes, Iterable):
             sizes = [x.shape[2 + at % 2] if n is None else n for at, n in enumerate(sizes)]
-        size = pair("adaptive_avg_pool2d", "output_size", sizes, least=1)
+        size = pair("adaptive_avg_pool2d", "output_size", sizes, least=0)
         return _global_average(x) if size == (1, 1) else apply(ADAPTIVE_AVG_POOL, x, size=size)
 
     return batched("adaptive_avg_pool2d", x, pool)
@@ -79,6 +79,7 @@ def _window(
     padding = pair(op, "padding", padding, least=0)
     if any(2 * pad > length for pad, length in zip(padding, size, strict=True)):
         raise ArgumentError(f"{op}: padding {padding} may be at most half of kernel_size {size}.")
-    stride = size if stride is None else pair(op, "stride", stride, least=1)
+    strides = () if stride is None else integers(op, "stride", stride)
+    stride = pair(op, "stride", strides or size, least=1)
     dilation = pair(op, "dilation", dilation, least=1)
     return Window(size, stride, padding, padding, dilation, bool(ceil_mode))

@@ -1,6 +1,7 @@
 #version 450
 // The VMAX or MEAN of a window. An invocation makes four channels of one pixel of a channels-last
-// output. ADAPTIVE windows divide the input evenly among the outputs.
+// output. ADAPTIVE windows divide the input evenly among the outputs. A large window comes in
+// parts, each with an invocation and a result of its own: y is then [part, pixel, channel].
 #include "lib/grid.glsl"
 #include "lib/buffers.glsl"
 #include "lib/math.glsl"
@@ -8,6 +9,7 @@
 
 layout(constant_id = 10) const bool Y_ALIGNED = false;
 layout(constant_id = 11) const bool X_ALIGNED = false;
+layout(constant_id = 12) const bool IN_PARTS = false;
 GR_OUTPUT(0, y, ${precision})
 GR_INPUT(1, x, ${precision})
 
@@ -15,6 +17,8 @@ layout(push_constant) uniform Params {
     ivec4 x_strides;  // Across, down, image, channel.
     uvec2 input_size;
     uvec2 output_size;
+    ivec2 part_size;
+    uvec2 parts;
     uint x_offset;
     uint pixels;
     uint channels;
@@ -24,8 +28,9 @@ layout(push_constant) uniform Params {
 
 void main() {
     uint quads = gr_ceil_div(p.channels, 4), number = gr_invocation() / quads, channel = gr_invocation() % quads * 4;
-    if (number >= p.pixels) return;
-    uvec3 pixel = gr_pixel(number, p.output_size);
+    uint part = IN_PARTS ? number / p.pixels : 0;
+    if (number >= p.pixels * p.parts.x * p.parts.y) return;
+    uvec3 pixel = gr_pixel(number - part * p.pixels, p.output_size);
     uvec4 strides = uvec4(p.x_strides);
     uint image = p.x_offset + pixel.z * strides.z + channel * strides.w;
 #ifdef ADAPTIVE
@@ -34,6 +39,8 @@ void main() {
 #else
     ivec2 origin = gr_window_origin(pixel.xy), window = ivec2(WINDOW_W, WINDOW_H);
 #endif
+    ivec2 start = IN_PARTS ? ivec2(part % p.parts.x, part / p.parts.x) * p.part_size : ivec2(0);
+    ivec2 end = IN_PARTS ? min(start + p.part_size, window) : window;
 
 #ifdef VMAX
     const vec4 nothing = vec4(-GR_INF);
@@ -41,8 +48,8 @@ void main() {
     const vec4 nothing = vec4(0);
 #endif
     vec4 result = nothing;
-    for (int down = 0; down < window.y; down++) {
-        for (int across = 0; across < window.x; across++) {
+    for (int down = start.y; down < end.y; down++) {
+        for (int across = start.x; across < end.x; across++) {
             ivec2 at = origin + ivec2(across * DILATION_W, down * DILATION_H);
             uint first = image + uint(at.x) * strides.x + uint(at.y) * strides.y;
             vec4 values = nothing;
