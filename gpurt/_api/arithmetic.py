@@ -67,6 +67,7 @@ def abs(x: Tensor, /) -> Tensor:
 
 
 def square(x: Tensor, /) -> Tensor:
+    (x,) = promoted("square", x)
     return multiply(x, x)
 
 

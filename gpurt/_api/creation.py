@@ -15,6 +15,7 @@ from gpurt._core.shapes import as_shape
 from gpurt._core.spec import Shape, dense
 from gpurt._graph.capture import active_recorder
 from gpurt._ops.elementwise import COPY
+from gpurt._runtime.storage import require_bindable
 
 
 def asarray(obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
@@ -52,24 +53,15 @@ def empty(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike
 def full(
     shape: int | Shape, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Tensor:
-    if isinstance(fill_value, Tensor):
-        raise ArgumentError("full: fill_value must be a number. For a tensor, use broadcast_to.")
-    value, wanted = host_array(
-        "full", fill_value, None if dtype is None else as_dtype("full", dtype)
-    )
-    if value.ndim:
-        raise ArgumentError(f"full: fill_value must be a number, but has shape {value.shape}.")
-    one = scalar("full", context_of(device), value, wanted)
-    everywhere = Tensor(one._storage, one._spec.broadcast(as_shape("full", shape)))
-    return apply(COPY, everywhere, dtype=wanted, order=None)
+    return _filled("full", shape, fill_value, dtype, device)
 
 
 def zeros(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
-    return full(shape, 0.0, dtype, device)
+    return _filled("zeros", shape, 0.0, dtype, device)
 
 
 def ones(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
-    return full(shape, 1.0, dtype, device)
+    return _filled("ones", shape, 1.0, dtype, device)
 
 
 def empty_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
@@ -80,16 +72,36 @@ def empty_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike 
 def full_like(
     x: Tensor, /, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Tensor:
-    options = _like("full_like", x, dtype, device)
-    return full(x.shape, fill_value, *options)
+    return _filled_like("full_like", x, fill_value, dtype, device)
 
 
 def zeros_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
-    return full_like(x, 0, dtype, device)
+    return _filled_like("zeros_like", x, 0, dtype, device)
 
 
 def ones_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
-    return full_like(x, 1, dtype, device)
+    return _filled_like("ones_like", x, 1, dtype, device)
+
+
+def _filled(
+    op: str, shape: int | Shape, fill_value: float, dtype: DTypeLike | None, device: DeviceLike
+) -> Tensor:
+    if isinstance(fill_value, Tensor):
+        raise ArgumentError(f"{op}: fill_value must be a number. For a tensor, use broadcast_to.")
+    value, wanted = host_array(op, fill_value, None if dtype is None else as_dtype(op, dtype))
+    if value.ndim:
+        raise ArgumentError(f"{op}: fill_value must be a number, but has shape {value.shape}.")
+    one = scalar(op, context_of(device), value, wanted)
+    everywhere = Tensor(one._storage, one._spec.broadcast(as_shape(op, shape)))
+    require_bindable(op, everywhere.nbytes, one._storage.context.caps)
+    return apply(COPY, everywhere, dtype=wanted, order=None)
+
+
+def _filled_like(
+    op: str, x: Tensor, fill_value: float, dtype: DTypeLike | None, device: DeviceLike
+) -> Tensor:
+    options = _like(op, x, dtype, device)
+    return _filled(op, x.shape, fill_value, *options)
 
 
 def _like(

@@ -49,8 +49,8 @@ def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], D
 def scalar(op: str, context: Context, value: Any, dtype: DType) -> Tensor:
     """A constant 0-D tensor. Numbers that recur are uploaded once."""
     try:
-        with np.errstate(over="ignore"):
-            bits = dtype.type(value).tobytes()
+        # As a Python number, it is refused where it would wrap around.
+        bits = dtype.type(value.item() if hasattr(value, "item") else value).tobytes()
     except (ValueError, OverflowError):
         raise ArgumentError(f"{op}: {dtype} cannot hold {value!r}.") from None
     return _cached_scalar(context, bits, dtype)
@@ -82,6 +82,7 @@ def promoted(op: str, *values: Any) -> tuple[Tensor, ...]:
     """Float tensors of one dtype. As in NumPy, a Python number takes the dtype of the others."""
     first = values[0]
     if all(type(x) is Tensor and x._spec.dtype is first._spec.dtype for x in values):
+        require_float(op, first._spec.dtype)
         return values
     given = [x for x in values if isinstance(x, Tensor)]
     context = given[0]._storage.context if given else open_context()

@@ -11,7 +11,7 @@ from gpurt._api.manipulation import squeeze
 from gpurt._api.operands import converted, promoted
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.dtypes import as_dtype, float32
-from gpurt._core.shapes import as_axes
+from gpurt._core.shapes import as_axes, non_negative
 from gpurt._core.spec import Shape
 from gpurt._ops import reduction
 from gpurt._ops.plan import Op
@@ -57,6 +57,7 @@ def std(
 
 def _variance(op: str, x: Tensor, axis: Axis, correction: float, keepdims: bool) -> Tensor:
     """Taken about the mean: E[x^2] - E[x]^2 would cancel."""
+    correction = non_negative(op, "correction", correction)
     axes, x = _axes(op, x, axis), converted(op, x, float32)
     squares = sum(square(x - mean(x, axes, keepdims=True)), axes, keepdims=keepdims)
     return squares / builtins.max(math.prod(x.shape[a] for a in axes) - correction, 0)

@@ -1,7 +1,7 @@
 """The tensor. Its methods are spellings of the functions in the modules beside it."""
 
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,6 +15,15 @@ from gpurt._ops import elementwise
 from gpurt._runtime.storage import Storage
 
 Axis = int | tuple[int, ...] | None
+
+
+def _unsupported(what: str) -> Callable[..., Any]:
+    def refuse(*_operands: object) -> NoReturn:
+        raise UnsupportedError(
+            f"{what} is not supported on tensors yet. Do it on the host, with np.asarray(x)."
+        )
+
+    return refuse
 
 
 class Tensor:
@@ -57,6 +66,9 @@ class Tensor:
             return f"Tensor(shape={self.shape}, dtype={self.dtype})"
         values = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
         return f"Tensor({values}, dtype={self.dtype})"
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
 
     # To the host. These wait for the device.
 
@@ -222,9 +234,16 @@ class Tensor:
         self[...] = product
         return self
 
-    def __eq__(self, other: object) -> Any:
-        # Python's default, identity, would be a silently wrong answer.
-        raise UnsupportedError("Tensors cannot be compared yet. Compare np.asarray(x) on the host.")
+    # For ==, Python's default, identity, would be a silently wrong answer.
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _unsupported("Comparison")
+    __floordiv__ = __rfloordiv__ = _unsupported("//")
+    __mod__ = __rmod__ = _unsupported("%")
+    __and__ = __rand__ = _unsupported("&")
+    __or__ = __ror__ = _unsupported("|")
+    __xor__ = __rxor__ = _unsupported("^")
+    __lshift__ = __rlshift__ = _unsupported("<<")
+    __rshift__ = __rrshift__ = _unsupported(">>")
+    __invert__ = _unsupported("~")
 
 
 from gpurt._api import (  # noqa: E402

@@ -35,6 +35,8 @@ def select(spec: Spec, key: Any) -> Spec:
 def _one_item_per_axis(key: Any, spec: Spec) -> list[Any]:
     items = list(key) if isinstance(key, tuple) else [key]
     for item in items:
+        if isinstance(item, float | np.floating | str):
+            raise IndexingError(f"{item!r} is not an index. Use an integer or a slice.")
         basic = item is None or item is ... or isinstance(item, int | np.integer | slice)
         if isinstance(item, bool) or not basic:
             raise UnsupportedError(

@@ -2,17 +2,23 @@
 
 import operator
 from collections.abc import Iterable
+from itertools import zip_longest
+from numbers import Real
 from typing import Any
-
-import numpy as np
 
 from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
 from gpurt._core.spec import Shape
 
 
+def _index(value: Any) -> int:
+    if isinstance(value, bool):  # Most likely a flag in the wrong position.
+        raise TypeError
+    return operator.index(value)
+
+
 def integer(op: str, name: str, value: Any) -> int:
     try:
-        return operator.index(value)
+        return _index(value)
     except TypeError:
         raise ArgumentError(f"{op}: {name} must be an integer, but got {value!r}.") from None
 
@@ -20,11 +26,17 @@ def integer(op: str, name: str, value: Any) -> int:
 def integers(op: str, name: str, value: Any) -> Shape:
     """One integer, or a sequence of them, as a tuple."""
     try:
-        return tuple(map(operator.index, value if isinstance(value, Iterable) else (value,)))
+        return tuple(map(_index, value if isinstance(value, Iterable) else (value,)))
     except TypeError:
         raise ArgumentError(
             f"{op}: {name} must be an integer or a tuple of integers, but got {value!r}."
         ) from None
+
+
+def non_negative(op: str, name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not float(value) >= 0:
+        raise ArgumentError(f"{op}: {name} must be a number, zero or more, but got {value!r}.")
+    return float(value)
 
 
 def as_shape(op: str, value: Any) -> Shape:
@@ -48,13 +60,14 @@ def as_axes(op: str, value: Any, ndim: int) -> Shape:
 
 
 def broadcast_shapes(op: str, *shapes: Shape) -> Shape:
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
+    """NumPy's own function stops at 32 axes, and reports a large result as a mismatch."""
+    axes = [set(sizes) - {1} for sizes in zip_longest(*map(reversed, shapes), fillvalue=1)]
+    if any(len(sizes) > 1 for sizes in axes):
         raise ShapeError(
             f"{op}: shapes {' and '.join(map(str, shapes))} do not broadcast. Counting from the "
             "last axis, sizes must be equal or 1."
-        ) from None
+        )
+    return tuple(max(sizes, default=1) for sizes in reversed(axes))
 
 
 def require_broadcast(op: str, shape: Shape, target: Shape) -> None:

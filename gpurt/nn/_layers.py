@@ -6,7 +6,7 @@ from gpurt._api.execute import apply
 from gpurt._api.operands import as_operand, converted, promoted, require_tensor
 from gpurt._core.dtypes import float32
 from gpurt._core.errors import ShapeError, UnsupportedError
-from gpurt._core.shapes import as_axes, integer, require_broadcast
+from gpurt._core.shapes import as_axes, integer, non_negative, require_broadcast
 from gpurt._ops.elementwise import RELU, SCALE_SHIFT
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.reduction import LONGEST_SOFTMAX, SOFTMAX
@@ -53,6 +53,7 @@ def batch_norm(
             "training=False."
         )
     (x,) = promoted("batch_norm", input)
+    eps = non_negative("batch_norm", "eps", eps)
 
     def per_channel(name: str, value: Tensor) -> Tensor:
         value = as_operand("batch_norm", value, x._storage.context, float32)
