@@ -1,0 +1,75 @@
+"""Every tiling is right in every layout, at sizes that leave ragged tiles on each side."""
+
+import numpy as np
+import pytest
+
+from gpurt._api.execute import apply
+from gpurt._ops.convolution import CONV2D
+from gpurt._ops.matmul import MATMUL
+from gpurt._ops.tiling import TILINGS, fits
+from gpurt._ops.window import Window
+from tests import references
+from tests.support import FLOATS, assert_sums, compiles_slowly, normal, run
+
+
+def name_of(tiling):
+    return "-".join(map(str, tiling))
+
+
+@pytest.fixture(params=TILINGS, ids=name_of)
+def tiling(request, device, require_algorithm):
+    tiling = request.param
+    if compiles_slowly(device, tiling):
+        pytest.skip("a CPU device takes up to 25 s or more to compile a large cooperative tile")
+    require_algorithm(tiling.algorithm)
+    if not fits(device.capabilities, tiling):
+        pytest.skip("the tile is past this device's shared memory, invocations or matrix shapes")
+    return tiling
+
+
+def _cases(device, tiling):
+    """Dtypes and splits. A CPU compiles slowly, so there one dtype stands for both."""
+    dtypes = ["float16"] if tiling.algorithm == "cooperative" else FLOATS
+    if device.capabilities.kind == "cpu":
+        return [(dtypes[0], tiling), (dtypes[-1], tiling._replace(splits=3))]
+    return [(dtype, tiling._replace(splits=splits)) for dtype in dtypes for splits in (1, 3)]
+
+
+@pytest.mark.parametrize("operands", ["PLAIN", "TRANSPOSE"])
+def test_matmul(device, dispatches, rng, tiling, operands):
+    m, n, k = tiling.m, tiling.n, tiling.k
+    spare = 8 if operands == "PLAIN" else 3  # Only whole vectors can be read along columns.
+    sizes = [(2, m + 1, 8 * k + spare, n + spare), (1, 9 * m + 5, 5 * k + spare, 2 * n + spare)]
+    sizes += [(3, 1, 3 * k + spare, spare)]
+    if device.capabilities.kind != "cpu":
+        sizes += [(1, m, k, n), (2, 2 * m - 1, 6 * k, 3 * n)] if operands == "PLAIN" else []
+        sizes += [(2, m + 3, 6 * k, n + spare), (1, 5, spare, spare)]
+    for dtype, split in _cases(device, tiling):
+        for batch, rows, depth, columns in sizes:
+            a = normal(rng, (batch, rows, depth), dtype)
+            b = normal(rng, (batch, depth, columns), dtype)
+            got = run(lambda a, b, split=split: apply(MATMUL, a, b, algorithm=split), a, b)
+            assert_sums(got, np.matmul, a, b)
+    names = [d.shader.name for d in dispatches if tiling.algorithm in d.shader.name]
+    assert {"TRANSPOSE" in name for name in names} == {operands == "TRANSPOSE"}
+    assert {"PARTIAL" in name for name in names} == {False, True}
+
+
+def test_convolution_with_bias_and_residual(device, rng, tiling):
+    window = Window((3, 2), stride=(2, 1), before=(1, 2), after=(1, 2), dilation=(1, 2))
+
+    def reference(x, w, bias, residual):
+        y = references.conv2d(x, w, None, window.stride, window.before, window.dilation, groups=2)
+        return references.relu(y + bias + residual)
+
+    sizes = [(21, tiling.n + 3), (tiling.k + 5, 5)]
+    if device.capabilities.kind != "cpu":
+        sizes += [(2 * tiling.k, tiling.n + 8), (3, 8)]
+    for dtype, split in _cases(device, tiling):
+        options = {"window": window, "groups": 2, "algorithm": split, "activation": "RELU"}
+        for channels, filters in sizes:
+            shapes = (3, 2 * channels, 13, 11), (2 * filters, channels, 3, 2)
+            shapes += (2 * filters, 1, 1), (3, 2 * filters, 7, 13)
+            hosts = [normal(rng, shape, dtype) for shape in shapes]
+            got = run(lambda *xs, options=options: apply(CONV2D, *xs, **options), *hosts)
+            assert_sums(got, reference, *hosts)

@@ -1,0 +1,157 @@
+"""Runs a function on host arrays in a chosen layout, and judges its result."""
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import gpurt
+from gpurt._ops import tiling
+from gpurt._ops.plan import Plan
+from gpurt._ops.program import prepare
+
+FLOATS = ("float32", "float16")
+INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+STORED = (*FLOATS, "bool", *INTEGERS)
+EPS = float(np.finfo("float32").eps)
+_TINY = float(np.finfo("float32").tiny)  # A device may flush anything smaller to zero.
+
+
+def seeded(examples):
+    return settings(
+        max_examples=examples,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+    )
+
+
+def normal(rng, shape, dtype="float32"):
+    return np.asarray(rng.standard_normal(shape), dtype)
+
+
+def random_bits(rng, shape, dtype):
+    """Any values of the dtype, NaNs of every kind included."""
+    size = np.dtype(dtype).itemsize
+    bits = rng.integers(2 if dtype == "bool" else 256**size, size=shape, dtype=f"u{size}")
+    return np.asarray(bits).view(dtype)
+
+
+def _permuted(host, order):
+    back = tuple(np.argsort(order).tolist())
+    return host.transpose(order), lambda x: gpurt.permute_dims(x, back)
+
+
+def _inside_nans(host, margin, step=1):
+    """A read outside the view then spoils the result."""
+    key = (..., *(slice(margin, margin + step * size, step) for size in host.shape[-2:]))
+    shape = (*host.shape[:-2], *(2 * margin + step * size for size in host.shape[-2:]))
+    whole = np.full(shape, np.nan, host.dtype)
+    whole[key] = host
+    return whole, lambda x: x[key]
+
+
+def _flipped(host, axes):
+    key = (*[slice(None, None, -1)] * axes, ...)
+    return host[key], lambda x: x[key]
+
+
+# Each gives the array to upload, and what makes a view of it that equals the original.
+LAYOUTS = {
+    "dense": lambda host: (host, lambda x: x),
+    "transposed": lambda host: _permuted(host, range(host.ndim)[::-1]),
+    "channels_last": lambda host: _permuted(
+        host, (0, 2, 3, 1) if host.ndim == 4 else range(host.ndim)
+    ),
+    "aligned_slice": lambda host: _inside_nans(host, 8),
+    "odd_slice": lambda host: _inside_nans(host, 1),
+    "stepped": lambda host: _inside_nans(host, 1, step=2),
+    "reversed": lambda host: _flipped(host, host.ndim),
+    "reversed_rows": lambda host: _flipped(host, max(host.ndim - 1, 0)),
+}
+
+
+def run(function, *hosts, layout="dense", compiled=False):
+    """`layout` is one name for all the arguments, or one for each."""
+    names = [layout] * len(hosts) if isinstance(layout, str) else layout
+    stored = [LAYOUTS[name](np.asarray(host)) for name, host in zip(names, hosts, strict=True)]
+
+    def on_views(*tensors):  # The views are taken inside, as `compile` would copy them.
+        return function(*(view(x) for (_, view), x in zip(stored, tensors, strict=True)))
+
+    if compiled:
+        on_views = gpurt.compile(on_views)
+        on_views(*(gpurt.asarray(np.zeros_like(whole)) for whole, _ in stored))
+    return on_views(*(gpurt.asarray(whole) for whole, _ in stored)).numpy()
+
+
+@pytest.fixture(params=["eager", "compiled"])
+def execute(request, device):
+    """`run` on each driver: once eagerly, and once as the replay of a capture of other values."""
+    return lambda *args, **options: run(*args, **options, compiled=request.param == "compiled")
+
+
+@pytest.fixture
+def dispatches(monkeypatch):
+    """The dispatches of every op that the test runs."""
+    seen, dispatch = [], Plan.dispatch
+
+    def spy(plan, *args, **kwargs):
+        dispatch(plan, *args, **kwargs)
+        seen.append(plan.dispatches[-1])
+
+    prepare.cache_clear()
+    monkeypatch.setattr(Plan, "dispatch", spy)
+    return seen
+
+
+def in_float64(reference, *hosts):
+    with np.errstate(all="ignore"):
+        return np.asarray(reference(*(np.asarray(host, "float64") for host in hosts)))
+
+
+def assert_identical(got, want):
+    want = np.asarray(want)
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    np.testing.assert_array_equal(got.view(f"u{got.itemsize}"), want.view(f"u{got.itemsize}"))
+
+
+def assert_rounded(got, want, dtype, *, ulps=0, error=0):
+    """`got` is one rounding to `dtype` of a value within `error` and `ulps` float32 steps."""
+    assert (got.shape, got.dtype) == (want.shape, dtype)
+    with np.errstate(all="ignore"):
+        slack = error + ulps * EPS * np.abs(want)
+        slack = np.where(np.isfinite(slack), slack, 0) + _TINY
+        low, high = np.asarray(want - slack).astype(dtype), np.asarray(want + slack).astype(dtype)
+    wrong = ~np.where(np.isnan(want), np.isnan(got), (low <= got) & (got <= high))
+    assert not wrong.any(), (
+        f"{wrong.sum()} of {wrong.size} are wrong, first at {np.argwhere(wrong)[:5].tolist()}: "
+        f"got {got[wrong][:5].tolist()}, want {want[wrong][:5].tolist()}"
+    )
+
+
+def assert_sums(got, reference, *hosts):
+    """For results that are sums of products, whose error grows with the sum of the magnitudes."""
+    magnitudes = (np.abs(np.nan_to_num(host, posinf=0, neginf=0)) for host in hosts)
+    error = 4 * EPS * np.abs(in_float64(reference, *magnitudes))
+    assert_rounded(got, in_float64(reference, *hosts), np.result_type(*hosts), error=error)
+
+
+def compiles_slowly(device, tile):
+    """A CPU takes 15 to 25 s or more over each cooperative tile but the smallest."""
+    cooperative = [other for other in tiling.TILINGS if other.algorithm == "cooperative"]
+    smallest = min(cooperative, key=lambda t: (t.each_m * t.each_n * t.k, t.m * t.n))
+    return device.capabilities.kind == "cpu" and tile in cooperative and tile != smallest
+
+
+@pytest.fixture
+def require_algorithm(device, monkeypatch):
+    """Skips a family of kernels that the device lacks, and hides the slow tiles."""
+
+    def require(algorithm):
+        if algorithm == "cooperative" and not device.capabilities.matrix_shapes:
+            pytest.skip(f"no CooperativeMatrixKHR here under the {device.driver} driver")
+        quick = tuple(tile for tile in tiling.TILINGS if not compiles_slowly(device, tile))
+        monkeypatch.setattr(tiling, "TILINGS", quick)
+
+    return require
