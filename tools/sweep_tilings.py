@@ -30,7 +30,7 @@ from gpurt._ops.tiling import TILINGS, Problem, Tiling, candidates, choose_tilin
 from gpurt._ops.window import Window
 from gpurt._runtime.storage import allocate, region_of
 
-# ResNet-50's convolutions, the first with its channels padded: input size, channels, filters, window, stride.
+# ResNet-50's convolutions (3 channels padded to 8): size, channels, filters, window, stride.
 CONVOLUTIONS = [
     (224, 8, 64, 7, 2),
     (56, 64, 64, 1, 1),

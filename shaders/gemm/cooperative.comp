@@ -102,15 +102,16 @@ void main() {
     const bool EARLY_ADDENDS = EACH_M * EACH_N <= 32 * 32;
     if (EARLY_ADDENDS) load_addends(corner);
 
-    // A second stage of shared memory would save a barrier, but fewer workgroups then fit at once,
-    // which measures slower.
+    // The order is measured: a fetch before the barrier, a barrier that ends the loop, and a second
+    // stage of shared memory each lose a tenth or more on NVIDIA.
     for (uint k = tile.first_k; k < tile.end_k; k += TILE_K) {
+        barrier();
         stage();
         barrier();
         gr_fetch(tile, k + TILE_K);
         multiply(row, column);
-        barrier();
     }
+    barrier();
     [[unroll]] for (uint strip = 0; strip < DOWN; strip++, corner.y += FRAGMENT_M) {
         if (strip > 0 || !EARLY_ADDENDS) load_addends(corner);
         emit_first_strip(corner);
