@@ -3,13 +3,13 @@
 import functools
 import threading
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numpy as np
 
 from gpurt._api import trees
-from gpurt._api.creation import asarray
+from gpurt._api.creation import constant
 from gpurt._api.execute import fills_storage, require_writable
 from gpurt._api.manipulation import assign
 from gpurt._api.tensor import Tensor
@@ -17,6 +17,7 @@ from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import Spec, dense
 from gpurt._graph.capture import Recorder, active_recorder, recording
 from gpurt._graph.executable import Executable
+from gpurt._graph.nodes import Value
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -30,6 +31,8 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
 
     A signature is the shapes and dtypes of the tensors, and the values of the other arguments.
     Tensors that the function closes over are read afresh on each call, unless they are constant.
+    All else that it reads is fixed by the capture: numbers, NumPy arrays, and which tensor a name
+    or an attribute holds. So update state in place (`w[...] = new`), or pass it as an argument.
     """
     if not callable(function):
         raise ArgumentError(f"compile: takes a function, but got a {type(function).__name__}.")
@@ -38,10 +41,10 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function, updated=())
     def compiled(*args: P.args, **kwargs: P.kwargs) -> R:
-        if active_recorder():  # It becomes part of the function that calls it.
-            return function(*args, **kwargs)
         tensors: list[Tensor] = []
         key = trees.signature((args, kwargs), functools.partial(_describe, tensors))
+        if active_recorder():  # It becomes part of the function that calls it.
+            return cast(R, _call(function, (args, kwargs), tensors))
         with lock:
             if key not in captures:
                 captures[key] = _Capture(function, (args, kwargs), tensors)
@@ -50,8 +53,7 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
             captures.move_to_end(key)
             capture = captures[key]
         if capture.writes_shared_memory(tensors):
-            args, kwargs = _with_tensors((args, kwargs), tensors)
-            return function(*args, **kwargs)
+            return cast(R, _call(function, (args, kwargs), tensors))
         return cast(R, capture.run(tensors))
 
     return compiled
@@ -60,7 +62,7 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
 def _describe(tensors: list[Tensor], leaf: Any) -> Hashable:
     if not isinstance(leaf, Tensor | np.ndarray):
         return trees.static_value(leaf)
-    x = leaf if isinstance(leaf, Tensor) else asarray(leaf)
+    x = leaf if isinstance(leaf, Tensor) else constant(leaf)
     tensors.append(x)
     return x._storage.context, _captured_spec(x)
 
@@ -70,11 +72,34 @@ def _captured_spec(x: Tensor) -> Spec:
     return dense(x.shape, x.dtype, x._spec.memory_order() if fills_storage(x) else None)
 
 
-def _with_tensors(arguments: Any, tensors: Sequence[Tensor]) -> Any:
+def _call(function: Callable[..., Any], arguments: Any, tensors: Sequence[Tensor]) -> Any:
+    """Runs the function's Python on `tensors`, under the rules that a replay keeps to."""
     remaining = iter(tensors)
-    return trees.map_leaves(
+    args, kwargs = given = trees.map_leaves(
         lambda leaf: next(remaining) if isinstance(leaf, Tensor | np.ndarray) else leaf, arguments
     )
+    recorder = active_recorder()
+    start = recorder.made_count if recorder else 0
+    before = trees.signature(given, id)
+    returned = function(*args, **kwargs)
+    if trees.signature(given, id) != before:
+        raise ArgumentError(
+            "compile: the function changed a list, dict or dataclass that it was given, which a "
+            "replay cannot do. Return the new values, or write into a tensor: state[...] = y."
+        )
+
+    def lasting(leaf: Any) -> Any:
+        if isinstance(leaf, Iterator | Awaitable):
+            raise ArgumentError(
+                f"compile: the function returned a {type(leaf).__name__}, whose work would come "
+                "after the capture. Return tensors, or a list of them."
+            )
+        # A result must outlast later calls, so it cannot be a view of anything older.
+        if isinstance(leaf, Tensor) and not (recorder and recorder.made(leaf._storage, start)):
+            return leaf.copy()
+        return leaf
+
+    return trees.map_leaves(lasting, returned)
 
 
 class _Capture:
@@ -87,12 +112,14 @@ class _Capture:
                 Tensor(recorder.argument(x._storage.context, x.nbytes), _captured_spec(x))
                 for x in tensors
             ]
-            args, kwargs = _with_tensors(arguments, stand_ins)
-            self._results: list[tuple[int, Spec]] = []
-            self._returned = trees.map_leaves(
-                functools.partial(self._note_result, recorder), function(*args, **kwargs)
-            )
+            returned = _call(function, arguments, stand_ins)
+        positions: dict[Value, int] = {}
+        self._results: list[tuple[int, Spec]] = []
+        self._returned = trees.map_leaves(
+            functools.partial(self._note_result, recorder, positions), returned
+        )
         graph = recorder.graph
+        graph.results += positions
         self._written = [at for at, value in enumerate(graph.arguments) if value in graph.mutated]
         self._closed_over = {
             value.storage: value in graph.mutated
@@ -114,6 +141,11 @@ class _Capture:
 
     def run(self, tensors: Sequence[Tensor]) -> Any:
         for at in self._written:
+            if tensors[at]._storage.constant:
+                raise ArgumentError(
+                    "compile: the function updates an argument in place, but was given a constant "
+                    "or a NumPy array. Pass a tensor of its own: gpurt.asarray(x).copy()."
+                )
             require_writable("compile", tensors[at])
         whole = [x if fills_storage(x) else x.copy() for x in tensors]
         storages = self._executable.run([x._storage for x in whole]) if self._executable else []
@@ -124,13 +156,9 @@ class _Capture:
             lambda leaf: next(results) if leaf is _TENSOR else leaf, self._returned
         )
 
-    def _note_result(self, recorder: Recorder, leaf: Any) -> Any:
+    def _note_result(self, recorder: Recorder, positions: dict[Value, int], leaf: Any) -> Any:
         if not isinstance(leaf, Tensor):
             return leaf
-        # A result must outlast later calls, so it cannot be a view of anything else.
-        x = leaf if recorder.made(leaf._storage) else leaf.copy()
-        results, value = recorder.graph.results, recorder.value(x._storage)
-        if value not in results:
-            results.append(value)
-        self._results.append((results.index(value), x._spec))
+        position = positions.setdefault(recorder.value(leaf._storage), len(positions))
+        self._results.append((position, leaf._spec))
         return _TENSOR

@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import Callable, Hashable
 from typing import Any
 
+import numpy as np
+
 from gpurt._core.errors import ArgumentError
 
 
@@ -39,6 +41,10 @@ def signature(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
 
 def static_value(value: Any) -> Hashable:
     """Tells apart values that Python calls equal, such as 1 and True, or 0.0 and -0.0."""
+    if isinstance(value, np.generic):
+        return value.dtype, value.tobytes()
+    if isinstance(value, float | complex | slice):
+        return type(value).__name__, repr(value)
     try:
         hash(value)
     except TypeError:
@@ -46,7 +52,7 @@ def static_value(value: Any) -> Hashable:
             f"compile: an argument that is not a tensor picks the capture, so it must be hashable, "
             f"but got a {type(value).__name__}. Close over it instead."
         ) from None
-    key: tuple[Any, Any] = type(value), value.hex() if isinstance(value, float) else value
+    key: tuple[Any, Any] = type(value), value
     return key
 
 
@@ -55,4 +61,6 @@ def _is_record(tree: Any) -> bool:
 
 
 def _fields(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    """With attributes that are not declared, as a function can read those just as well."""
+    declared = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return declared | getattr(record, "__dict__", {})

@@ -19,7 +19,7 @@ class Recorder:
         self.graph = Graph()
         self.context: Context | None = None
         self._values: dict[Storage, Value] = {}
-        self._made_here: set[Storage] = set()
+        self._made_here: dict[Storage, int] = {}  # To how many were made before it.
 
     def argument(self, context: Context, nbytes: int) -> Storage:
         storage = self._placeholder(context, nbytes)
@@ -28,11 +28,16 @@ class Recorder:
 
     def fresh(self, context: Context, nbytes: int) -> Storage:
         storage = self._placeholder(context, nbytes)
-        self._made_here.add(storage)
+        self._made_here[storage] = self.made_count
         return storage
 
-    def made(self, storage: Storage) -> bool:
-        return storage in self._made_here
+    @property
+    def made_count(self) -> int:
+        return len(self._made_here)
+
+    def made(self, storage: Storage, since: int = 0) -> bool:
+        """Whether the captured code made it, after the time when `made_count` was `since`."""
+        return self._made_here.get(storage, -1) >= since
 
     def value(self, storage: Storage) -> Value:
         if storage not in self._values:

@@ -4,17 +4,21 @@ A region can be reused at once, even while queued work still touches it: the str
 """
 
 import gc
-from bisect import bisect_left
 from collections import deque
+from math import inf
 
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.errors import OutOfMemoryError
 from gpurt._core.spec import round_up
 from gpurt._drivers.interface import Buffer, Driver, Region
+from gpurt._runtime.gaps import Gaps, add_gap, take_from_gap
 
 _SMALLEST_BUFFER = 8 << 20
 _LARGEST_SHARED_BUFFER = 256 << 20
 _MOST_UNUSED_BUFFERS = 256
+# Of the idle regions of one size, this many are used in turn. The newest often needs a barrier,
+# and using all would keep a loop from repeating its addresses, which recordings depend on.
+_TAKING_TURNS = 8
 ALIGNMENT = 256  # Vulkan never asks for more, and regions then share no cache line.
 
 
@@ -28,14 +32,14 @@ class Pool:
         self._returned: deque[Region] = deque()
         self.release = self._returned.append
         # Returned regions stay whole, by size, until their space is needed for another size.
-        self._idle: dict[int, deque[Region]] = {}
-        self._gaps: dict[Buffer, list[tuple[int, int]]] = {}  # Sorted starts and ends.
+        self._idle: dict[int, list[Region]] = {}
+        self._gaps: dict[Buffer, Gaps] = {}
 
     def allocate(self, nbytes: int) -> Region:
         nbytes = whole_words(nbytes)
         self._collect_returned()
         if idle := self._idle.get(nbytes):
-            return idle.popleft()
+            return idle.pop(-_TAKING_TURNS if len(idle) > _TAKING_TURNS else 0)
         if region := self._carve(nbytes):
             return region
         self._merge_idle()
@@ -44,43 +48,35 @@ class Pool:
     def _collect_returned(self) -> None:
         while self._returned:
             region = self._returned.popleft()
-            self._idle.setdefault(region.nbytes, deque()).append(region)
+            self._idle.setdefault(region.nbytes, []).append(region)
 
     def _footprint(self, nbytes: int) -> int:
         return round_up(nbytes, ALIGNMENT) if self._divisible else nbytes
 
     def _carve(self, nbytes: int) -> Region | None:
-        """Takes the start of the smallest gap that fits."""
         needed = self._footprint(nbytes)
-        fitting = (
-            (end - start, buffer, index)
-            for buffer, gaps in self._gaps.items()
-            for index, (start, end) in enumerate(gaps)
-            if end - start == needed or (self._divisible and end - start > needed)
-        )
-        best = min(fitting, key=lambda gap: gap[0], default=None)
-        if best is None:
+        if not (best := self._smallest_gap(needed)):
             return None
-        length, buffer, index = best
-        gaps = self._gaps[buffer]
-        start, end = gaps[index]
-        gaps[index : index + 1] = [(start + needed, end)] if length > needed else []
-        if not gaps:
+        buffer, index = best
+        start = take_from_gap(self._gaps[buffer], index, needed)
+        if not self._gaps[buffer]:
             del self._gaps[buffer]
         return Region(buffer, start, nbytes)
+
+    def _smallest_gap(self, needed: int) -> tuple[Buffer, int] | None:
+        best, best_length = None, inf
+        for buffer, gaps in self._gaps.items():
+            for index, (start, end) in enumerate(gaps):
+                if end - start == needed:
+                    return buffer, index
+                if self._divisible and needed < end - start < best_length:
+                    best, best_length = (buffer, index), end - start
+        return best
 
     def _merge_idle(self) -> None:
         while self._idle:
             for buffer, start, nbytes in self._idle.popitem()[1]:
-                end = start + self._footprint(nbytes)
-                gaps = self._gaps.setdefault(buffer, [])
-                at = bisect_left(gaps, (start, end))
-                if at < len(gaps) and gaps[at][0] == end:
-                    end = gaps.pop(at)[1]
-                if at and gaps[at - 1][1] == start:
-                    at -= 1
-                    start = gaps.pop(at)[0]
-                gaps.insert(at, (start, end))
+                add_gap(self._gaps.setdefault(buffer, []), start, self._footprint(nbytes))
 
     def _grow(self, nbytes: int) -> Region:
         unused = self._unused_buffers()

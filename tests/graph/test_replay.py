@@ -1,0 +1,147 @@
+"""How a captured graph uses memory, recordings and time."""
+
+import gc
+import sys
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gpurt
+from gpurt._graph import arena
+from gpurt._graph.nodes import Graph, Value
+from gpurt._graph.schedule import Task, split_off_constant
+from tests.runtime.support import capabilities
+
+LARGE = 300_000  # Elements: too many to be copied.
+
+LIFETIMES = st.builds(
+    lambda words, first, length: arena.Lifetime(4 * words, first, first + length),
+    st.sampled_from([1, 64, 65, 500]) | st.integers(1, 1000),
+    st.integers(0, 12),
+    st.integers(0, 4),
+)
+
+
+@pytest.mark.parametrize("alignment", [256, None], ids=["divisible", "whole"])
+@settings(derandomize=True, deadline=None)
+@given(st.lists(LIFETIMES, min_size=4, max_size=30))
+def test_values_that_live_together_never_overlap(alignment, lifetimes):
+    caps = capabilities(binding_alignment=alignment, max_allocation_bytes=8000)
+    sizes, places = arena.pack(dict(enumerate(lifetimes)), caps)
+    placed = [(life, *places[key]) for key, life in enumerate(lifetimes)]
+    for life, index, offset in placed:
+        assert offset % 256 == 0
+        assert offset + life.nbytes <= sizes[index] <= 8000
+        assert alignment or life.nbytes == sizes[index]
+    for (a, a_index, a_at), (b, b_index, b_at) in combinations(placed, 2):
+        if a_index == b_index and a.first <= b.last and b.first <= a.last:
+            assert a_at + a.nbytes <= b_at or b_at + b.nbytes <= a_at
+
+
+def chain(length):
+    def function(x):
+        y = x
+        for _ in range(length):
+            y = y + x
+        return y
+
+    return function
+
+
+def test_a_chain_needs_two_intermediates_however_long(device, spy):
+    calls = spy(device)
+    assert gpurt.compile(chain(50))(gpurt.ones(64)).tolist() == [51] * 64
+    ((stages,),) = calls["record"]
+    assert len({region for stage in stages for _, bound in stage for region in bound}) == 2 + 2
+
+
+def test_independent_branches_share_barriers(device, spy):
+    calls = spy(device)
+    results = gpurt.compile(lambda x: [chain(3)(x) for _ in range(4)])(gpurt.ones(64))
+    assert [y.tolist() for y in results] == [[4] * 64] * 4
+    ((stages,),) = calls["record"]
+    assert list(map(len, stages)) == [4, 4, 4]
+
+
+def test_a_value_with_one_changing_part_is_not_constant():
+    argument, parts, doubled = Value(4), Value(8), Value(8)
+    tasks = [Task(None, values, (0,)) for values in ((parts,), (parts, argument), (doubled, parts))]
+    assert split_off_constant(Graph(arguments=[argument]), tasks) == ([], tasks)
+
+
+def test_small_calls_replay_one_recording(device, spy):
+    fast, calls = gpurt.compile(chain(3)), spy(device)
+    results = [fast(np.full(64, value, np.float32)) for value in range(40)]
+    assert [y.tolist()[0] for y in results] == list(range(0, 160, 4))
+    assert [len(calls[name]) for name in ("record", "replay", "dispatch")] == [1, 40, 0]
+
+
+def test_large_tensors_are_rebound_and_recordings_are_reused(device, spy):
+    fast, calls = gpurt.compile(chain(2)), spy(device)
+    # More addresses than there are recordings, all dropped while their work may be queued.
+    results = [fast(np.full(LARGE, value, np.float32)) for value in range(50)]
+    assert [set(np.unique(y.numpy())) for y in results] == [{3 * value} for value in range(50)]
+    del results
+    host = np.ones(LARGE, np.float32)
+    for _ in range(2):
+        calls["record"].clear()
+        for _ in range(30):
+            y = fast(host)
+    assert calls["record"] == []
+    calls.clear()
+    y = fast(y)
+    assert calls["copy"] == calls["dispatch"] == []
+    assert (y.numpy() == 9).all()
+
+
+def test_a_dropped_function_returns_its_memory_while_it_runs(device):
+    x, pool = gpurt.ones(LARGE), device._context.pool
+    gc.disable()  # A reference cycle would hold the memory for an unknown time.
+    try:
+        reserved = pool.reserved_bytes
+        firsts = [gpurt.compile(chain(3))(x)[:1].copy() for _ in range(60)]
+        assert pool.reserved_bytes - reserved <= 16 << 20
+    finally:
+        gc.enable()
+    assert [first.item() for first in firsts] == [4] * 60
+
+
+def python_lines(function, *arguments):
+    """Work that is counted, as time would depend on the machine."""
+    count = 0
+
+    def trace(*_):
+        nonlocal count
+        count += 1
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        function(*arguments)
+    finally:
+        sys.settrace(before)
+    return count
+
+
+def all_alive_at_once(length):
+    def function(x):
+        parts = [x + x for _ in range(length)]
+        return sum(reversed(parts), x)
+
+    return function
+
+
+def many_results(length):
+    return lambda x: [x + x for _ in range(length)]
+
+
+@pytest.mark.parametrize("graph", [chain, all_alive_at_once, many_results])
+def test_a_graph_ten_times_as_large_is_about_ten_times_the_work(device, graph):
+    x = gpurt.ones(64)
+    gpurt.compile(graph(200))(x)  # So that neither count includes growing the pool.
+    small, large = (python_lines(gpurt.compile(graph(length)), x) for length in (20, 200))
+    assert large < 15 * small
