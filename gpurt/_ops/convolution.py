@@ -10,7 +10,7 @@ from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
 from gpurt._ops.gemm import dispatch_gemm, in_vectors, reciprocals
 from gpurt._ops.plan import Op, Operand, Plan, precision_macro
 from gpurt._ops.tiling import Algorithm, Problem, Tiling, choose_tiling
-from gpurt._ops.window import CHANNELS_LAST, Window, channels_last, image_push
+from gpurt._ops.window import CHANNELS_LAST, MOST_TAPS, Window, channels_last, image_push
 
 
 def _infer(
@@ -46,7 +46,7 @@ def _lower(
     activation: str | None = None,
 ) -> None:
     depthwise = groups > 1 and weight.spec.shape[1] == 1
-    if depthwise and algorithm is None and plan.can_loop(window.taps):
+    if depthwise and algorithm is None and window.taps <= MOST_TAPS:
         _lower_depthwise(plan, out, x, weight, window, _epilogue(plan, out, addends, activation, 1))
     else:
         epilogue = _epilogue(plan, out, addends, activation, groups)

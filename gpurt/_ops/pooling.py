@@ -9,11 +9,7 @@ from gpurt._core.spec import Spec, ceil_div, dense
 from gpurt._ops.elementwise import copy_into
 from gpurt._ops.plan import Op, Operand, Plan, precision_macro
 from gpurt._ops.reduction import MAX, SUM
-from gpurt._ops.window import CHANNELS_LAST, Pair, Window, channels_last, image_push
-
-# What one invocation takes of a window. More would let rounding errors pile up, leave a GPU idle,
-# and at last pass a device's limit on loops.
-_MOST_TAPS = 1024
+from gpurt._ops.window import CHANNELS_LAST, MOST_TAPS, Pair, Window, channels_last, image_push
 
 
 def _infer(name: str, x: Spec, *, window: Window, **_options: object) -> Spec:
@@ -24,11 +20,11 @@ def _infer(name: str, x: Spec, *, window: Window, **_options: object) -> Spec:
 def _lower(
     macros: tuple[str, ...], plan: Plan, out: Operand, x: Operand, *, window: Window, **rules: int
 ) -> None:
-    if window.taps <= _MOST_TAPS:
+    if window.taps <= MOST_TAPS:
         _dispatch(plan, macros, out, x, window, window.size, **rules)
         return
-    across = min(window.size[1], _MOST_TAPS)
-    part = _MOST_TAPS // across, across
+    across = min(window.size[1], MOST_TAPS)
+    part = MOST_TAPS // across, across
     if x.spec.dtype != float32:  # The kernel stores what it reads, and parts must meet unrounded.
         x, narrow = plan.temporary(dense(x.spec.shape, float32, CHANNELS_LAST)), x
         copy_into(plan, x, narrow)

@@ -9,6 +9,9 @@ from gpurt._ops.plan import Operand
 
 Pair = tuple[int, int]
 CHANNELS_LAST = (0, 2, 3, 1)
+# What one invocation takes of a window. More would let rounding errors pile up, and at last pass
+# a device's limit on loops.
+MOST_TAPS = 4096
 
 
 class Window(NamedTuple):

@@ -43,23 +43,23 @@ void main() {
     ivec2 end = IN_PARTS ? min(start + p.part_size, window) : window;
 
 #ifdef VMAX
+#define COMBINE gr_vmax
     const vec4 nothing = vec4(-GR_INF);
 #else
+#define COMBINE gr_add
     const vec4 nothing = vec4(0);
 #endif
     vec4 result = nothing;
     for (int down = start.y; down < end.y; down++) {
+        vec4 row = nothing;  // Short sums keep rounding errors small.
         for (int across = start.x; across < end.x; across++) {
             ivec2 at = origin + ivec2(across * DILATION_W, down * DILATION_H);
             uint first = image + uint(at.x) * strides.x + uint(at.y) * strides.y;
             vec4 values = nothing;
             if (gr_inside(at, p.input_size)) values = x_run(first, strides.w, p.channels - channel, X_ALIGNED);
-#ifdef VMAX
-            result = gr_vmax(result, values);
-#else
-            result += values;
-#endif
+            row = COMBINE(row, values);
         }
+        result = COMBINE(result, row);
     }
 #ifdef MEAN
     ivec2 margin = p.counts_padding != 0 ? ivec2(PAD_W, PAD_H) : ivec2(0);

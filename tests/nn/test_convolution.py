@@ -5,6 +5,7 @@ import pytest
 
 from gpurt import nn
 from gpurt._ops.tiling import ALGORITHMS
+from gpurt._ops.window import MOST_TAPS
 from tests import references
 from tests.support import (
     FLOATS,
@@ -83,8 +84,8 @@ def test_an_image_without_a_batch_axis(execute, rng):
     )
 
 
-@pytest.mark.parametrize("taps", [65_535, 70_001])
-def test_depthwise_windows_at_and_past_a_cpu_devices_loop_limit(device, rng, taps):
+@pytest.mark.parametrize("taps", [MOST_TAPS, 70_001])
+def test_long_depthwise_windows_take_every_tap(device, rng, taps):
     x, weight = rng.choice([-1.0, 1], (1, 2, 1, taps + 2)), rng.choice([-1.0, 1], (2, 1, 1, taps))
     got = run(partial(nn.conv2d, groups=2), x.astype("float32"), weight.astype("float32"))
     assert_identical(got, references.conv2d(x, weight, groups=2).astype("float32"))
