@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gpurt._api.execute import apply
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
-from gpurt._core.dtypes import DType, as_dtype, float32, require_float
+from gpurt._core.dtypes import DType, as_dtype, float16, float32, require_float
 from gpurt._core.errors import ArgumentError
 from gpurt._ops.elementwise import COPY
 from gpurt._runtime.context import Context
@@ -79,12 +79,14 @@ def converted(op: str, x: Tensor, dtype: DType) -> Tensor:
 
 
 def promoted(op: str, *values: Any) -> tuple[Tensor, ...]:
-    """Float tensors of one dtype. As in NumPy, a Python number takes the dtype of the others."""
+    """Float tensors of one dtype. As in NumPy, only Python's numbers adapt to the others."""
     first = values[0]
     if all(type(x) is Tensor and x._spec.dtype is first._spec.dtype for x in values):
         require_float(op, first._spec.dtype)
         return values
     given = [x for x in values if isinstance(x, Tensor)]
+    if not given and all(host_array(op, x, float32)[0].dtype.kind != "f" for x in values):
+        require_float(op, np.asarray(first).dtype)  # NumPy's answer would be exact integers.
     context = given[0]._storage.context if given else open_context()
     values = tuple(
         x
@@ -97,6 +99,11 @@ def promoted(op: str, *values: Any) -> tuple[Tensor, ...]:
     dtypes = [x.dtype for x in values if isinstance(x, Tensor)]
     for dtype in dtypes:
         require_float(op, dtype)
+    dtypes += [
+        float16 if np.can_cast(x.dtype, float16) else float32
+        for x in values
+        if isinstance(x, np.generic)
+    ]
     widest = max(dtypes, key=lambda dtype: dtype.itemsize, default=float32)
     return tuple(as_operand(op, x, context, widest) for x in values)
 

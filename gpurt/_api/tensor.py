@@ -238,6 +238,7 @@ class Tensor:
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _unsupported("Comparison")
     __floordiv__ = __rfloordiv__ = _unsupported("//")
     __mod__ = __rmod__ = _unsupported("%")
+    __divmod__ = __rdivmod__ = _unsupported("divmod")
     __and__ = __rand__ = _unsupported("&")
     __or__ = __ror__ = _unsupported("|")
     __xor__ = __rxor__ = _unsupported("^")

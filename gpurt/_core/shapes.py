@@ -25,8 +25,13 @@ def integer(op: str, name: str, value: Any) -> int:
 
 def integers(op: str, name: str, value: Any) -> Shape:
     """One integer, or a sequence of them, as a tuple."""
+    many = (
+        isinstance(value, Iterable)
+        and not isinstance(value, str)
+        and getattr(value, "shape", None) != ()
+    )
     try:
-        return tuple(map(_index, value if isinstance(value, Iterable) else (value,)))
+        return tuple(map(_index, value if many else (value,)))
     except TypeError:
         raise ArgumentError(
             f"{op}: {name} must be an integer or a tuple of integers, but got {value!r}."

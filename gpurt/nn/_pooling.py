@@ -1,6 +1,7 @@
 """Pooling."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from gpurt._api import Tensor, mean
 from gpurt._api.execute import apply
@@ -58,9 +59,9 @@ def adaptive_avg_pool2d(input: Tensor, output_size: int | Sequence[int | None]) 
     (x,) = promoted("adaptive_avg_pool2d", input)
 
     def pool(x: Tensor) -> Tensor:
-        sizes = output_size
-        if isinstance(sizes, Iterable):
-            sizes = [x.shape[2 + at % 2] if n is None else n for at, n in enumerate(sizes)]
+        sizes: Any = output_size
+        if isinstance(sizes, Sequence) and len(sizes) == 2:
+            sizes = [x.shape[2 + at] if n is None else n for at, n in enumerate(sizes)]
         size = pair("adaptive_avg_pool2d", "output_size", sizes, least=0)
         return _global_average(x) if size == (1, 1) else apply(ADAPTIVE_AVG_POOL, x, size=size)
 

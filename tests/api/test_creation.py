@@ -77,7 +77,7 @@ def test_a_named_dtype_converts_in_one_rounding_and_quietly(device):
 
 @pytest.mark.parametrize("dtype", STORED)
 def test_filled_tensors(device, dtype):
-    for shape in [(), 7, (3, 0), [3, 5]]:
+    for shape in [(), 7, np.array(7), (3, 0), [3, 5]]:
         like = gpurt.empty(shape, dtype)
         assert (like.shape, like.dtype) == (np.empty(shape).shape, dtype)
         for name, fill in [("zeros", ()), ("ones", ()), ("full", (101,))]:

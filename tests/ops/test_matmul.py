@@ -83,10 +83,11 @@ def test_nan_and_infinity_stay_in_their_row_and_column(family, rng, depth):
     assert_sums(run(matmul, a, b), np.matmul, a, b)
 
 
-@pytest.mark.parametrize("depth", [16_376, 300_007])
-def test_very_long_sums_take_every_term(family, rng, depth):
+@pytest.mark.parametrize(("batches", "depth"), [(16, 16_376), (16, 70_001), (1, 300_007)])
+def test_very_long_sums_take_every_term(family, rng, batches, depth):
+    """With enough batches to fill a CPU, only its limit on loops makes it split the sums."""
     matmul, dtype = family
-    a, b = rng.choice([-1, 1], (2, depth)), rng.choice([-1, 1], (depth, 3))
+    a, b = rng.choice([-1, 1], (batches, 2, depth)), rng.choice([-1, 1], (batches, depth, 3))
     assert_identical(run(matmul, a.astype(dtype), b.astype(dtype)), (a @ b).astype(dtype))
 
 
