@@ -23,7 +23,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _CAPTURES_KEPT = 16  # Each holds its own arena and packed weights.
-_TENSOR = object()  # Marks where tensors go in what a function returned.
+_TENSOR = object()  # Marks where tensors go in arguments and results.
 
 
 def compile(function: Callable[P, R]) -> Callable[P, R]:
@@ -41,17 +41,19 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function, updated=())
     def compiled(*args: P.args, **kwargs: P.kwargs) -> R:
-        tensors: list[Tensor] = []
-        key = trees.signature((args, kwargs), functools.partial(_describe, tensors))
+        arrays: list[Any] = []
+        structure = trees.signature((args, kwargs), functools.partial(_describe, arrays))
+        tensors = [x if isinstance(x, Tensor) else _uploaded(x, arrays) for x in arrays]
         if active_recorder():  # It becomes part of the function that calls it.
             return cast(R, _call(function, (args, kwargs), tensors))
+        key = structure, *[(x._storage.context, _captured_spec(x)) for x in tensors]
         with lock:
-            if key not in captures:
-                captures[key] = _Capture(function, (args, kwargs), tensors)
+            if capture := captures.get(key):
+                captures.move_to_end(key)
+            else:
+                capture = captures[key] = _Capture(function, (args, kwargs), tensors)
                 if len(captures) > _CAPTURES_KEPT:
                     captures.popitem(last=False)
-            captures.move_to_end(key)
-            capture = captures[key]
         if capture.writes_shared_memory(tensors):
             return cast(R, _call(function, (args, kwargs), tensors))
         return cast(R, capture.run(tensors))
@@ -59,17 +61,26 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
     return compiled
 
 
-def _describe(tensors: list[Tensor], leaf: Any) -> Hashable:
+def _describe(arrays: list[Any], leaf: Any) -> Hashable:
     if not isinstance(leaf, Tensor | np.ndarray):
         return trees.static_value(leaf)
-    x = leaf if isinstance(leaf, Tensor) else constant(leaf)
-    tensors.append(x)
-    return x._storage.context, _captured_spec(x)
+    arrays.append(leaf)
+    return _TENSOR
+
+
+def _uploaded(host: Any, others: Sequence[Any]) -> Tensor:
+    """As in an op, it joins the tensors. It is constant, since no update would reach the host."""
+    return constant(host, device=next((x.device for x in others if isinstance(x, Tensor)), None))
 
 
 def _captured_spec(x: Tensor) -> Spec:
     """Slices are copied on the way in, so that all the slices of one shape share a capture."""
-    return dense(x.shape, x.dtype, x._spec.memory_order() if fills_storage(x) else None)
+    return _dense_like(x._spec, keep_order=fills_storage(x))
+
+
+@functools.lru_cache(maxsize=4096)
+def _dense_like(spec: Spec, *, keep_order: bool) -> Spec:
+    return dense(spec.shape, spec.dtype, spec.memory_order() if keep_order else None)
 
 
 def _call(function: Callable[..., Any], arguments: Any, tensors: Sequence[Tensor]) -> Any:

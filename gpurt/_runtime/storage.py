@@ -31,7 +31,8 @@ def region_of(storage: Storage) -> Region:
     if storage.region is None:
         raise ArgumentError(
             "This tensor was made while gpurt.compile captured a function, and has no data outside "
-            "it. Return it from the function, or write it into an existing tensor: state[...] = y."
+            "it. Return it, alone or in a tuple, list, dict or dataclass, or write it into an "
+            "existing tensor: state[...] = y."
         )
     return storage.region
 

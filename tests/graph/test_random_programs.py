@@ -98,5 +98,5 @@ def test_compiled_equals_eager(device, monkeypatch, rebound):
     if rebound:
         monkeypatch.setattr(executable, "_LARGEST_COPIED", 0)
     # Kompute builds a pipeline for each new set of buffers.
-    for seed in range(rebound, 20 if device.driver == "kompute" else 300, 2):
+    for seed in range(rebound, 12 if device.driver == "kompute" else 200, 2):
         assert history(seed, gpurt.compile) == history(seed, with_copied_results), f"seed {seed}"

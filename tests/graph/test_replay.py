@@ -41,6 +41,10 @@ def test_values_that_live_together_never_overlap(alignment, lifetimes):
             assert a_at + a.nbytes <= b_at or b_at + b.nbytes <= a_at
 
 
+def regions_of(stages):
+    return {region for stage in stages for _, regions in stage for region in regions}
+
+
 def chain(length):
     def function(x):
         y = x
@@ -55,7 +59,7 @@ def test_a_chain_needs_two_intermediates_however_long(device, spy):
     calls = spy(device)
     assert gpurt.compile(chain(50))(gpurt.ones(64)).tolist() == [51] * 64
     ((stages,),) = calls["record"]
-    assert len({region for stage in stages for _, bound in stage for region in bound}) == 2 + 2
+    assert len(regions_of(stages)) == 2 + 2
 
 
 def test_independent_branches_share_barriers(device, spy):
@@ -97,16 +101,15 @@ def test_large_tensors_are_rebound_and_recordings_are_reused(device, spy):
     assert (y.numpy() == 9).all()
 
 
-def test_a_dropped_function_returns_its_memory_while_it_runs(device):
-    x, pool = gpurt.ones(LARGE), device._context.pool
+def test_a_dropped_function_returns_its_memory_while_it_runs(device, spy):
+    x, calls = gpurt.ones(LARGE), spy(device)
     gc.disable()  # A reference cycle would hold the memory for an unknown time.
     try:
-        reserved = pool.reserved_bytes
         firsts = [gpurt.compile(chain(3))(x)[:1].copy() for _ in range(60)]
-        assert pool.reserved_bytes - reserved <= 16 << 20
     finally:
         gc.enable()
     assert [first.item() for first in firsts] == [4] * 60
+    assert len(set().union(*(regions_of(stages) for (stages,) in calls["record"]))) < 60
 
 
 def python_lines(function, *arguments):
