@@ -5,7 +5,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import gpurt
-from gpurt._ops import tiling
 from gpurt._ops.plan import Plan
 from gpurt._ops.program import prepare
 
@@ -137,21 +136,12 @@ def assert_sums(got, reference, *hosts):
     assert_rounded(got, in_float64(reference, *hosts), np.result_type(*hosts), error=error)
 
 
-def compiles_slowly(device, tile):
-    """A CPU takes 15 to 25 s or more over each cooperative tile but the smallest."""
-    cooperative = [other for other in tiling.TILINGS if other.algorithm == "cooperative"]
-    smallest = min(cooperative, key=lambda t: (t.each_m * t.each_n * t.k, t.m * t.n))
-    return device.capabilities.kind == "cpu" and tile in cooperative and tile != smallest
-
-
 @pytest.fixture
-def require_algorithm(device, monkeypatch):
-    """Skips a family of kernels that the device lacks, and hides the slow tiles."""
+def require_algorithm(device):
+    """Skips a family of kernels that the device lacks."""
 
     def require(algorithm):
         if algorithm == "cooperative" and not device.capabilities.matrix_shapes:
             pytest.skip(f"no CooperativeMatrixKHR here under the {device.driver} driver")
-        quick = tuple(tile for tile in tiling.TILINGS if not compiles_slowly(device, tile))
-        monkeypatch.setattr(tiling, "TILINGS", quick)
 
     return require

@@ -1,9 +1,6 @@
 """Turns what callers pass (tensors, numbers, arrays and lists) into tensors."""
 
-import warnings
 from functools import lru_cache
-from pathlib import Path
-from sys import _getframe
 from typing import Any
 
 import numpy as np
@@ -17,9 +14,9 @@ from gpurt._core.errors import ArgumentError
 from gpurt._ops.elementwise import COPY
 from gpurt._runtime.context import Context
 from gpurt._runtime.selection import open_context
+from gpurt._runtime.warning import warn
 
 _NUMBERS = (float, int, np.integer, np.bool_)
-_PACKAGE = Path(__file__).parents[1]
 
 
 def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], DType]:
@@ -37,12 +34,10 @@ def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], D
             f"{op}: cannot make a tensor of this {type(data).__name__}: {error}. Pass a number, a "
             "NumPy array, or evenly nested lists of numbers."
         ) from None
-    if host.dtype.kind == "c" or (dtype is None and host.dtype.name != "float64"):
+    if host.dtype.kind == "c" or (dtype is None and host.dtype.char != "d"):
         dtype = as_dtype(op, host.dtype)
     elif dtype is None and hasattr(data, "dtype"):
-        _warn(
-            f"{op}: float64 becomes float32 on a device. Pass dtype=gpurt.float32 to accept that."
-        )
+        warn(f"{op}: float64 becomes float32 on a device. Pass dtype=gpurt.float32 to accept that.")
     return host, float32 if dtype is None else dtype
 
 
@@ -113,11 +108,3 @@ def require_tensor(op: str, x: object) -> None:
         raise ArgumentError(
             f"{op}: takes a gpurt tensor, but got a {type(x).__name__}. Use gpurt.asarray(x)."
         )
-
-
-def _warn(message: str) -> None:
-    """Blames the first caller outside gpurt, so that Python shows it once for that line."""
-    level = 1
-    while Path(_getframe(level - 1).f_code.co_filename).is_relative_to(_PACKAGE):
-        level += 1
-    warnings.warn(message, stacklevel=level)

@@ -2,7 +2,7 @@
 
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import IntEnum
 from itertools import takewhile
 from typing import NamedTuple
@@ -153,6 +153,17 @@ def measured_bindings(spirv: bytes) -> set[int]:
     decorations = Module(spirv).decorations
     blocks = (operands[2] for op, operands in _instructions(spirv) if op == Op.ARRAY_LENGTH)
     return {decorations[block].get(Decoration.BINDING, -1) for block in blocks}
+
+
+def with_defaults(spirv: bytes, values: Mapping[int, int]) -> bytes:
+    """The module with new defaults for 32-bit specialization constants, given as bits by id."""
+    decorations, edited, end = Module(spirv).decorations, bytearray(spirv), _HEADER_WORDS
+    for op, operands in _declarations(spirv):
+        end += 1 + len(operands)
+        if op == Op.SPEC_CONSTANT:
+            spec_id = decorations[operands[1]].get(Decoration.SPEC_ID, -1)
+            struct.pack_into("<I", edited, 4 * (end - 1), values.get(spec_id, operands[-1]))
+    return bytes(edited)
 
 
 def _declarations(spirv: bytes) -> Iterator[tuple[int, Words]]:

@@ -15,19 +15,20 @@ bool_: DType = np.dtype("bool")
 int8, int16, int32, int64 = _SIGNED = tuple(np.dtype(f"int{n}") for n in (8, 16, 32, 64))
 uint8, uint16, uint32, uint64 = _UNSIGNED = tuple(np.dtype(f"uint{n}") for n in (8, 16, 32, 64))
 _ALL: tuple[DType, ...] = (*FLOATS, bool_, *_SIGNED, *_UNSIGNED)
-STORABLE = {dtype.name: dtype for dtype in _ALL}
+_BY_KIND_AND_SIZE = {(dtype.kind, dtype.itemsize): dtype for dtype in _ALL}  # Any byte order.
 
 
 def as_dtype(op: str, dtype: DTypeLike) -> DType:
     if dtype is float:
         return float32
     try:
-        name = np.dtype(dtype).name
+        given = np.dtype(dtype)
     except (TypeError, ValueError):
         raise ArgumentError(f"{op}: {dtype!r} is not a dtype. Use gpurt.float32, say.") from None
-    if name not in STORABLE:
-        raise UnsupportedError(f"{op}: {name} is not supported. Use one of {', '.join(STORABLE)}.")
-    return STORABLE[name]
+    if (native := _BY_KIND_AND_SIZE.get((given.kind, given.itemsize))) is None:
+        names = ", ".join(map(str, _ALL))
+        raise UnsupportedError(f"{op}: {given.name} is not supported. Use one of {names}.")
+    return native
 
 
 def require_float(op: str, dtype: DType) -> None:

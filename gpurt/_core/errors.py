@@ -4,12 +4,6 @@
 class Error(Exception):
     """Base of every error that gpurt raises."""
 
-    def __init_subclass__(cls) -> None:
-        cls.__module__ = "gpurt"  # Tracebacks and pickles name the public path.
-
-
-Error.__module__ = "gpurt"
-
 
 class ShapeError(Error, ValueError):
     """Shapes do not fit the operation or each other."""
@@ -41,3 +35,7 @@ class ModelError(Error, ValueError):
 
 class DeviceError(Error, RuntimeError):
     """Vulkan is missing, or a device failed."""
+
+
+for _error in (Error, IndexingError, *Error.__subclasses__()):
+    _error.__module__ = "gpurt"  # Tracebacks and pickles name the public path.

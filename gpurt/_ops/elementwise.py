@@ -20,8 +20,9 @@ def _infer(name: str, *inputs: Spec) -> Spec:
     for spec in inputs:
         require_float(name, spec.dtype)
     shape = broadcast_shapes(name, *(spec.shape for spec in inputs))
-    # The result keeps the largest input's order in memory, so channels-last stays channels-last.
-    largest = max(inputs, key=lambda spec: spec.size)
+    # The result keeps the largest input's order in memory. Among equals a permuted one wins, so
+    # that a convolution's channels-last output stays so, and can take the op in.
+    largest = max(inputs, key=lambda spec: (spec.size, spec.memory_order()))
     return dense(shape, inputs[0].dtype, largest.broadcast(shape).memory_order())
 
 

@@ -103,10 +103,6 @@ class Plan:
             )
         )
 
-    def can_loop(self, iterations: int) -> bool:
-        limit = self.caps.max_loop_iterations
-        return limit is None or iterations <= limit
-
     def _folded(self, workgroups: int) -> Triple:
         most_x, most_y, _ = self.caps.max_workgroups
         y = ceil_div(workgroups, most_x)

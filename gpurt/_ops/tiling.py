@@ -88,6 +88,8 @@ _COSTS = {
 }
 _ELEMENT_STORED = 1.3e-4
 _EXTRA_DISPATCH = 3.0
+# Rounding errors pile up along one running sum. This many terms keep them under 1e-4 of it.
+_DEEPEST_SUM = 8192
 # Fragment products in one step. They are unrolled, so more take too long to compile.
 _MOST_FRAGMENT_PRODUCTS = 32
 
@@ -173,13 +175,15 @@ def _with_splits(tiling: Tiling, splits: int, problem: Problem) -> Tiling:
 
 
 def _splits(caps: Capabilities, tiling: Tiling, problem: Problem) -> Iterator[Tiling]:
-    # Inner loops count towards a device's limit too, if its compiler does not unroll them.
-    deepest = caps.max_loop_iterations // 4 if caps.max_loop_iterations else 1 << 16
-    splits = max(ceil_div(tiling.depth(problem), deepest), 1)
+    depth = tiling.depth(problem)
+    partial_bytes = 4 * problem.batches * problem.rows * round_up(problem.columns, 4)
+    splits = max(min(ceil_div(depth, _DEEPEST_SUM), caps.max_binding_bytes // partial_bytes), 1)
+    if caps.max_loop_iterations:  # Inner loops count too, if the compiler does not unroll them.
+        splits = max(splits, ceil_div(depth, caps.max_loop_iterations // 4))
     yield _with_splits(tiling, splits, problem)
     while (
         splits < 512
-        and tiling.depth(problem) > 2 * splits * tiling.k
+        and depth > 2 * splits * tiling.k
         and splits * tiling.workgroups(problem) < 2 * caps.compute_units
     ):
         splits += max(splits * 2 // 3, 1)

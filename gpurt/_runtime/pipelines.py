@@ -32,7 +32,7 @@ class Pipelines:
         entry = self._entries.setdefault((shader.spirv, constants, robust), _Entry())
         with entry.lock:
             if entry.pipeline is None:
-                _require_support(shader, constants, self._caps)
+                require_support(shader, constants, self._caps)
                 entry.pipeline = self._driver.create_pipeline(
                     shader, dict(constants), robust=robust
                 )
@@ -46,7 +46,7 @@ def workgroup_size(shader: Shader, constants: Constants) -> Triple:
     return x, y, z
 
 
-def _require_support(shader: Shader, constants: Constants, caps: Capabilities) -> None:
+def require_support(shader: Shader, constants: Constants, caps: Capabilities) -> None:
     if missing := shader.requires - caps.features:
         raise UnsupportedError(
             f"{shader.name} needs {', '.join(sorted(missing))}, which this device does not offer "

@@ -13,6 +13,8 @@ import pytest
 from gpurt._drivers import packages
 from gpurt._drivers.loader import no_driver_error
 from gpurt._drivers.packages import Part
+from tests import validation
+from tests.conftest import unavailable
 
 SHOW_ENVIRONMENT = """
     import json, os
@@ -118,6 +120,8 @@ def test_a_layer_is_given_its_full_path_and_a_damaged_one_is_passed_over(cache, 
 
 @pytest.mark.parametrize("first", ["sys", "numpy", "PIL.Image"])
 def test_a_device_and_the_layers_load_whatever_was_imported_first(first):
+    if not validation.is_installed():
+        unavailable("the validation layers are not installed")
     code = f"""
     import {first}
     from gpurt._drivers.loader import load_validation_layers

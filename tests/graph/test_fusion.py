@@ -52,6 +52,8 @@ def shortcut_in_place(block, x):
 FUSED = {
     "residual last": (1, lambda b, x: relu(b.norm(b.conv(x)) + x)),
     "residual first": (1, lambda b, x: relu(x + b.norm(b.conv(x, bias=True)))),
+    # Two copies lay the NCHW residual out; the add and the ReLU still fuse.
+    "residual in another order": (3, lambda b, x: relu(x.copy() + b.conv(x))),
     "in place": (1, residual_in_place),
     "two branches": (2, shortcut_in_place),
     "two norms": (1, lambda b, x: b.norm(b.norm(b.conv(x)))),

@@ -91,6 +91,11 @@ def test_very_long_sums_take_every_term(family, rng, batches, depth):
     assert_identical(run(matmul, a.astype(dtype), b.astype(dtype)), (a @ b).astype(dtype))
 
 
+def test_rounding_errors_do_not_pile_up_along_a_long_sum(device):
+    a, b = np.full((64, 16_000), 0.1, "float32"), np.ones((16_000, 64), "float32")
+    np.testing.assert_allclose(run(operator.matmul, a, b), 1600, rtol=1e-4)
+
+
 def test_float16_sums_may_pass_its_range_on_the_way(family):
     a = np.repeat(np.float16([[256, -256]]), 12, axis=1)
     assert not run(family[0], a, np.full((24, 8), 256, "float16")).any()

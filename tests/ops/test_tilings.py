@@ -9,7 +9,7 @@ from gpurt._ops.matmul import MATMUL
 from gpurt._ops.tiling import TILINGS, fits
 from gpurt._ops.window import Window
 from tests import references
-from tests.support import FLOATS, assert_sums, compiles_slowly, normal, run
+from tests.support import FLOATS, assert_sums, normal, run
 
 
 def name_of(tiling):
@@ -19,11 +19,9 @@ def name_of(tiling):
 @pytest.fixture(params=TILINGS, ids=name_of)
 def tiling(request, device, require_algorithm):
     tiling = request.param
-    if compiles_slowly(device, tiling):
-        pytest.skip("a CPU device takes up to 25 s or more to compile a large cooperative tile")
     require_algorithm(tiling.algorithm)
     if not fits(device.capabilities, tiling):
-        pytest.skip("the tile is past this device's shared memory, invocations or matrix shapes")
+        pytest.skip("the tile is past this device's shared memory, registers or matrix shapes")
     return tiling
 
 

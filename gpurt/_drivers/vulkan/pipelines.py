@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gpurt._compiler.shader import Shader
+from gpurt._compiler.spirv import with_defaults
 from gpurt._core import cache
 from gpurt._drivers.vulkan.api import NULL, chain, check, ffi, lib, vk
 from gpurt._drivers.vulkan.logical import LogicalDevice
@@ -100,7 +101,10 @@ class Pipeline:
         constants: Mapping[int, int],
         robust: bool,
     ) -> Any:
-        source = vk.VkShaderModuleCreateInfo(codeSize=len(shader.spirv), pCode=shader.spirv)
+        uses_matrices = "CooperativeMatrixKHR" in shader.requires
+        # The validation layers judge a matrix's size by the defaults, not by the specialization.
+        spirv = with_defaults(shader.spirv, constants) if uses_matrices else shader.spirv
+        source = vk.VkShaderModuleCreateInfo(codeSize=len(spirv), pCode=spirv)
         module = device.create(self, "ShaderModule", source)
         values = ffi.new("uint32_t[]", list(constants.values()))
         specialization = vk.VkSpecializationInfo(
@@ -112,7 +116,7 @@ class Pipeline:
             stage=_COMPUTE, module=module, pName="main", pSpecializationInfo=specialization
         )
         options = []
-        if "CooperativeMatrixKHR" in shader.requires:
+        if uses_matrices:
             # Tiles are dealt out by subgroup, so the driver must not choose another size.
             stage.flags = _REQUIRE_FULL_SUBGROUPS
             size = device.physical.query("SubgroupProperties").subgroupSize

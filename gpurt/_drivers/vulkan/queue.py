@@ -78,9 +78,8 @@ class Queue:
 
     def _unsignalled_fence(self) -> Any:
         if not self._spare_fences:
-            return ffi.new(
-                "VkFence[]", [self._device.create(self, "Fence", vk.VkFenceCreateInfo())]
-            )
+            created = self._device.create(self, "Fence", vk.VkFenceCreateInfo())
+            return ffi.new("VkFence[]", [created])
         fence = self._spare_fences.pop()
         check(lib.vkResetFences(self._device.handle, 1, fence), "vkResetFences")
         return fence
@@ -92,7 +91,6 @@ class Queue:
         while perf_counter() < deadline:
             if check(lib.vkGetFenceStatus(device, fence[0]), "vkGetFenceStatus") == vk.VK_SUCCESS:
                 return
-        while check(
-            lib.vkWaitForFences(device, 1, fence, 1, _SLEEP_NANOSECONDS), "vkWaitForFences"
-        ):
-            pass
+        result = vk.VK_TIMEOUT
+        while check(result, "vkWaitForFences") == vk.VK_TIMEOUT:
+            result = lib.vkWaitForFences(device, 1, fence, 1, _SLEEP_NANOSECONDS)

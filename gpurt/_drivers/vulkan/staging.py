@@ -33,9 +33,8 @@ class StagingRing:
         while self._lent and self._lent[0][1] <= self._queue.finished:
             self._lent.popleft()
         size = _whole_atoms(nbytes)
-        start = (
-            self._head if self._lent else 0
-        )  # An idle ring restarts, to stay in the CPU's cache.
+        # An idle ring restarts, to stay in the CPU's cache.
+        start = self._head if self._lent else 0
         if start % _RING_BYTES + size > _RING_BYTES:
             start += -start % _RING_BYTES
         while self._lent and start + size - self._lent[0][0] > _RING_BYTES:
