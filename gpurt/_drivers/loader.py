@@ -29,6 +29,7 @@ def load_vulkan() -> Any:
     _open_loader()
     _add_toolchain_drivers()
     _add_toolchain_layers()
+    _keep_forked_children_from_exit_handlers()
     import vulkan
 
     return vulkan
@@ -80,6 +81,15 @@ def _open_loader() -> None:
         problem = f"cannot be loaded: {error}" if ours.exists() else "is missing"
         advice = install_advice(Part.LOADER, Part.DRIVER)
         raise DeviceError(f"The Vulkan loader ({_LOADER_NAME}) {problem}. {advice}") from None
+
+
+def _keep_forked_children_from_exit_handlers() -> None:
+    """In a child, NVIDIA's shut down the parent's device, which then hangs or gives zeros.
+
+    So once Python has finished, the child leaves through `_exit`: the newest handler runs first.
+    """
+    if hasattr(os, "register_at_fork") and hasattr(libc := ctypes.CDLL(None), "on_exit"):
+        os.register_at_fork(after_in_child=functools.partial(libc.on_exit, libc._exit, None))
 
 
 def _is_extensible(loader: ctypes.CDLL) -> bool:
