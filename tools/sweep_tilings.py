@@ -144,11 +144,19 @@ def microseconds(case: Case, program: Program, expected: gpurt.Tensor) -> float 
     return (timed(launches, 3) - timed(0, 3)) / launches * 1e6
 
 
-def sweep(case: Case, programs: dict[Tiling, Program], warm_up_seconds: float) -> dict[str, Any]:
+def raise_clock(seconds: float) -> None:
+    """An idle GPU's clock falls fivefold, and only sustained heavy work brings it back."""
+    device, until = gpurt.device(), perf_counter() + seconds
+    square = gpurt.ones((min(32 * device.capabilities.compute_units, 4096),) * 2)
+    while perf_counter() < until:
+        square @ square
+        device.synchronize()
+
+
+def sweep(case: Case, programs: dict[Tiling, Program]) -> dict[str, Any]:
     expected = apply(case.op, *case.inputs, **case.options, algorithm="portable")
-    chosen, warm_until = next(iter(programs)), perf_counter() + warm_up_seconds
-    while perf_counter() < warm_until:
-        microseconds(case, programs[chosen], expected)
+    chosen = next(iter(programs))
+    raise_clock(0.05)
     times = {tiling: microseconds(case, program, expected) for tiling, program in programs.items()}
     if wrong := [tiling for tiling, time in times.items() if time is None]:
         raise SystemExit(f"{case.name}: wrong results from {wrong}")
@@ -170,10 +178,11 @@ def main() -> None:
     options = parser.parse_args()
     caps = gpurt.device().capabilities
     tilings = [t for t in {*TILINGS, *(wide_tilings() if options.wide else ())} if fits(caps, t)]
-    # All pipelines are made first: the device's clock falls while it waits, and is slow to recover.
+    # All pipelines are made first: the device would sit idle meanwhile.
     chosen = (case for pattern in options.only or ["*"] for case in cases(pattern))
     work = [(case, programs_for(case, tilings)) for case in chosen]
-    records = [sweep(*item, warm_up_seconds=0.02 if at else 2) for at, item in enumerate(work)]
+    raise_clock(2)
+    records = [sweep(case, programs) for case, programs in work]
     if options.json:
         options.json.write_text(json.dumps(records))
     loss = geometric_mean(record["loss"] for record in records)
