@@ -1,4 +1,4 @@
-"""Times GEMM tilings on this device, to check or refit the choice in `gpurt/_ops/tiling.py`.
+"""Times GEMM tilings on this device, to check or refit the choice in `gpurt/_ops/tile_choice.py`.
 
     python -m tools.sweep_tilings [--wide] [--only GLOB] [--json FILE]
 
@@ -9,7 +9,6 @@ dependent launches in one command buffer, which is how a compiled network meets 
 import argparse
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 from functools import partial
 from itertools import product
@@ -22,11 +21,13 @@ import numpy as np
 
 import gpurt
 from gpurt._api.execute import apply
+from gpurt._core.threads import parallel_map
 from gpurt._ops.convolution import CONV2D
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.plan import Op
 from gpurt._ops.program import Program, prepare
-from gpurt._ops.tiling import TILINGS, Problem, Tiling, candidates, choose_tiling, fits
+from gpurt._ops.tile_choice import candidates, choose_tiling
+from gpurt._ops.tiling import TILINGS, Problem, Tiling, fits
 from gpurt._ops.window import Window
 from gpurt._runtime.storage import allocate, region_of
 
@@ -116,8 +117,7 @@ def programs_for(case: Case, tilings: list[Tiling]) -> dict[Tiling, Program]:
         options = (*case.options.items(), ("algorithm", tiling))
         return prepare(context, case.op, tuple(specs), options)
 
-    with ThreadPoolExecutor() as threads:
-        return dict(zip(tried, threads.map(program, tried), strict=True))
+    return dict(zip(tried, parallel_map(program, tried), strict=True))
 
 
 def microseconds(case: Case, program: Program, expected: gpurt.Tensor) -> float | None:

@@ -83,7 +83,7 @@ class _Build:
         if tasks:
             from gpurt._compiler.emit import emit_all
 
-            finishing = emit_all(tasks, self._request.jobs or _usable_cores())
+            finishing = emit_all(tasks, self._request.jobs)
             outcomes = dict(progress(finishing, len(tasks)))
         # The folder changes only now. Until here, a killed build has left its work in the cache.
         try:
@@ -217,9 +217,3 @@ def _grouped(messages: Mapping[tuple[str, str], list[str]]) -> list[str]:
         noun = "variants" if len(names) > 1 else "variant"
         grouped.append(f"{template}, {noun} {shown}:\n{textwrap.indent(message, '  ')}")
     return grouped
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -13,12 +13,13 @@ from gpurt._compiler.output_folder import SUFFIXES, Record
 from gpurt._compiler.program import Program
 from gpurt._compiler.tasks import Outcome, Product, Task
 from gpurt._core.errors import CompileError
+from gpurt._core.threads import CORES
 
 
-def emit_all(tasks: Sequence[Task], jobs: int) -> Iterator[Outcome]:
+def emit_all(tasks: Sequence[Task], jobs: int | None) -> Iterator[Outcome]:
     """Outcomes in the order in which they finish."""
     find_compiler()  # Its absence is one error, not one for each variant.
-    pool = ThreadPoolExecutor(jobs)
+    pool = ThreadPoolExecutor(jobs or CORES)
     try:
         names = {pool.submit(_emit, task): task.variant.name for task in tasks}
         for done in as_completed(names):

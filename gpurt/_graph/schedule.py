@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
+from gpurt._core.threads import parallel_map
 from gpurt._drivers.interface import Launch
 from gpurt._graph.nodes import Graph, Node, Value
 from gpurt._ops.program import Program, prepare
@@ -33,12 +33,7 @@ def lower(context: Context, nodes: Sequence[Node]) -> list[Task]:
         specs = tuple(use.spec for use in (*node.outputs, *node.inputs))
         return prepare(context, node.op, specs, node.attributes)
 
-    with ThreadPoolExecutor() as threads:  # The shader compiler and the driver release the GIL.
-        try:
-            lowering = threads.map(program, nodes)
-        except RuntimeError:  # No thread can start once the main one has ended.
-            lowering = map(program, nodes)
-        programs = list(lowering)
+    programs = parallel_map(program, nodes)  # The shader compiler and the driver release the GIL.
     tasks = []
     for node, (temporaries, steps) in zip(nodes, programs, strict=True):
         values = [use.value for use in (*node.outputs, *node.inputs)]

@@ -9,7 +9,8 @@ from gpurt._ops.elementwise import packed, reshaped
 from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
 from gpurt._ops.gemm import dispatch_gemm, in_vectors, reciprocals
 from gpurt._ops.plan import Op, Operand, Plan, precision_macro
-from gpurt._ops.tiling import Algorithm, Problem, Tiling, choose_tiling
+from gpurt._ops.tile_choice import choose_tiling
+from gpurt._ops.tiling import Algorithm, Problem, Tiling
 from gpurt._ops.window import CHANNELS_LAST, MOST_TAPS, Window, channels_last, image_push
 
 

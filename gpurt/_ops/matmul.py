@@ -9,7 +9,8 @@ from gpurt._ops.elementwise import reshaped
 from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
 from gpurt._ops.gemm import dispatch_gemm, in_vectors
 from gpurt._ops.plan import Op, Operand, Plan
-from gpurt._ops.tiling import Algorithm, Problem, Tiling, choose_tiling
+from gpurt._ops.tile_choice import choose_tiling
+from gpurt._ops.tiling import Algorithm, Problem, Tiling
 
 
 def _infer(a: Spec, b: Spec, *addends: Spec, **_options: object) -> Spec:

@@ -1,9 +1,9 @@
 """Lists the devices that gpurt can use, in terms that the layers above understand."""
 
-import os
 from functools import cache
 
 from gpurt._core.capabilities import Adapter, Capabilities, DeviceKind, Triple
+from gpurt._core.threads import CORES
 from gpurt._drivers.loader import no_driver_error
 from gpurt._drivers.vulkan.api import listed, text, vk
 from gpurt._drivers.vulkan.features import CORE_FEATURES, FEATURE_GROUPS, SUBGROUP_CAPABILITIES
@@ -18,7 +18,7 @@ _KINDS: dict[int, DeviceKind] = {
     vk.VK_PHYSICAL_DEVICE_TYPE_CPU: "cpu",
 }
 # Core Vulkan does not count compute units. A guess only steers the choice of tiles.
-_TYPICAL_UNITS = {"discrete": 32, "cpu": os.cpu_count() or 1}
+_TYPICAL_UNITS = {"discrete": 32, "cpu": CORES}
 _MATRIX_FEATURES = {
     "cooperativeMatrix",
     "computeFullSubgroups",

@@ -9,7 +9,8 @@ from gpurt._ops.convolution import CONV2D
 from gpurt._ops.gemm import reciprocals
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.plan import Operand, Plan
-from gpurt._ops.tiling import Problem, choose_tiling
+from gpurt._ops.tile_choice import choose_tiling
+from gpurt._ops.tiling import Problem
 from gpurt._ops.window import Window
 from gpurt._runtime.pipelines import require_support
 from tests.runtime.support import capabilities
