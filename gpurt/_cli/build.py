@@ -62,10 +62,10 @@ def build(
     if manifest is None:
         local = Path("variants.json")
         manifest = local if local.exists() else shipped.MANIFEST
-        if shaders and manifest != local:
+        if manifest != local and (shaders or Path("shaders").is_dir()):
             raise ArgumentError(
-                f"there is no ./variants.json for the templates in {shaders}. Name a manifest; "
-                "one that holds just {} builds each template once."
+                f"there is no ./variants.json for the templates in {shaders or './shaders'}. Name "
+                "a manifest; one that holds just {} builds each template once."
             )
     request = builder.Request(
         manifest=manifest,

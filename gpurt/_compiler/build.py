@@ -91,7 +91,7 @@ class _Build:
             for task in tasks:
                 self._write(task.variant, outcomes[task.variant.name])
             for name in self._report.failed + self._report.skipped:
-                self._folder.remove(name)
+                self._folder.mark_stale(name)
         finally:
             self._folder.save_index()
         self._report.errors.extend(_grouped(self._errors))
@@ -141,7 +141,8 @@ class _Build:
             fingerprint = task.fingerprint(record["includes"])
         except CompileError:  # If the unreadable file is still included, compiling will say so.
             return False
-        return fingerprint == record["fingerprint"] and len(record["files"]) == len(task.formats)
+        complete = len(record["files"]) == len(task.formats) and not record["stale"]
+        return complete and fingerprint == record["fingerprint"]
 
     def _remove_unlisted(self) -> None:
         if not self._request.only:
@@ -152,10 +153,13 @@ class _Build:
     def _write(self, variant: Variant, outcome: Product | CompileError) -> None:
         if isinstance(outcome, CompileError):
             return self._fail(variant, str(outcome))
-        for path in (self._request.out / file for file in outcome.contents):
-            if self._tree.has_read(path):
-                return self._fail(variant, f"{path} is a source. Choose another folder with -o.")
         try:
+            for file in outcome.contents:
+                path = self._request.out / file
+                if self._tree.has_read(path) or self._folder.is_foreign(variant.name, file):
+                    return self._fail(
+                        variant, f"{path} is a source. Choose another folder with -o."
+                    )
             self._folder.add(variant.name, outcome.record, outcome.contents)
         except OSError as error:
             return self._fail(variant, f"cannot write in {self._request.out}: {error.strerror}.")

@@ -3,6 +3,8 @@
 import re
 import struct
 
+from gpurt._compiler.output_folder import BANNER
+
 _WORDS_PER_LINE = 8
 
 
@@ -18,7 +20,7 @@ def c_header(variant_name: str, spirv: bytes) -> str:
         words[start : start + _WORDS_PER_LINE] for start in range(0, len(words), _WORDS_PER_LINE)
     )
     lines = [
-        "/* Written by `gpurt build`. Edit the template, not this file. */",
+        BANNER,
         f"#ifndef GPURT_{identifier}_H",
         f"#define GPURT_{identifier}_H",
         "",

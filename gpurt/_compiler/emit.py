@@ -9,7 +9,7 @@ from gpurt._compiler.backend import find_compiler
 from gpurt._compiler.c_header import c_header
 from gpurt._compiler.compilation import as_shader, compile_cached
 from gpurt._compiler.options import target_env_name
-from gpurt._compiler.output_folder import SUFFIXES, Record
+from gpurt._compiler.output_folder import BANNER, SUFFIXES, Record
 from gpurt._compiler.program import Program
 from gpurt._compiler.tasks import Outcome, Product, Task
 from gpurt._core.errors import CompileError
@@ -37,7 +37,8 @@ def _emit(task: Task) -> Product:
     shader = as_shader(variant.name, inputs, compilation, variant.requires)
     contents = {"spv": shader.spirv}
     if "glsl" in formats:
-        contents["glsl"] = Program(inputs.template, inputs.options, inputs.tree).expanded().encode()
+        expanded = Program(inputs.template, inputs.options, inputs.tree).expanded()
+        contents["glsl"] = f"{expanded}{BANNER}\n".encode()  # Some tools want #version first.
     if "c" in formats:
         contents["c"] = c_header(variant.name, shader.spirv).encode()
     reflection = asdict(shader.reflection)
@@ -58,6 +59,7 @@ def _emit(task: Task) -> Product:
         reflection=reflection,
         includes=compilation.headers,
         fingerprint=task.fingerprint(compilation.headers),
+        stale=False,
         files={},
     )
     files = {variant.name + SUFFIXES[kind]: data for kind, data in contents.items()}

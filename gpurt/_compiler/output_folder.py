@@ -10,11 +10,14 @@ from typing import Any, TypedDict
 
 from gpurt._compiler.manifest import stays_inside
 from gpurt._compiler.options import MacroValue
+from gpurt._core.errors import ArgumentError
 from gpurt._core.files import write_atomically
 
 INDEX_NAME = "index.json"
 INDEX_VERSION = 1
 SUFFIXES = {"spv": ".spv", "glsl": ".glsl", "c": ".h"}
+
+BANNER = "/* Written by `gpurt build`. Edit the template, not this file. */"
 
 _CHECKSUM_KEY = b',\n  "checksum": '
 
@@ -31,6 +34,7 @@ class Record(TypedDict):
     reflection: dict[str, Any]
     includes: list[str]
     fingerprint: str
+    stale: bool  # The last build failed on it or skipped it, so its files are from an earlier one.
     files: dict[str, str]  # From a path in the folder to its SHA-256.
 
 
@@ -38,6 +42,10 @@ class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         saved = _read_index(path / INDEX_NAME)
+        if saved is None and _is_other_json(path / INDEX_NAME):
+            raise ArgumentError(
+                f"{path / INDEX_NAME} is not gpurt's, and would be lost. Use another -o folder."
+            )
         self.records: dict[str, Record] = saved or {}
         self._index_is_current = saved is not None
 
@@ -45,6 +53,21 @@ class OutputFolder:
         """The variant's files that are still as they were written."""
         files = self.records[name]["files"] if name in self.records else {}
         return {file for file, checksum in files.items() if self._checksum(file) == checksum}
+
+    def is_foreign(self, name: str, file: str) -> bool:
+        """Whether a text file that no build wrote is in the way."""
+        path, recorded = (
+            self.path / file,
+            self.records[name]["files"] if name in self.records else {},
+        )
+        if file in recorded or file.endswith(SUFFIXES["spv"]) or not path.is_file():
+            return False
+        return BANNER.encode() not in path.read_bytes()
+
+    def mark_stale(self, name: str) -> None:
+        if name in self.records and not self.records[name]["stale"]:
+            self.records[name]["stale"] = True
+            self._index_is_current = False
 
     def add(self, name: str, record: Record, contents: Mapping[str, bytes]) -> None:
         files = {file: _sha256(data) for file, data in sorted(contents.items())}
@@ -94,6 +117,15 @@ def _read_index(path: Path) -> dict[str, Record] | None:
             if index["version"] == INDEX_VERSION and all(map(_is_sound, records.items())):
                 return records
     return None
+
+
+def _is_other_json(path: Path) -> bool:
+    """As opposed to nothing, or an index that is damaged."""
+    with suppress(OSError, ValueError, RecursionError):
+        data = json.loads(path.read_bytes())
+        ours = isinstance(data, dict) and ("variants" in data or type(data.get("version")) is int)
+        return bool(data) and not ours
+    return False
 
 
 def _is_sound(item: tuple[str, Record]) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 from gpurt._compiler.backend import Action, Job, find_compiler
 from gpurt._compiler.diagnostics import Piece, blamed_line, located, log_entries
 from gpurt._compiler.options import Options
-from gpurt._compiler.sources import INCLUDE, Source, SourceTree
+from gpurt._compiler.sources import COMMENT, INCLUDE, Source, SourceTree
 from gpurt._compiler.text import normalized
 from gpurt._core.errors import CompileError
 
@@ -19,6 +19,8 @@ MAX_INCLUDE_DEPTH = 32
 _FILE_NAME = re.compile(r"gpurt-(\d+)\.glsl")
 _GATE_ERROR = re.compile(r"gate-(gpurt-\d+\.glsl):.*")
 _MESSAGE = re.compile(rf"{_FILE_NAME.pattern}:(?:(\d+):)? (?:error: |warning: )?(.*)")
+_VERSION = re.compile(r"#[ \t]*version[ \t]+(\d{1,9})([ \t]+es\b)?")
+_VERSIONS, _ES_VERSIONS = (420, 430, 440, 450, 460), (310, 320)
 _LINE_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*line\b[^\n/\\]*(?=$|/[/*])|^#line .*\"$", re.MULTILINE)
 
 
@@ -97,6 +99,7 @@ class Program:
     def _run(self, action: Action) -> bytes:
         if not self._shader.text.strip():
             raise CompileError(f"{self._template.name} is empty.")
+        _check_version(self._shader.text, self._template.name)
         output, log = find_compiler().run(action, self._job)
         messages = [self._explain(entry) for entry in log_entries(log, failed=output is None)]
         if output is None:
@@ -128,6 +131,16 @@ class Program:
         from gpurt._compiler.template import trace_lines
 
         return trace_lines(self._template, self._variables)
+
+
+def _check_version(text: str, name: str) -> None:
+    """Given a version that has no compute shaders, glslang prints all its built-ins on stdout."""
+    found = _VERSION.search(re.sub(COMMENT, " ", text))
+    if not found or int(found[1]) not in (_ES_VERSIONS if found[2] else _VERSIONS):
+        has = f"`{found[0]}`" if found else "no #version"
+        raise CompileError(
+            f"{name} has {has}, but a compute shader needs one such as #version 450."
+        )
 
 
 def _file_name(index: int) -> str:

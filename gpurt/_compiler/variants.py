@@ -56,9 +56,13 @@ def load_variants(
 def find_templates(shaders: Path) -> list[str]:
     """Every `*.comp` under the folder, hidden files and folders aside."""
     found = []
-    for folder, folders, files in os.walk(shaders):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+    for folder, folders, files in os.walk(shaders, followlinks=True):
         inside = Path(folder).relative_to(shaders)
+        above = {(shaders / parent).resolve() for parent in inside.parents}
+        if Path(folder).resolve() in above:  # A link back up would repeat it all, for ever.
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".")]
         names = (name for name in files if name.endswith(".comp") and not name.startswith("."))
         found += [(inside / name).as_posix() for name in names]
     return sorted(found)

@@ -48,6 +48,13 @@ def test_every_option(tmp_path, gpurt_build):
     assert json.loads(written["index.json"])["variants"]["é"]["target_env"] == "vulkan1.2"
 
 
+def test_templates_without_a_manifest_are_not_passed_over(tmp_path, gpurt_build):
+    write(tmp_path, {"shaders/mine.comp": RELU})
+    done = gpurt_build()
+    assert done.returncode == 1
+    assert "no ./variants.json for the templates in ./shaders" in done.stderr
+
+
 def test_without_a_manifest_builds_the_shipped_one(tmp_path, gpurt_build):
     output = next(f"{v.name}.spv" for v in shipped_variants() if not v.requires)
     assert gpurt_build("--only", output).returncode == 0

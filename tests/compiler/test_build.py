@@ -127,7 +127,7 @@ def test_only_leaves_the_rest_alone(root):
         build(root, only=["act_relu"])
 
 
-def test_every_failure_is_reported_and_leaves_no_stale_output(root):
+def test_every_failure_is_reported_and_its_old_output_marked_stale(root):
     build(root)
     manifest = PROJECT["variants.json"] | {"acts.comp": [], "gone.comp": ["A", "B"]}
     write(root, {"variants.json": manifest, "shaders/act.comp": RELU.replace("0.0", "oops")})
@@ -136,8 +136,33 @@ def test_every_failure_is_reported_and_leaves_no_stale_output(root):
     assert gone.startswith("gone.comp, variants gone, gone_A, gone_B:")
     assert broken.startswith("act.comp, variant act_RELU:")
     assert "act.comp:6: 'oops'" in broken
-    assert list(indexed(root)) == ["act", "sub/fill"]
-    assert not (root / "out/act_RELU.spv").exists()
+    stale = {name: record["stale"] for name, record in indexed(root).items()}
+    assert stale == {"act": False, "act_RELU": True, "sub/fill": False}
+
+
+def test_a_failure_loses_nothing_and_a_repair_restores_everything(root):
+    build(root, formats=EVERY_FORMAT)
+    before = contents(root / "out")
+    write(root, {"shaders/act.comp": RELU + "oops"})
+    assert build(root).failed == ["act", "act_RELU"]
+    assert contents(root / "out") | {"index.json": b""} == before | {"index.json": b""}
+    write(root, {"shaders/act.comp": RELU})
+    assert build(root).built == ["act", "act_RELU"]
+    assert contents(root / "out") == before
+
+
+@pytest.mark.parametrize("first_line", ["", "#verison 450", "#version 45", "#version 300 es"])
+def test_a_version_without_compute_shaders_is_one_short_error(first_line, capfd):
+    with pytest.raises(CompileError, match="#version 450"):
+        compiled(f"{first_line}\nvoid main() {{}}")
+    assert capfd.readouterr() == ("", "")
+
+
+def test_linked_folders_are_searched_once(root):
+    write(root, {"more/extra.comp": RELU})
+    (root / "shaders/linked").symlink_to(root / "more")
+    (root / "more/back").symlink_to(root / "shaders")
+    assert build(root).built == [*NAMES, "linked/extra"]
 
 
 def test_variant_beyond_the_compiler_is_skipped(root, monkeypatch):
@@ -184,6 +209,21 @@ def test_c_identifiers_must_differ(root):
     assert build(root).errors == []
     with pytest.raises(CompileError, match="same C identifier"):
         build(root, formats=EVERY_FORMAT)
+
+
+@pytest.mark.parametrize("file", ["act.h", "act.glsl"])
+def test_a_file_written_by_hand_is_never_overwritten(root, file):
+    build(root, formats=EVERY_FORMAT)
+    write(root, {"out/index.json": "damaged", f"out/{file}": "mine"})
+    assert build(root, formats=EVERY_FORMAT).failed == ["act"]
+    assert (root / "out" / file).read_text() == "mine"
+
+
+def test_another_programs_index_is_never_overwritten(root):
+    write(root, {"out/index.json": {"pages": [1]}})
+    with pytest.raises(ArgumentError, match="not gpurt's"):
+        build(root)
+    assert json.loads((root / "out/index.json").read_text()) == {"pages": [1]}
 
 
 def test_an_include_is_never_overwritten(root):
