@@ -10,14 +10,14 @@ import numpy as np
 
 from gpurt._api import trees
 from gpurt._api.creation import constant
-from gpurt._api.execute import fills_storage, require_writable
-from gpurt._api.manipulation import assign
+from gpurt._api.execute import apply, fills_storage
 from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import Spec, dense
 from gpurt._graph.capture import Recorder, active_recorder, recording
 from gpurt._graph.executable import Executable
 from gpurt._graph.nodes import Value
+from gpurt._ops.elementwise import COPY
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -46,7 +46,7 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
         tensors = [x if isinstance(x, Tensor) else _uploaded(x, arrays) for x in arrays]
         if active_recorder():  # It becomes part of the function that calls it.
             return cast(R, _call(function, (args, kwargs), tensors))
-        key = structure, *[(x._storage.context, _captured_spec(x)) for x in tensors]
+        key = structure, *[(x._storage.context, _captured_spec(x._spec)) for x in tensors]
         with lock:
             if capture := captures.get(key):
                 captures.move_to_end(key)
@@ -61,8 +61,13 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
     return compiled
 
 
+def _is_array(leaf: Any) -> bool:
+    """Other libraries' arrays count, as an op would upload them. NumPy's scalars are numbers."""
+    return hasattr(type(leaf), "__array__") and not isinstance(leaf, np.generic)
+
+
 def _describe(arrays: list[Any], leaf: Any) -> Hashable:
-    if not isinstance(leaf, Tensor | np.ndarray):
+    if not _is_array(leaf):
         return trees.static_value(leaf)
     arrays.append(leaf)
     return _TENSOR
@@ -73,21 +78,21 @@ def _uploaded(host: Any, others: Sequence[Any]) -> Tensor:
     return constant(host, device=next((x.device for x in others if isinstance(x, Tensor)), None))
 
 
-def _captured_spec(x: Tensor) -> Spec:
-    """Slices are copied on the way in, so that all the slices of one shape share a capture."""
-    return _dense_like(x._spec, keep_order=fills_storage(x))
-
-
 @functools.lru_cache(maxsize=4096)
-def _dense_like(spec: Spec, *, keep_order: bool) -> Spec:
-    return dense(spec.shape, spec.dtype, spec.memory_order() if keep_order else None)
+def _captured_spec(spec: Spec) -> Spec:
+    return dense(spec.shape, spec.dtype, spec.memory_order())
+
+
+def _whole(x: Tensor) -> Tensor:
+    """Slices are copied on the way in, so that all the slices of one shape share a capture."""
+    return x if fills_storage(x) else apply(COPY, x, dtype=x.dtype, order=x._spec.memory_order())
 
 
 def _call(function: Callable[..., Any], arguments: Any, tensors: Sequence[Tensor]) -> Any:
     """Runs the function's Python on `tensors`, under the rules that a replay keeps to."""
     remaining = iter(tensors)
     args, kwargs = given = trees.map_leaves(
-        lambda leaf: next(remaining) if isinstance(leaf, Tensor | np.ndarray) else leaf, arguments
+        lambda leaf: next(remaining) if _is_array(leaf) else leaf, arguments
     )
     recorder = active_recorder()
     start = recorder.made_count if recorder else 0
@@ -120,7 +125,7 @@ class _Capture:
         recorder = Recorder()
         with recording(recorder):
             stand_ins = [
-                Tensor(recorder.argument(x._storage.context, x.nbytes), _captured_spec(x))
+                Tensor(recorder.argument(x._storage.context, x.nbytes), _captured_spec(x._spec))
                 for x in tensors
             ]
             returned = _call(function, arguments, stand_ins)
@@ -142,9 +147,11 @@ class _Capture:
         self._executable = recorder.context and Executable(recorder.context, graph)
 
     def writes_shared_memory(self, tensors: Sequence[Tensor]) -> bool:
-        """The graph takes arguments to be apart from each other and from what it closes over."""
+        """The graph takes what it writes to be whole, and apart from all else that it is given."""
         if not self._mutates:
             return False
+        if not all(fills_storage(tensors[at]) for at in self._written):
+            return True
         uses = Counter([*(x._storage for x in tensors), *self._closed_over])
         written = [tensors[at]._storage for at in self._written]
         written += [storage for storage, mutated in self._closed_over.items() if mutated]
@@ -157,11 +164,8 @@ class _Capture:
                     "compile: the function updates an argument in place, but was given a constant "
                     "or a NumPy array. Pass a tensor of its own: gpurt.asarray(x).copy()."
                 )
-            require_writable("compile", tensors[at])
-        whole = [x if fills_storage(x) else x.copy() for x in tensors]
-        storages = self._executable.run([x._storage for x in whole]) if self._executable else []
-        for at in self._written:
-            assign(tensors[at], whole[at])
+        arguments = [_whole(x)._storage for x in tensors]
+        storages = self._executable.run(arguments) if self._executable else []
         results = (Tensor(storages[index], spec) for index, spec in self._results)
         return trees.map_leaves(
             lambda leaf: next(results) if leaf is _TENSOR else leaf, self._returned

@@ -29,8 +29,10 @@ def prod(
     return _reduce(reduction.PROD, x, axis, keepdims, dtype)
 
 
-def mean(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-    return _reduce(reduction.MEAN, x, axis, keepdims)
+def mean(
+    x: Tensor, /, axis: Axis = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+) -> Tensor:
+    return _reduce(reduction.MEAN, x, axis, keepdims, dtype)
 
 
 def max(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:

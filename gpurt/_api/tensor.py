@@ -143,22 +143,45 @@ class Tensor:
     def __deepcopy__(self, _memo: object) -> "Tensor":
         return self.copy()
 
-    # Reductions.
+    # Reductions. They take what `np.sum(x)` and the like pass on, so those run on the device too.
 
-    def sum(self, axis: Axis = None, *, keepdims: bool = False) -> "Tensor":
-        return statistics.sum(self, axis=axis, keepdims=keepdims)
+    def sum(
+        self,
+        axis: Axis = None,
+        dtype: DTypeLike | None = None,
+        out: None = None,
+        keepdims: bool = False,
+    ) -> "Tensor":
+        _refuse_out("sum", out)
+        return statistics.sum(self, axis, dtype=dtype, keepdims=keepdims)
 
-    def prod(self, axis: Axis = None, *, keepdims: bool = False) -> "Tensor":
-        return statistics.prod(self, axis=axis, keepdims=keepdims)
+    def prod(
+        self,
+        axis: Axis = None,
+        dtype: DTypeLike | None = None,
+        out: None = None,
+        keepdims: bool = False,
+    ) -> "Tensor":
+        _refuse_out("prod", out)
+        return statistics.prod(self, axis, dtype=dtype, keepdims=keepdims)
 
-    def mean(self, axis: Axis = None, *, keepdims: bool = False) -> "Tensor":
-        return statistics.mean(self, axis=axis, keepdims=keepdims)
+    def mean(
+        self,
+        axis: Axis = None,
+        dtype: DTypeLike | None = None,
+        out: None = None,
+        keepdims: bool = False,
+    ) -> "Tensor":
+        _refuse_out("mean", out)
+        return statistics.mean(self, axis, dtype=dtype, keepdims=keepdims)
 
-    def max(self, axis: Axis = None, *, keepdims: bool = False) -> "Tensor":
-        return statistics.max(self, axis=axis, keepdims=keepdims)
+    def max(self, axis: Axis = None, out: None = None, keepdims: bool = False) -> "Tensor":
+        _refuse_out("max", out)
+        return statistics.max(self, axis, keepdims=keepdims)
 
-    def min(self, axis: Axis = None, *, keepdims: bool = False) -> "Tensor":
-        return statistics.min(self, axis=axis, keepdims=keepdims)
+    def min(self, axis: Axis = None, out: None = None, keepdims: bool = False) -> "Tensor":
+        _refuse_out("min", out)
+        return statistics.min(self, axis, keepdims=keepdims)
 
     # Operators.
 
@@ -245,6 +268,11 @@ class Tensor:
     __lshift__ = __rlshift__ = _unsupported("<<")
     __rshift__ = __rrshift__ = _unsupported(">>")
     __invert__ = _unsupported("~")
+
+
+def _refuse_out(op: str, out: object) -> None:
+    if out is not None:
+        raise UnsupportedError(f"{op}: out= is not supported. Assign the result: out[...] = y.")
 
 
 from gpurt._api import (  # noqa: E402

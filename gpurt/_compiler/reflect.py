@@ -55,18 +55,14 @@ class _Field(NamedTuple):
         return tuple(offsets)
 
 
-def reflect(spirv: bytes) -> Reflection:
+def reflect(spirv: bytes, specialized: Mapping[int, int] | None = None) -> Reflection:
+    """`specialized` holds the bits of specialization constants by id. They may size arrays."""
     try:
-        return _Reflector(Module(spirv), {}).reflection()
+        return _Reflector(Module(spirv), specialized or {}).reflection()
     except (LookupError, ValueError, TypeError, RecursionError) as error:
         if isinstance(error, CompileError):
             raise
         raise CompileError(f"the SPIR-V module is damaged ({error!r}).") from None
-
-
-def shared_bytes(spirv: bytes, specialized: Mapping[int, int]) -> int:
-    """Shared memory, given the bits of specialization constants by id."""
-    return _Reflector(Module(spirv), specialized).shared_bytes()
 
 
 class _Reflector:
@@ -90,7 +86,7 @@ class _Reflector:
             spec_constants=self._spec_constants(),
             workgroup_size=(x, y, z),
             workgroup_ids=(x_id, y_id, z_id),
-            shared_bytes=self.shared_bytes(),
+            shared_bytes=self._shared_bytes(),
         )
 
     def _variables(self, storage: Storage) -> list[Variable]:
@@ -229,7 +225,7 @@ class _Reflector:
             for axis in axes
         ]
 
-    def shared_bytes(self) -> int:
+    def _shared_bytes(self) -> int:
         separate, overlaid = 0, 0
         for variable in self._variables(Storage.WORKGROUP):
             size = sum(field.packed_bytes for field in self._fields(variable.type))

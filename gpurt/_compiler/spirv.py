@@ -35,11 +35,9 @@ class Op(IntEnum):
     TYPE_STRUCT = 30
     TYPE_POINTER = 32
     CONSTANT_TRUE = 41
-    CONSTANT_FALSE = 42
     CONSTANT = 43
     CONSTANT_COMPOSITE = 44
     SPEC_CONSTANT_TRUE = 48
-    SPEC_CONSTANT_FALSE = 49
     SPEC_CONSTANT = 50
     SPEC_CONSTANT_COMPOSITE = 51
     SPEC_CONSTANT_OP = 52
@@ -67,7 +65,6 @@ class Decoration(IntEnum):
 
 
 class Storage(IntEnum):
-    UNIFORM = 2
     WORKGROUP = 4
     PUSH_CONSTANT = 9
     STORAGE_BUFFER = 12

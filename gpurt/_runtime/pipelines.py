@@ -4,7 +4,7 @@ import threading
 from math import prod
 from typing import Any
 
-from gpurt._compiler.reflect import shared_bytes
+from gpurt._compiler.reflect import reflect
 from gpurt._compiler.shader import Shader
 from gpurt._core.capabilities import Capabilities, Triple
 from gpurt._core.errors import UnsupportedError
@@ -53,12 +53,23 @@ def require_support(shader: Shader, constants: Constants, caps: Capabilities) ->
             "through this driver. `gpurt devices` lists what it has."
         )
     about, size = shader.reflection, workgroup_size(shader, constants)
-    shared = about.shared_bytes and shared_bytes(shader.spirv, dict(constants))
+    specialized = reflect(shader.spirv, dict(constants))
+    if specialized.push_bytes > about.push_bytes:
+        raise UnsupportedError(
+            f"{shader.name}: a specialization constant cannot size push constants. Use a macro."
+        )
+    whole_subgroups = caps.matrix_shapes and size[0] % caps.subgroup_size == 0
+    if "CooperativeMatrixKHR" in shader.requires and not whole_subgroups:
+        raise UnsupportedError(
+            f"{shader.name}: cooperative matrices need a device that lists matrix shapes, and a "
+            f"local_size_x that is a multiple of its subgroup size, {caps.subgroup_size}; "
+            f"got {size[0]}."
+        )
     needs: list[tuple[str, Any, Any]] = [
         ("Vulkan version", shader.vulkan_version, caps.vulkan_version),
         ("invocations per workgroup", prod(size), caps.max_invocations),
         *zip((f"local_size_{axis}" for axis in "xyz"), size, caps.max_workgroup_size, strict=True),
-        ("bytes of shared memory", shared, caps.max_shared_bytes),
+        ("bytes of shared memory", specialized.shared_bytes, caps.max_shared_bytes),
         ("bytes of push constants", about.push_bytes, caps.max_push_bytes),
         ("storage buffers", len(about.bindings), caps.max_bindings),
     ]

@@ -1,11 +1,13 @@
 """Linear layers, normalization and activations."""
 
+from numpy.typing import DTypeLike
+
 from gpurt._api import Tensor, exp, sqrt
 from gpurt._api.arithmetic import compute, update
 from gpurt._api.execute import apply
 from gpurt._api.operands import as_operand, converted, promoted, require_tensor
-from gpurt._core.dtypes import float32
-from gpurt._core.errors import ShapeError, UnsupportedError
+from gpurt._core.dtypes import as_dtype, float32
+from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.shapes import as_axes, integer, non_negative, require_broadcast
 from gpurt._ops.elementwise import RELU, SCALE_SHIFT
 from gpurt._ops.matmul import MATMUL
@@ -79,8 +81,14 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return input
 
 
-def softmax(input: Tensor, dim: int = -1) -> Tensor:
+def softmax(input: Tensor, dim: int | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
+    """`dim` may be left out for a vector or a matrix, and is then the last axis."""
     (x,) = promoted("softmax", input)
+    if dim is None and x.ndim > 2:  # PyTorch would guess, and not the last axis.
+        raise ArgumentError(f"softmax: pass dim= to say which axis of shape {x.shape} sums to 1.")
+    dim = -1 if dim is None else dim
+    if dtype is not None:
+        x = converted("softmax", x, as_dtype("softmax", dtype))
     if x.ndim == 0:
         return softmax(x[None], dim)[0]
     (axis,) = as_axes("softmax", integer("softmax", "dim", dim), x.ndim)

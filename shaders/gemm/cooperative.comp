@@ -1,6 +1,7 @@
 #version 450
 // GEMM on matrix units: float16 operands, float32 sums. Slices pass through shared memory, and each
 // subgroup sums EACH_M x EACH_N of the tile in fragments of whatever size the device offers.
+#pragma use_vulkan_memory_model
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require

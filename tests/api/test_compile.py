@@ -152,6 +152,32 @@ def test_an_argument_is_updated_in_place(device, view):
         step(x[view].numpy(), x[view].copy())
 
 
+@pytest.mark.parametrize("view", [lambda a: a[:, :2], lambda a: a[:2].T, lambda a: a[2:]])
+@pytest.mark.parametrize("flat", [lambda x: x.reshape(-1), lambda x: x.T.reshape(-1)])
+def test_a_write_through_a_reshape_reaches_the_caller_as_in_numpy(device, view, flat):
+    def bump(x):
+        y = flat(x)
+        y += 1
+
+    host, x = np.zeros((4, 4)), gpurt.zeros((4, 4))
+    bump(view(host))
+    gpurt.compile(bump)(view(x))
+    assert x.tolist() == host.tolist()
+
+
+def test_another_librarys_array_is_read_on_each_call(device):
+    class Foreign:
+        values = np.ones(2, np.float32)
+
+        def __array__(self, dtype=None, copy=None):
+            return self.values
+
+    fast, foreign = gpurt.compile(lambda x: floats(1, 2) * x), Foreign()
+    assert fast(foreign).tolist() == [1, 2]
+    foreign.values = foreign.values + 5
+    assert fast(foreign).tolist() == [6, 12]
+
+
 def test_arguments_that_share_memory_see_each_others_updates(device):
     state = floats(1)
 

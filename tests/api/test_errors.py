@@ -67,6 +67,7 @@ REFUSALS = {
         (lambda: nn.softmax(ones(3), -2), "softmax: axis -2 is out of range"),
     ],
     ArgumentError: [
+        (lambda: nn.softmax(ones((2, 3, 4))), r"softmax: pass dim=.*\(2, 3, 4\)"),
         (lambda: gpurt.asarray([[1], [2, 3]]), "asarray: cannot make a tensor of this list"),
         (lambda: gpurt.asarray("1"), "asarray: cannot make a tensor of this str"),
         (lambda: gpurt.asarray([300], "int8"), "300 out of bounds for int8"),
@@ -98,6 +99,7 @@ REFUSALS = {
         (lambda: nn.batch_norm(image(), ones(4), ones(4), eps=-1), "batch_norm: eps"),
     ],
     UnsupportedError: [
+        (lambda: ones(3).sum(out=ones(())), "sum: out= is not supported"),
         (lambda: gpurt.zeros(3, "float64"), "zeros: float64 is not supported"),
         (lambda: ones(3).astype(np.float64), "astype: float64 is not supported"),
         (lambda: gpurt.asarray([1j], "float32"), "complex128 is not supported"),

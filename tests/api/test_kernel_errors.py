@@ -143,3 +143,27 @@ def test_a_missing_feature_is_named(device):
 def test_tensors_on_two_devices_are_refused(device, vulkan_device):
     with pytest.raises(ArgumentError, match=r"one device.*kompute.*vulkan"):
         Kernel(AXPY)(gpurt.ones(4, device=device), gpurt.ones(4), grid=4, n=4, alpha=1)
+
+
+def test_a_constant_cannot_grow_the_push_constants(device):
+    source = shader("y[i] = a[i];", "buffer float y", push="float a[N];")
+    source = source.replace("layout(push", "layout(constant_id = 0) const int N = 2; layout(push")
+    with pytest.raises(UnsupportedError, match="cannot size push constants"):
+        Kernel(source, constants={"N": 4})(gpurt.ones(4), grid=4, a=(1, 2))
+
+
+def test_cooperative_matrices_need_whole_subgroups(vulkan_device):
+    if not (shapes := vulkan_device.capabilities.matrix_shapes):
+        pytest.skip("no CooperativeMatrixKHR here")
+    source = """#version 450
+        #extension GL_KHR_cooperative_matrix : require
+        #extension GL_KHR_memory_scope_semantics : require
+        #pragma use_vulkan_memory_model
+        layout(local_size_x = 3) in;
+        layout(binding = 0) buffer Y { float y[]; };
+        #define SUMS coopmat<float, gl_ScopeSubgroup, M, N, gl_MatrixUseAccumulator>
+        void main() { coopMatStore(SUMS(1.0), y, 0, N, gl_CooperativeMatrixLayoutRowMajor); }
+    """
+    kernel = Kernel(source, {"M": shapes[0][0], "N": shapes[0][1]}, target_env="vulkan1.3")
+    with pytest.raises(UnsupportedError, match=r"multiple of its subgroup size.*got 3"):
+        kernel(gpurt.ones(256), grid=3)

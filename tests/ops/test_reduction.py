@@ -112,3 +112,11 @@ def test_spread_about_a_large_mean(execute, rng, name, axis, correction, dtype):
     want = in_float64(partial(getattr(np, name), axis=axis, ddof=correction), x)
     got = execute(partial(getattr(gpurt, name), axis=axis, correction=correction), x)
     assert_rounded(got, want, dtype, ulps=8)
+
+
+@pytest.mark.parametrize("function", [np.sum, np.prod, np.mean, np.max, np.min])
+def test_numpys_functions_reduce_a_tensor_on_its_device(device, function):
+    host = np.float32([[1, 2, 3], [4, 5, 9]])
+    result = function(gpurt.asarray(host), axis=1, keepdims=True)
+    assert result.device is device
+    assert result.tolist() == function(host, axis=1, keepdims=True).tolist()
