@@ -18,12 +18,6 @@ def test_queued_uploads_survive_the_ring_wrapping_around(device, rng):
     assert all(np.array_equal(x.numpy(), host) for x, host in zip(tensors, hosts, strict=True))
 
 
-def test_a_copy_that_cores_share_moves_every_byte(vulkan_device, rng, monkeypatch):
-    monkeypatch.setattr("gpurt._drivers.vulkan.staging.CORES", 8)
-    host = rng.integers(0, 256, 6 * MIB + 5, dtype=np.uint8)
-    assert np.array_equal(gpurt.asarray(host).numpy(), host)
-
-
 def test_an_upload_copies_its_data_at_once(device):
     host, tensors = np.zeros(7, np.float32), []
     for value in range(1500):  # More batches than may be in flight.

@@ -4,7 +4,6 @@ from collections import deque
 
 import numpy as np
 
-from gpurt._core.threads import CORES, parallel_map
 from gpurt._drivers.interface import Buffer, Bytes, Region
 from gpurt._drivers.vulkan.api import check, ffi, lib, vk
 from gpurt._drivers.vulkan.logical import LogicalDevice
@@ -13,7 +12,6 @@ from gpurt._drivers.vulkan.queue import Queue
 
 SLICE_BYTES = 4 << 20
 _RING_BYTES = 4 * SLICE_BYTES
-_BYTES_PER_CORE = 1 << 20
 _ATOM_BYTES = 256  # The largest nonCoherentAtomSize that Vulkan allows.
 
 
@@ -47,12 +45,12 @@ class StagingRing:
         return Region(self._buffer, start % _RING_BYTES, nbytes)
 
     def write(self, data: Bytes, region: Region) -> None:
-        _copy(data, self._bytes[region.offset : region.offset + region.nbytes])
+        self._bytes[region.offset : region.offset + region.nbytes] = data
         self._synchronize("vkFlushMappedMemoryRanges", region)
 
     def read(self, region: Region, data: Bytes) -> None:
         self._synchronize("vkInvalidateMappedMemoryRanges", region)
-        _copy(self._bytes[region.offset : region.offset + region.nbytes], data)
+        data[:] = self._bytes[region.offset : region.offset + region.nbytes]
 
     def _synchronize(self, call: str, region: Region) -> None:
         if not self._allocation.coherent:
@@ -62,18 +60,6 @@ class StagingRing:
                 size=_whole_atoms(region.nbytes),
             )
             check(getattr(lib, call)(self._device.handle, 1, ffi.addressof(span)), call)
-
-
-def _copy(source: Bytes, target: Bytes) -> None:
-    """One core copies several times slower than the bus does, so a large copy is shared."""
-
-    def copy_share(start: int) -> None:
-        target[start : start + _BYTES_PER_CORE] = source[start : start + _BYTES_PER_CORE]
-
-    if source.size < 2 * _BYTES_PER_CORE or CORES < SLICE_BYTES // _BYTES_PER_CORE:
-        target[:] = source
-    else:
-        parallel_map(copy_share, range(0, source.size, _BYTES_PER_CORE))
 
 
 def _whole_atoms(nbytes: int) -> int:
