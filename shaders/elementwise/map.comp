@@ -73,8 +73,12 @@ void main() {
     if (quad + (QUADS_EACH - 1) * THREADS < p.count / 4) {
         // All loads are issued before the first store, to keep the memory system busy.
         ${result}_VALUES values[QUADS_EACH];
-        [[unroll]] for (uint i = 0; i < QUADS_EACH; i++) values[i] = evaluate(4 * (quad + i * THREADS), true);
-        [[unroll]] for (uint i = 0; i < QUADS_EACH; i++) store(4 * (quad + i * THREADS), 4, values[i]);
+        [[unroll]] for (uint i = 0; i < QUADS_EACH; i++) {
+            values[i] = evaluate(4 * (quad + i * THREADS), true);
+        }
+        [[unroll]] for (uint i = 0; i < QUADS_EACH; i++) {
+            store(4 * (quad + i * THREADS), 4, values[i]);
+        }
         return;
     }
     for (uint i = 0; i < QUADS_EACH && quad < gr_ceil_div(p.count, 4); i++, quad += THREADS) {

@@ -34,8 +34,12 @@ shared uvec4 memory[STAGED > STRIPS ? STAGED : STRIPS];
 Sums sums[DOWN * ACROSS];
 
 void stage() {
-    [[unroll]] for (uint i = 0; i < A_EACH; i++) memory[gr_a_line(i) * A_PITCH + gr_a_place()] = a_fetched[i];
-    [[unroll]] for (uint i = 0; i < B_EACH; i++) memory[B_START + gr_b_line(i) * B_PITCH + gr_b_place()] = b_fetched[i];
+    [[unroll]] for (uint i = 0; i < A_EACH; i++) {
+        memory[gr_a_line(i) * A_PITCH + gr_a_place()] = a_fetched[i];
+    }
+    [[unroll]] for (uint i = 0; i < B_EACH; i++) {
+        memory[B_START + gr_b_line(i) * B_PITCH + gr_b_place()] = b_fetched[i];
+    }
 }
 
 void multiply(uint row, uint column) {
@@ -54,7 +58,9 @@ void multiply(uint row, uint column) {
             uint at = B_START + k * B_PITCH + column / WIDTH + j * (FRAGMENT_N / WIDTH);
             coopMatLoad(right, memory, at, B_PITCH, gl_CooperativeMatrixLayoutRowMajor);
 #endif
-            [[unroll]] for (uint i = 0; i < DOWN; i++) sums[i * ACROSS + j] = coopMatMulAdd(left[i], right, sums[i * ACROSS + j]);
+            [[unroll]] for (uint i = 0; i < DOWN; i++) {
+                sums[i * ACROSS + j] = coopMatMulAdd(left[i], right, sums[i * ACROSS + j]);
+            }
         }
     }
 }
@@ -73,14 +79,17 @@ uvec3 place_in_y(uvec3 corner, uint turn) { return corner + uvec3(0, place_in_st
 
 void load_addends(uvec3 corner) {
     uvec3 last = uvec3(corner.x, p.rows - 1, (p.columns - 1) & ~3u);
-    [[unroll]] for (uint turn = 0; turn < TURNS; turn++) addends[turn] = gr_addends(min(place_in_y(corner, turn), last));
+    [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
+        addends[turn] = gr_addends(min(place_in_y(corner, turn), last));
+    }
 }
 
 void emit_first_strip(uvec3 corner) {
     uint strip = gl_SubgroupID * STRIP_SIZE;
     subgroupBarrier();
     [[unroll]] for (uint j = 0; j < ACROSS; j++) {
-        coopMatStore(sums[j], memory, strip + j * (FRAGMENT_N / 4), STRIP_PITCH, gl_CooperativeMatrixLayoutRowMajor);
+        coopMatStore(sums[j], memory, strip + j * (FRAGMENT_N / 4), STRIP_PITCH,
+                     gl_CooperativeMatrixLayoutRowMajor);
     }
     subgroupBarrier();
     [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
@@ -94,7 +103,8 @@ void emit_first_strip(uvec3 corner) {
 void main() {
     Tile tile;
     if (!gr_find_tile(tile)) return;
-    uint row = gl_SubgroupID / (TILE_N / EACH_N) * EACH_M, column = gl_SubgroupID % (TILE_N / EACH_N) * EACH_N;
+    uint row = gl_SubgroupID / (TILE_N / EACH_N) * EACH_M;
+    uint column = gl_SubgroupID % (TILE_N / EACH_N) * EACH_N;
     uvec3 corner = uvec3(tile.y_batch, tile.row + row, tile.column + column);
     [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++) sums[i] = Sums(0.0);
     gr_begin_fetching(tile);

@@ -27,17 +27,25 @@ void main() {
     for (uint k = tile.first_k; k < tile.end_k; k += 4) {
         Place step = gr_a_step(k);
         vec4 left[EACH_M];
-        [[unroll]] for (uint i = 0; i < EACH_M; i++) left[i] = ${precision}_decode(gr_a_load(rows[i], step, true));
+        [[unroll]] for (uint i = 0; i < EACH_M; i++) {
+            left[i] = ${precision}_decode(gr_a_load(rows[i], step, true));
+        }
         [[unroll]] for (uint q = 0; q < QUADS; q++) {
             mat4 right;  // right[d] holds four columns at k + d.
 #ifdef B_ALONG_K
-            [[unroll]] for (uint j = 0; j < 4; j++) right[j] = ${precision}_decode(gr_b_load(columns[4 * q + j], k, true));
+            [[unroll]] for (uint j = 0; j < 4; j++) {
+                right[j] = ${precision}_decode(gr_b_load(columns[4 * q + j], k, true));
+            }
             right = transpose(right);
 #else
-            [[unroll]] for (uint d = 0; d < 4; d++) right[d] = ${precision}_decode(gr_b_load(columns[4 * q], k + d, true));
+            [[unroll]] for (uint d = 0; d < 4; d++) {
+                right[d] = ${precision}_decode(gr_b_load(columns[4 * q], k + d, true));
+            }
 #endif
             [[unroll]] for (uint i = 0; i < EACH_M; i++) {
-                [[unroll]] for (uint d = 0; d < 4; d++) sums[i * QUADS + q] += left[i][d] * right[d];
+                [[unroll]] for (uint d = 0; d < 4; d++) {
+                    sums[i * QUADS + q] += left[i][d] * right[d];
+                }
             }
         }
     }

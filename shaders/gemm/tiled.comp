@@ -22,13 +22,17 @@ void stage(uint first) {
     [[unroll]] for (uint i = 0; i < A_EACH; i++) {
         vec4 values = ${precision}_decode(a_fetched[i]);
         uint row = gr_a_line(i), line = first + 4 * gr_a_place();
-        [[unroll]] for (uint d = 0; d < 4; d++) a_staged[(line + d) * A_PITCH + row / 4][row % 4] = values[d];
+        [[unroll]] for (uint d = 0; d < 4; d++) {
+            a_staged[(line + d) * A_PITCH + row / 4][row % 4] = values[d];
+        }
     }
     [[unroll]] for (uint i = 0; i < B_EACH; i++) {
         vec4 values = ${precision}_decode(b_fetched[i]);
 #ifdef B_ALONG_K
         uint column = gr_b_line(i), line = first + 4 * gr_b_place();
-        [[unroll]] for (uint d = 0; d < 4; d++) b_staged[(line + d) * B_PITCH + column / 4][column % 4] = values[d];
+        [[unroll]] for (uint d = 0; d < 4; d++) {
+            b_staged[(line + d) * B_PITCH + column / 4][column % 4] = values[d];
+        }
 #else
         b_staged[(first + gr_b_line(i)) * B_PITCH + gr_b_place()] = values;
 #endif
@@ -54,10 +58,16 @@ void main() {
         gr_fetch(tile, k + TILE_K);
         [[unroll]] for (uint d = 0; d < TILE_K; d++) {
             vec4 left[QUADS_M], right[QUADS_N];
-            [[unroll]] for (uint i = 0; i < QUADS_M; i++) left[i] = a_staged[(first + d) * A_PITCH + i * THREADS_M + down];
-            [[unroll]] for (uint j = 0; j < QUADS_N; j++) right[j] = b_staged[(first + d) * B_PITCH + j * THREADS_N + across];
+            [[unroll]] for (uint i = 0; i < QUADS_M; i++) {
+                left[i] = a_staged[(first + d) * A_PITCH + i * THREADS_M + down];
+            }
+            [[unroll]] for (uint j = 0; j < QUADS_N; j++) {
+                right[j] = b_staged[(first + d) * B_PITCH + j * THREADS_N + across];
+            }
             [[unroll]] for (uint i = 0; i < EACH_M; i++) {
-                [[unroll]] for (uint j = 0; j < QUADS_N; j++) sums[i * QUADS_N + j] += left[i / 4][i % 4] * right[j];
+                [[unroll]] for (uint j = 0; j < QUADS_N; j++) {
+                    sums[i * QUADS_N + j] += left[i / 4][i % 4] * right[j];
+                }
             }
         }
     }

@@ -63,7 +63,8 @@ bool gr_find_tile(out Tile tile) {
     uvec2 down = gr_divide(across.x, gr_ceil_div(p.rows, TILE_M), p.grid_reciprocals[1]);
     uvec2 split = gr_divide(down.x, p.batches, p.grid_reciprocals[2]);
     uint first_k = split.x * p.split_depth;
-    tile = Tile(split.y, down.y * TILE_M, across.y * TILE_N, first_k, min(first_k + p.split_depth, p.depth), down.x);
+    tile = Tile(split.y, down.y * TILE_M, across.y * TILE_N,
+                first_k, min(first_k + p.split_depth, p.depth), down.x);
     return first_k < max(p.depth, 1);
 }
 

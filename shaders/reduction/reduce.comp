@@ -26,7 +26,9 @@ GR_TEAM_REDUCTION(combine_team, COMBINE)
 void main() {
     Walk walk = gr_begin_walk();
     vec4 result = vec4(IDENTITY);
-    for (uint at = walk.first; at < walk.end; at += GR_WALK_STEP) result = COMBINE(result, gr_load(walk, at, IDENTITY));
+    for (uint at = walk.first; at < walk.end; at += GR_WALK_STEP) {
+        result = COMBINE(result, gr_load(walk, at, IDENTITY));
+    }
     result = combine_team(result);
 #ifdef SUM
     result = gr_div(result, vec4(p.divisor));

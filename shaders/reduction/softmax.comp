@@ -11,11 +11,16 @@ GR_TEAM_REDUCTION(team_sum, gr_add)
 void main() {
     Walk walk = gr_begin_walk();
     vec4 peak = vec4(-GR_INF), total = vec4(0);
-    for (uint at = walk.first; at < walk.end; at += GR_WALK_STEP) peak = gr_vmax(peak, gr_load(walk, at, -GR_INF));
+    for (uint at = walk.first; at < walk.end; at += GR_WALK_STEP) {
+        peak = gr_vmax(peak, gr_load(walk, at, -GR_INF));
+    }
     peak = team_max(peak);
-    for (uint at = walk.first; at < walk.end; at += GR_WALK_STEP) total += gr_exp(gr_load(walk, at, -GR_INF) - peak);
+    for (uint at = walk.first; at < walk.end; at += GR_WALK_STEP) {
+        total += gr_exp(gr_load(walk, at, -GR_INF) - peak);
+    }
     vec4 scale = gr_div(vec4(1), team_sum(total));
     for (uint at = walk.first; at < walk.end; at += GR_WALK_STEP) {
-        y_run(gr_quad_index(walk, at), gr_quad_count(walk, at), ALIGNED, gr_exp(gr_load(walk, at, 0) - peak) * scale);
+        y_run(gr_quad_index(walk, at), gr_quad_count(walk, at), ALIGNED,
+              gr_exp(gr_load(walk, at, 0) - peak) * scale);
     }
 }

@@ -25,7 +25,8 @@ GR_OPERAND(2, weights)  // [tap, channel], with the channels padded to whole qua
 layout(constant_id = 11) const bool X_ALIGNED = false;
 
 void main() {
-    uint quads = gr_ceil_div(p.columns, 4), row = gr_invocation() / quads, column = gr_invocation() % quads * 4;
+    uint quads = gr_ceil_div(p.columns, 4);
+    uint row = gr_invocation() / quads, column = gr_invocation() % quads * 4;
     if (row >= p.rows) return;
     uvec3 pixel = gr_pixel(row, p.output_size);
     uvec4 strides = uvec4(p.x_strides);

@@ -27,7 +27,8 @@ layout(push_constant) uniform Params {
 } p;
 
 void main() {
-    uint quads = gr_ceil_div(p.channels, 4), number = gr_invocation() / quads, channel = gr_invocation() % quads * 4;
+    uint quads = gr_ceil_div(p.channels, 4);
+    uint number = gr_invocation() / quads, channel = gr_invocation() % quads * 4;
     uint part = IN_PARTS ? number / p.pixels : 0;
     if (number >= p.pixels * p.parts.x * p.parts.y) return;
     uvec3 pixel = gr_pixel(number - part * p.pixels, p.output_size);
