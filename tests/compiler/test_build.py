@@ -2,6 +2,7 @@ import hashlib
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +48,14 @@ def test_index_describes_the_outputs(root):
     assert (record["macros"], record["target_env"]) == ({"RELU": 1}, "vulkan1.1")
     assert record["reflection"]["workgroup_size"] == [8, 1, 1]
     assert record["reflection"]["bindings"][0]["writes"]
+
+
+def test_an_index_of_version_1_opens_whole(tmp_path):
+    """Users keep such files. When the format changes, add a sample; never edit this one."""
+    sample = shutil.copy(Path(__file__).parent / "formats/index-1.json", tmp_path / "index.json")
+    records = OutputFolder(tmp_path).records
+    assert list(records) == ["scale", "scale_RELU"]
+    assert records == json.loads(sample.read_text())["variants"]
 
 
 def test_output_is_the_same_in_any_folder_and_with_any_jobs(root, empty_cache):
