@@ -62,13 +62,10 @@ def require_writable(op: str, x: Tensor) -> None:
 
 
 def fills_storage(x: Tensor) -> bool:
-    """Whether `x` is the whole of its storage, in some order of its axes."""
     return _fills(x._spec, x._storage.nbytes)
 
 
-@lru_cache(maxsize=4096)
-def _fills(spec: Spec, nbytes: int) -> bool:
-    return spec.offset == 0 and spec.nbytes == nbytes and spec.is_compact
+_fills = lru_cache(maxsize=4096)(Spec.fills)
 
 
 @lru_cache(maxsize=4096)

@@ -18,7 +18,7 @@ from gpurt._compiler.spirv import measured_bindings
 from gpurt._core.capabilities import Triple
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.shapes import integers
-from gpurt._core.spec import Spec, ceil_div, merge_axes
+from gpurt._core.spec import Spec, ceil_div, merge_axes, round_up
 from gpurt._ops.custom import CUSTOM
 from gpurt._ops.plan import Dispatch
 from gpurt._runtime.arguments import push_constants, specialization_constants
@@ -167,7 +167,7 @@ def _check_tensor(kernel: str, binding: Binding, x: object) -> None:
             f"{where}: holds {binding.scalar}, but the tensor is {x.dtype}. Convert the tensor, or "
             "declare the buffer as uint words and unpack them."
         )
-    if x.nbytes + -x.nbytes % 4 < binding.min_bytes:
+    if round_up(x.nbytes, 4) < binding.min_bytes:
         raise ShapeError(
             f"{where}: needs {binding.min_bytes} bytes, but shape {x.shape} has {x.nbytes}."
         )

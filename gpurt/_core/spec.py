@@ -58,6 +58,10 @@ class Spec(NamedTuple):
             size > 1 and stride == 0 for size, stride in zip(self.shape, self.strides, strict=True)
         )
 
+    def fills(self, nbytes: int) -> bool:
+        """Whether it is the whole of a storage of that size, in some order of its axes."""
+        return self.offset == 0 and self.nbytes == nbytes and self.is_compact
+
     def memory_order(self) -> Shape:
         """The axes from the slowest in memory to the fastest. Those without a say stay in place."""
         moving = [a for a in range(self.ndim) if self.shape[a] > 1 and self.strides[a]]

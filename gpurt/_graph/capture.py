@@ -58,8 +58,7 @@ class Recorder:
         self.graph.nodes.append(Node(op, written, read, attributes))
 
     def _written(self, op: Op | Update, storage: Storage, spec: Spec) -> Value:
-        fills = isinstance(op, Op) and spec.nbytes == storage.nbytes
-        if fills and self.made(storage) and spec.is_compact and spec.offset == 0:
+        if isinstance(op, Op) and self.made(storage) and spec.fills(storage.nbytes):
             # Nothing of the old content stays, so this is a new value: `y += x` then fuses too.
             self._values[storage] = Value(storage.nbytes)
         else:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import ShapeError
-from gpurt._core.spec import Spec, dense
+from gpurt._core.spec import Spec, ceil_div, dense
 from gpurt._ops.plan import Operand
 
 Pair = tuple[int, int]
@@ -49,7 +49,7 @@ class Window(NamedTuple):
         room = before + length + self.after[axis] - self.dilation[axis] * (self.size[axis] - 1) - 1
         if not self.ceil_mode:
             return room // stride + 1
-        last = -(-room // stride)
+        last = ceil_div(room, stride)
         return last + (last * stride < before + length)  # No window starts in the far padding.
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpurt._compiler.shader import Shader
 from gpurt._core.errors import ArgumentError, UnsupportedError
+from gpurt._core.spec import round_up
 from gpurt._runtime.pipelines import Constants
 
 _FORMATS = {
@@ -37,8 +38,7 @@ def push_constants(shader: Shader, values: Mapping[str, Any]) -> bytes:
             f"{shader.name}: its push constants are ({', '.join(names)}), but "
             f"{' and '.join(missing + unknown)}."
         )
-    size = shader.reflection.push_bytes
-    packed = bytearray(size + -size % 4)
+    packed = bytearray(round_up(shader.reflection.push_bytes, 4))
     for member in members:
         scalars = _flatten(values[member.name])
         if len(scalars) != len(member.offsets):

@@ -16,6 +16,7 @@ import numpy as np
 from gpurt._compiler.shader import Shader
 from gpurt._core.capabilities import Adapter
 from gpurt._core.errors import DeviceError, OutOfMemoryError
+from gpurt._core.spec import ceil_div
 from gpurt._drivers.interface import Buffer, Bytes, Driver, Launch, Region, Stage
 from gpurt._drivers.kompute.algorithms import AlgorithmCache, AlgorithmKey
 from gpurt._drivers.kompute.library import load_kompute, unusable_error
@@ -50,7 +51,7 @@ class KomputeDriver(Driver):
             raise unusable_error("this build returns wrong values, as with pybind11 before 2.12")
 
     def allocate(self, nbytes: int) -> Buffer:
-        words = max(1, -(-nbytes // 4))
+        words = max(1, ceil_div(nbytes, 4))
         self._check_room(4 * words)
         with _translated_errors(f"allocate {nbytes:,} bytes"):
             buffer = Buffer(self._manager.tensor_t(np.zeros(words, np.uint32)), 4 * words)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gpurt._compiler.shader import Binding, Shader, SpecConstant
 from gpurt._core.errors import UnsupportedError
+from gpurt._core.spec import round_up
 
 Words = NDArray[np.uint32]
 
@@ -27,7 +28,7 @@ class Pipeline:
         self.spirv = shader.spirv
         self.constants = _constant_words(reflection.spec_constants, constants)
         self._slots = [binding.binding for binding in reflection.bindings]
-        self._push_bytes = -(-reflection.push_bytes // 4) * 4
+        self._push_bytes = round_up(reflection.push_bytes, 4)
 
     def arrange(self, tensors: Sequence[Any], filler: Any) -> list[Any]:
         """A tensor for every binding number; at least one, or Kompute builds nothing."""

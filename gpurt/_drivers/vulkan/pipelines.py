@@ -7,6 +7,7 @@ from typing import Any
 from gpurt._compiler.shader import Shader
 from gpurt._compiler.spirv import with_defaults
 from gpurt._core import cache
+from gpurt._core.spec import round_up
 from gpurt._drivers.vulkan.api import NULL, chain, check, ffi, lib, vk
 from gpurt._drivers.vulkan.logical import LogicalDevice
 
@@ -69,7 +70,7 @@ class Pipeline:
         return device.create(self, "DescriptorSetLayout", info)
 
     def _create_layout(self, device: LogicalDevice, push_bytes: int) -> Any:
-        size = push_bytes + -push_bytes % 4
+        size = round_up(push_bytes, 4)
         info = vk.VkPipelineLayoutCreateInfo(
             pSetLayouts=[self.set_layout],
             pPushConstantRanges=[vk.VkPushConstantRange(_COMPUTE, 0, size)] if size else [],

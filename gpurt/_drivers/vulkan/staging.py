@@ -4,6 +4,7 @@ from collections import deque
 
 import numpy as np
 
+from gpurt._core.spec import round_up
 from gpurt._drivers.interface import Buffer, Bytes, Region
 from gpurt._drivers.vulkan.api import check, ffi, lib, vk
 from gpurt._drivers.vulkan.logical import LogicalDevice
@@ -32,11 +33,11 @@ class StagingRing:
         """A slice for the open batch to use, waiting for earlier batches if the ring is full."""
         while self._lent and self._lent[0][1] <= self._queue.finished:
             self._lent.popleft()
-        size = _whole_atoms(nbytes)
+        size = round_up(nbytes, _ATOM_BYTES)
         # An idle ring restarts, to stay in the CPU's cache.
         start = self._head if self._lent else 0
         if start % _RING_BYTES + size > _RING_BYTES:
-            start += -start % _RING_BYTES
+            start = round_up(start, _RING_BYTES)
         while self._lent and start + size - self._lent[0][0] > _RING_BYTES:
             self._queue.wait(self._lent[0][1])
             self._lent.popleft()
@@ -57,10 +58,6 @@ class StagingRing:
             span = vk.VkMappedMemoryRange(
                 memory=self._allocation.memory,
                 offset=region.offset,
-                size=_whole_atoms(region.nbytes),
+                size=round_up(region.nbytes, _ATOM_BYTES),
             )
             check(getattr(lib, call)(self._device.handle, 1, ffi.addressof(span)), call)
-
-
-def _whole_atoms(nbytes: int) -> int:
-    return nbytes + -nbytes % _ATOM_BYTES
