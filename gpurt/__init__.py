@@ -4,8 +4,10 @@ import atexit as _atexit
 import sys as _sys
 import typing as _typing
 from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
 
 __version__ = "0.1.0"
+_PACKAGES = ("fft", "layouts", "nn")
 
 
 @_atexit.register  # This early, so that the program's own exit handlers run before it.
@@ -15,15 +17,20 @@ def _close_devices() -> None:
 
 
 if _typing.TYPE_CHECKING:
+    from gpurt import fft as fft
+    from gpurt import layouts as layouts
     from gpurt import nn as nn
     from gpurt._api import *  # noqa: F403
 else:
     # The API is loaded on first use, since `gpurt build` would spend most of its time on NumPy.
 
     def _load() -> dict[str, object]:
-        api = _import_module("gpurt._api")
-        public = {name: getattr(api, name) for name in api.__all__}
-        public["nn"] = _import_module("gpurt.nn")
+        public = {
+            name: value
+            for name, value in vars(_import_module("gpurt._api")).items()
+            if not name.startswith("_") and not isinstance(value, _ModuleType)
+        }
+        public |= {name: _import_module(f"gpurt.{name}") for name in _PACKAGES}
         globals().update(public, __all__=sorted(public))
         return globals()
 

@@ -9,6 +9,7 @@ from gpurt._ops.plan import Plan
 from gpurt._ops.program import prepare
 
 FLOATS = ("float32", "float16")
+DTYPES = {"FP32": "float32", "FP16": "float16"}  # By the labels of variants.
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 STORED = (*FLOATS, "bool", *INTEGERS)
 EPS = float(np.finfo("float32").eps)

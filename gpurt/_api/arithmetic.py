@@ -11,6 +11,22 @@ from gpurt._core.shapes import require_broadcast
 from gpurt._ops import elementwise
 from gpurt._ops.plan import Op
 
+__all__ = [
+    "abs",
+    "add",
+    "divide",
+    "exp",
+    "log",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negative",
+    "pow",
+    "sqrt",
+    "square",
+    "subtract",
+]
+
 Operand = Tensor | float
 
 

@@ -17,7 +17,9 @@ from gpurt._core.spec import Spec, dense
 from gpurt._graph.capture import Recorder, active_recorder, recording
 from gpurt._graph.executable import Executable
 from gpurt._graph.nodes import Value
-from gpurt._ops.elementwise import COPY
+from gpurt._ops.copying import COPY
+
+__all__ = ["compile"]
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -14,8 +14,21 @@ from gpurt._core.errors import ArgumentError
 from gpurt._core.shapes import as_shape
 from gpurt._core.spec import Shape, dense
 from gpurt._graph.capture import active_recorder
-from gpurt._ops.elementwise import COPY
+from gpurt._ops.copying import COPY
 from gpurt._runtime.storage import require_bindable
+
+__all__ = [
+    "asarray",
+    "constant",
+    "empty",
+    "empty_like",
+    "full",
+    "full_like",
+    "ones",
+    "ones_like",
+    "zeros",
+    "zeros_like",
+]
 
 
 def asarray(obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:

@@ -4,6 +4,8 @@ from gpurt._core.capabilities import Capabilities
 from gpurt._runtime.context import Context
 from gpurt._runtime.selection import open_context
 
+__all__ = ["Device", "device"]
+
 
 class Device:
     """An open Vulkan device. Get one from `gpurt.device()` or from a tensor's `device`."""

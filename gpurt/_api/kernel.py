@@ -26,6 +26,8 @@ from gpurt._runtime.pipelines import workgroup_size
 from gpurt._runtime.pool import whole_words
 from gpurt._runtime.storage import Storage
 
+__all__ = ["Kernel"]
+
 PathLike = str | os.PathLike[str]
 
 _SIGNS_OF_GLSL = re.compile(r"\n|#version|main\s*\(\s*(void)?\s*\)")

@@ -7,6 +7,8 @@ from gpurt._core.errors import ShapeError
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.tiling import Algorithm, check_algorithm
 
+__all__ = ["matmul"]
+
 
 def matmul(x1: Tensor, x2: Tensor, /, *, algorithm: Algorithm | None = None) -> Tensor:
     """NumPy's `matmul`, with sums in float32. `algorithm` forces one family of kernels."""

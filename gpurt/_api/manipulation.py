@@ -12,7 +12,17 @@ from gpurt._core.dtypes import as_dtype
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_axes, as_shape, integers, require_broadcast
 from gpurt._core.spec import Shape, dense
-from gpurt._ops.elementwise import COPY
+from gpurt._ops.copying import COPY
+
+__all__ = [
+    "astype",
+    "broadcast_to",
+    "expand_dims",
+    "matrix_transpose",
+    "permute_dims",
+    "reshape",
+    "squeeze",
+]
 
 
 def copied(x: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
 from gpurt._core.dtypes import DType, as_dtype, float16, float32, require_float
 from gpurt._core.errors import ArgumentError
-from gpurt._ops.elementwise import COPY
+from gpurt._ops.copying import COPY
 from gpurt._runtime.context import Context
 from gpurt._runtime.selection import open_context
 from gpurt._runtime.warning import warn

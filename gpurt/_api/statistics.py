@@ -16,6 +16,8 @@ from gpurt._core.spec import Shape
 from gpurt._ops import reduction
 from gpurt._ops.plan import Op
 
+__all__ = ["max", "mean", "min", "prod", "std", "sum", "var"]
+
 
 def sum(
     x: Tensor, /, axis: Axis = None, *, dtype: DTypeLike | None = None, keepdims: bool = False

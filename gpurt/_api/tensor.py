@@ -14,6 +14,8 @@ from gpurt._core.spec import Shape, Spec
 from gpurt._ops import elementwise
 from gpurt._runtime.storage import Storage
 
+__all__ = ["Tensor"]
+
 Axis = int | tuple[int, ...] | None
 
 

@@ -11,7 +11,7 @@ from gpurt._core.dtypes import DType
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import dense
 from gpurt._graph.capture import active_recorder, recording
-from gpurt._ops.elementwise import COPY
+from gpurt._ops.copying import COPY
 from gpurt._runtime.context import Context
 from gpurt._runtime.storage import allocate, region_of, require_bindable
 

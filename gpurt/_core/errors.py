@@ -1,5 +1,17 @@
 """One family of exceptions. Each also derives from the built-in that a caller would catch."""
 
+__all__ = [
+    "ArgumentError",
+    "CompileError",
+    "DeviceError",
+    "Error",
+    "IndexingError",
+    "ModelError",
+    "OutOfMemoryError",
+    "ShapeError",
+    "UnsupportedError",
+]
+
 
 class Error(Exception):
     """Base of every error that gpurt raises."""

@@ -6,7 +6,8 @@ from typing import Any
 from gpurt._core.capabilities import Capabilities
 from gpurt._graph.nodes import Graph, Node, Use, Value
 from gpurt._ops.convolution import CONV2D
-from gpurt._ops.elementwise import ADD, COPY, RELU, SCALE, SCALE_SHIFT
+from gpurt._ops.copying import COPY
+from gpurt._ops.elementwise import ADD, RELU, SCALE, SCALE_SHIFT
 from gpurt._ops.epilogue import MOST_ADDENDS
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.plan import Op

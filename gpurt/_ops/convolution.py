@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from gpurt._core.dtypes import require_float
 from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Spec, ceil_div
-from gpurt._ops.elementwise import packed, reshaped
+from gpurt._ops.copying import packed, reshaped
 from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
 from gpurt._ops.gemm import dispatch_gemm, in_vectors, reciprocals
 from gpurt._ops.plan import Op, Operand, Plan, precision_macro

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gpurt._core.spec import Shape
-from gpurt._ops.elementwise import packed, reshaped
+from gpurt._ops.copying import packed, reshaped
 from gpurt._ops.plan import Operand, Plan
 
 MOST_ADDENDS = 2

@@ -5,7 +5,7 @@ from typing import Any
 
 from gpurt._core.dtypes import float32
 from gpurt._core.spec import ceil_div, dense, round_up
-from gpurt._ops.elementwise import packed
+from gpurt._ops.copying import packed
 from gpurt._ops.epilogue import Epilogue, view_of
 from gpurt._ops.plan import Operand, Plan, precision_macro
 from gpurt._ops.tiling import Problem, Tiling, fragment_shape

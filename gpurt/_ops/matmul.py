@@ -5,7 +5,7 @@ from math import prod
 from gpurt._core.dtypes import require_float
 from gpurt._core.shapes import broadcast_shapes, require_broadcast
 from gpurt._core.spec import Spec, dense
-from gpurt._ops.elementwise import reshaped
+from gpurt._ops.copying import reshaped
 from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
 from gpurt._ops.gemm import dispatch_gemm, in_vectors
 from gpurt._ops.plan import Op, Operand, Plan

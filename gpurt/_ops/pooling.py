@@ -6,7 +6,7 @@ from math import prod
 from gpurt._core.dtypes import float32, require_float
 from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import Spec, ceil_div, dense
-from gpurt._ops.elementwise import copy_into
+from gpurt._ops.copying import copy_into
 from gpurt._ops.plan import Op, Operand, Plan, precision_macro
 from gpurt._ops.reduction import MAX, SUM
 from gpurt._ops.window import CHANNELS_LAST, MOST_TAPS, Pair, Window, channels_last, image_push

@@ -7,7 +7,7 @@ from math import prod
 from gpurt._core.dtypes import DType, float32, require_float
 from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, round_up
-from gpurt._ops.elementwise import packed
+from gpurt._ops.copying import packed
 from gpurt._ops.plan import Op, Operand, Plan, precision_macro
 
 # Steps that one invocation takes along an axis. Short runs keep rounding errors small as well.

@@ -10,6 +10,8 @@ from gpurt._ops.tiling import Algorithm, check_algorithm
 from gpurt._ops.window import Pair, Window
 from gpurt.nn._images import Sizes, batched, pair
 
+__all__ = ["conv2d"]
+
 
 def conv2d(
     input: Tensor,

@@ -14,6 +14,8 @@ from gpurt._ops.matmul import MATMUL
 from gpurt._ops.reduction import LONGEST_SOFTMAX, SOFTMAX
 from gpurt._ops.tiling import Algorithm, check_algorithm
 
+__all__ = ["batch_norm", "linear", "relu", "softmax"]
+
 
 def linear(
     input: Tensor, weight: Tensor, bias: Tensor | None = None, *, algorithm: Algorithm | None = None

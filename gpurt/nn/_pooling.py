@@ -12,6 +12,8 @@ from gpurt._ops.pooling import ADAPTIVE_AVG_POOL, AVG_POOL, MAX_POOL
 from gpurt._ops.window import Window
 from gpurt.nn._images import Sizes, batched, pair
 
+__all__ = ["adaptive_avg_pool2d", "avg_pool2d", "max_pool2d"]
+
 
 def max_pool2d(
     input: Tensor,

@@ -1,0 +1,59 @@
+"""Copies and casts between views."""
+
+import numpy as np
+
+from gpurt._core.dtypes import DType
+from gpurt._core.spec import Shape, Spec, dense, merge_axes, round_up
+from gpurt._ops.mapping import dispatch_map, dispatch_views
+from gpurt._ops.plan import Op, Operand, Plan, precision_macro
+
+_WORD = np.dtype("uint32")
+
+
+def _infer_copy(x: Spec, *, dtype: DType, order: Shape | None) -> Spec:
+    return dense(x.shape, dtype, order)
+
+
+def copy_into(plan: Plan, out: Operand, x: Operand, **_layout: object) -> None:
+    """Broadcasts `x` into `out`. Their dtypes are the same, or both floats."""
+    if out.spec.dtype != x.spec.dtype:
+        dispatch_map(plan, ("CAST", precision_macro(x.spec.dtype)), out, (x,))
+        return
+    if x.spec.dtype.itemsize == 8:
+        out, x = _as_word_pairs(out), _as_word_pairs(x)
+    dispatch_map(plan, (f"BITS{8 * x.spec.dtype.itemsize}",), out, (x,))
+
+
+COPY = Op("copy", _infer_copy, copy_into)
+
+
+def packed(plan: Plan, x: Operand, width: int = 1) -> Operand:
+    """A row-major copy, with zeros that pad its last axis to a multiple of `width`."""
+    *outer, last = x.spec.shape
+    out = plan.temporary(dense((*outer, round_up(last, width)), x.spec.dtype))
+    if last % width == 0:
+        if out.spec.size:
+            copy_into(plan, out, x)
+    else:
+        # The last axis stays apart from the rest, as the shader pads along it.
+        lines = merge_axes([o.spec.permute(range(len(outer))) for o in (out, x)])
+        specs = [
+            Spec(
+                (*s.shape, out.spec.shape[-1]), (*s.strides, o.spec.strides[-1]), s.offset, s.dtype
+            )
+            for s, o in zip(lines, (out, x), strict=True)
+        ]
+        dispatch_views(plan, ("PAD", precision_macro(x.spec.dtype)), (out, x), specs, unpadded=last)
+    return out
+
+
+def reshaped(plan: Plan, x: Operand, shape: Shape) -> Operand:
+    """A view of `x` where its strides allow, else of a copy."""
+    if spec := x.spec.reshape(shape):
+        return x.view(spec)
+    return packed(plan, x).view(dense(shape, x.spec.dtype))
+
+
+def _as_word_pairs(x: Operand) -> Operand:
+    shape, strides, offset, _ = x.spec
+    return x.view(Spec((*shape, 2), (*(2 * stride for stride in strides), 1), 2 * offset, _WORD))

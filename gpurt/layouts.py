@@ -1,0 +1,1 @@
+"""Memory layouts, named by tags such as `nChw4c`."""
