@@ -68,8 +68,6 @@ def as_operand(op: str, value: Any, context: Context, dtype: DType) -> Tensor:
 def converted(op: str, x: Tensor, dtype: DType) -> Tensor:
     if x.dtype == dtype:
         return x
-    require_float(op, x.dtype)
-    require_float(op, dtype)
     return apply(COPY, x, dtype=dtype, order=x._spec.memory_order())
 
 

@@ -8,7 +8,7 @@ from gpurt._core.spec import Spec, ceil_div
 from gpurt._ops.copying import packed, reshaped
 from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
 from gpurt._ops.gemm import dispatch_gemm, in_vectors, reciprocals
-from gpurt._ops.plan import Op, Operand, Plan, precision_macro
+from gpurt._ops.plan import Op, Operand, Plan, type_macro
 from gpurt._ops.tile_choice import choose_tiling
 from gpurt._ops.tiling import Algorithm, Problem, Tiling
 from gpurt._ops.window import CHANNELS_LAST, MOST_TAPS, Window, channels_last, image_push
@@ -121,7 +121,7 @@ def _lower_depthwise(
     aligned = multiplier == 1 and x.spec.permute(CHANNELS_LAST).has_vectors(4)
     plan.dispatch(
         "window/depthwise.comp",
-        (*epilogue.macros, precision_macro(x.spec.dtype)),
+        (*epilogue.macros, type_macro(x.spec.dtype)),
         (out, x, packed(plan, weight.permute((2, 3, 0)), 4), *epilogue.addends),
         workgroups=ceil_div(pixels * ceil_div(filters, 4), plan.threads),
         constants={**window.constants, **epilogue.constants, "X_ALIGNED": aligned},

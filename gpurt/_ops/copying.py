@@ -1,13 +1,9 @@
 """Copies and casts between views."""
 
-import numpy as np
-
 from gpurt._core.dtypes import DType
 from gpurt._core.spec import Shape, Spec, dense, merge_axes, round_up
 from gpurt._ops.mapping import dispatch_map, dispatch_views
-from gpurt._ops.plan import Op, Operand, Plan, precision_macro
-
-_WORD = np.dtype("uint32")
+from gpurt._ops.plan import Op, Operand, Plan, bits_macro, type_macro
 
 
 def _infer_copy(x: Spec, *, dtype: DType, order: Shape | None) -> Spec:
@@ -15,13 +11,16 @@ def _infer_copy(x: Spec, *, dtype: DType, order: Shape | None) -> Spec:
 
 
 def copy_into(plan: Plan, out: Operand, x: Operand, **_layout: object) -> None:
-    """Broadcasts `x` into `out`. Their dtypes are the same, or both floats."""
-    if out.spec.dtype != x.spec.dtype:
-        dispatch_map(plan, ("CAST", precision_macro(x.spec.dtype)), out, (x,))
-        return
-    if x.spec.dtype.itemsize == 8:
-        out, x = _as_word_pairs(out), _as_word_pairs(x)
-    dispatch_map(plan, (f"BITS{8 * x.spec.dtype.itemsize}",), out, (x,))
+    """Broadcasts `x` into `out`, converting it as `astype` does."""
+    dispatch_map(plan, _conversion(x.spec.dtype, out.spec.dtype), out, (x,))
+
+
+def _conversion(source: DType, target: DType) -> tuple[str, ...]:
+    if source != target and target.kind == "b":
+        return "NONZERO", type_macro(source)
+    if source != target and "f" in (source.kind, target.kind):
+        return type_macro(source), f"TO_{type_macro(target)}"
+    return (bits_macro(source, target),)
 
 
 COPY = Op("copy", _infer_copy, copy_into)
@@ -43,7 +42,7 @@ def packed(plan: Plan, x: Operand, width: int = 1) -> Operand:
             )
             for s, o in zip(lines, (out, x), strict=True)
         ]
-        dispatch_views(plan, ("PAD", precision_macro(x.spec.dtype)), (out, x), specs, unpadded=last)
+        dispatch_views(plan, ("PAD", bits_macro(x.spec.dtype)), (out, x), specs, unpadded=last)
     return out
 
 
@@ -52,8 +51,3 @@ def reshaped(plan: Plan, x: Operand, shape: Shape) -> Operand:
     if spec := x.spec.reshape(shape):
         return x.view(spec)
     return packed(plan, x).view(dense(shape, x.spec.dtype))
-
-
-def _as_word_pairs(x: Operand) -> Operand:
-    shape, strides, offset, _ = x.spec
-    return x.view(Spec((*shape, 2), (*(2 * stride for stride in strides), 1), 2 * offset, _WORD))

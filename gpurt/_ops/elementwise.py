@@ -6,7 +6,7 @@ from gpurt._core.dtypes import require_float
 from gpurt._core.shapes import broadcast_shapes
 from gpurt._core.spec import Spec, dense
 from gpurt._ops.mapping import dispatch_map
-from gpurt._ops.plan import Op, Operand, Plan, precision_macro
+from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
 
 def _infer(name: str, *inputs: Spec) -> Spec:
@@ -20,7 +20,7 @@ def _infer(name: str, *inputs: Spec) -> Spec:
 
 
 def _lower(macro: str, plan: Plan, out: Operand, *inputs: Operand) -> None:
-    dispatch_map(plan, (macro, precision_macro(inputs[0].spec.dtype)), out, inputs)
+    dispatch_map(plan, (macro, type_macro(inputs[0].spec.dtype)), out, inputs)
 
 
 def _define(name: str, macro: str) -> Op:

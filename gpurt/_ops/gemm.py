@@ -7,7 +7,7 @@ from gpurt._core.dtypes import float32
 from gpurt._core.spec import ceil_div, dense, round_up
 from gpurt._ops.copying import packed
 from gpurt._ops.epilogue import Epilogue, view_of
-from gpurt._ops.plan import Operand, Plan, precision_macro
+from gpurt._ops.plan import Operand, Plan, type_macro
 from gpurt._ops.tiling import Problem, Tiling, fragment_shape
 
 
@@ -36,7 +36,7 @@ def dispatch_gemm(
     """`operands` is the macro that says how `a` and `b` are laid out; see `lib/gemm.glsl`."""
     batches, rows, columns = epilogue.y.spec.shape
     depth = tiling.depth(problem)
-    precision = precision_macro(a.spec.dtype)
+    precision = type_macro(a.spec.dtype)
     first, macros = epilogue, epilogue.macros
     if tiling.splits > 1:
         partials = dense((tiling.splits * batches, rows, round_up(columns, 4)), float32)

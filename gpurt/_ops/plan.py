@@ -16,6 +16,7 @@ from gpurt._runtime.storage import require_bindable
 
 # An op's options, as hashable pairs of name and value.
 Attributes = tuple[tuple[str, Any], ...]
+_SIGNED_ID, _FIRST_FORMAT_ID = 31, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +94,7 @@ class Plan:
         """Adds a shipped variant that is built on `lib/grid.glsl`."""
         shader = shipped_shader(template, frozenset(filter(None, macros)))
         given = {"THREADS": self.threads, "PACKS_HALF_TO_NEAREST": self.caps.packs_half_to_nearest}
+        given |= _integer_formats(shader, [operand.spec.dtype for operand in operands])
         self.dispatches.append(
             Dispatch(
                 shader,
@@ -114,5 +116,19 @@ class Plan:
         return ceil_div(workgroups, y), y, 1
 
 
-def precision_macro(dtype: DType) -> str:
-    return f"FP{8 * dtype.itemsize}"
+def _integer_formats(shader: Shader, dtypes: Sequence[DType]) -> dict[str, int]:
+    """The constants of `lib/buffers.glsl` and `lib/integer.glsl` that the shader declares."""
+    formats = [value for dtype in dtypes for value in (8 * dtype.itemsize, dtype.kind == "i")]
+    by_id = dict(enumerate(formats, _FIRST_FORMAT_ID))
+    by_id[_SIGNED_ID] = dtypes[min(1, len(dtypes) - 1)].kind == "i"
+    return {c.name: by_id[c.id] for c in shader.reflection.spec_constants if c.id in by_id}
+
+
+def type_macro(dtype: DType) -> str:
+    """The type of `lib/types.glsl` that computes with a dtype."""
+    return f"FP{8 * dtype.itemsize}" if dtype.kind == "f" else bits_macro(dtype)
+
+
+def bits_macro(*dtypes: DType) -> str:
+    """The type that moves elements of these dtypes untouched."""
+    return "INT64" if any(dtype.itemsize == 8 for dtype in dtypes) else "INT"

@@ -7,7 +7,7 @@ from gpurt._core.dtypes import float32, require_float
 from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import Spec, ceil_div, dense
 from gpurt._ops.copying import copy_into
-from gpurt._ops.plan import Op, Operand, Plan, precision_macro
+from gpurt._ops.plan import Op, Operand, Plan, type_macro
 from gpurt._ops.reduction import MAX, SUM
 from gpurt._ops.window import CHANNELS_LAST, MOST_TAPS, Pair, Window, channels_last, image_push
 
@@ -50,7 +50,7 @@ def _dispatch(
     parts = tuple(map(ceil_div, window.size, part))
     plan.dispatch(
         "window/pool.comp",
-        (*macros, precision_macro(x.spec.dtype)),
+        (*macros, type_macro(x.spec.dtype)),
         (out, x),
         workgroups=ceil_div(prod(parts) * pixels * ceil_div(channels, 4), plan.threads),
         constants={

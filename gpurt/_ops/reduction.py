@@ -8,7 +8,7 @@ from gpurt._core.dtypes import DType, float32, require_float
 from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, round_up
 from gpurt._ops.copying import packed
-from gpurt._ops.plan import Op, Operand, Plan, precision_macro
+from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
 # Steps that one invocation takes along an axis. Short runs keep rounding errors small as well.
 _MOST_STEPS = 256
@@ -141,7 +141,7 @@ def _walk(
     chunks = max(ceil_div(size, chunk_size), 1)
     plan.dispatch(
         template,
-        (*macros, "AXIS_INNER" if inner == 1 else "AXIS_OUTER", precision_macro(x.spec.dtype)),
+        (*macros, "AXIS_INNER" if inner == 1 else "AXIS_OUTER", type_macro(x.spec.dtype)),
         (y, x),
         workgroups=ceil_div(outer * chunks * ceil_div(inner, 4), plan.threads // team),
         constants={

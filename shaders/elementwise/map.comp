@@ -1,12 +1,11 @@
 #version 450
 // y = op(x0, x1, ...) over strided views of one shape, four elements at a time.
-// With no op it copies. CAST changes the precision; PAD appends zeros to the last axis.
+// With no op it copies, or converts TO_ another type. PAD appends zeros to the last axis.
 #define GR_RESTRICT
 #include "lib/grid.glsl"
 #include "lib/buffers.glsl"
-#include "lib/math.glsl"
-{% set other = "FP32" if type == "FP16" else "FP16" %}
-{% set result = other if op == "CAST" else type %}
+#include "lib/values.glsl"
+{% set result = "INT" if gives_bool else to[3:] if to else type %}
 {% set sources = [type] + ["FP32" if op in ("SCALE", "SCALE_SHIFT") else type] * (arity - 1) %}
 
 // How an operand's next four elements lie in memory.
@@ -54,11 +53,11 @@ ${result}_VALUES evaluate(uint first, bool whole) {
     ${source}_VALUES ${x} = ${access} == ADJACENT && whole ? ${x}_quad(${x}_at.x) : ${x}_gather(${x}_at);
 {% endfor %}
 {% if op == "PAD" %}
-    return mix(vec4(0), x0, lessThan(elements % p.sizes[0], uvec4(p.unpadded)));
-{% elif op in (None, "CAST") %}
-    return x0;
+    return gr_select(lessThan(elements % p.sizes[0], uvec4(p.unpadded)), x0, ${type}_ZERO);
+{% elif not op %}
+    return ${result}_from(x0);
 {% else %}
-    return gr_${op | lower}({% for _ in sources %}x${loop.index0}${"" if loop.last else ", "}{% endfor %});
+    return ${result}_from(gr_${op | lower}({% for _ in sources %}x${loop.index0}${"" if loop.last else ", "}{% endfor %}));
 {% endif %}
 }
 

@@ -1,38 +1,44 @@
-// Element types, all kept in 32-bit words so that no optional feature is needed. A type T has:
-//   T_BITS                 its width in memory
+// Element types, all kept in 32-bit words so that no optional feature is needed. T_VALUES is four
+// elements of type T as shaders compute with them.
+//   FP32, FP16   vec4: both compute in float32
+//   INT          uvec4: bool and integers of up to 32 bits, extended by their sign
+//   INT64        Longs: word pairs
+// An integer's width in memory belongs to its buffer, so INT and INT64 also move any other element
+// of that width untouched. The float types have, for their one width:
+//   T_BITS                 that width
 //   T_QUAD                 four adjacent elements as they lie in memory
-//   T_VALUES               four elements as shaders compute with them
 //   T_decode, T_encode     between a QUAD and VALUES
 //   T_from_bits, T_to_bits between VALUES and each element's bits in a word of its own
-// FP32 and FP16 both compute in float32. BITS8, BITS16 and BITS32 move data untouched.
 #ifndef GR_TYPES
 #define GR_TYPES
 
 layout(constant_id = 1) const bool PACKS_HALF_TO_NEAREST = false;
 
-#define BITS32_BITS 32u
-#define BITS32_QUAD uvec4
-#define BITS32_VALUES uvec4
-#define BITS32_decode uvec4
-#define BITS32_encode uvec4
-#define BITS32_from_bits uvec4
-#define BITS32_to_bits uvec4
+const uvec4 GR_LANES = uvec4(0, 1, 2, 3);
 
-#define BITS16_BITS 16u
-#define BITS16_QUAD uvec2
-#define BITS16_VALUES uvec4
-uvec4 BITS16_decode(uvec2 quad) { return (quad.xxyy >> uvec4(0, 16, 0, 16)) & 0xffffu; }
-uvec2 BITS16_encode(uvec4 v) { return v.xz | v.yw << 16; }
-#define BITS16_from_bits uvec4
-#define BITS16_to_bits uvec4
+struct Longs {
+    uvec4 low, high;
+};
 
-#define BITS8_BITS 8u
-#define BITS8_QUAD uint
-#define BITS8_VALUES uvec4
-uvec4 BITS8_decode(uint quad) { return (uvec4(quad) >> uvec4(0, 8, 16, 24)) & 0xffu; }
-uint BITS8_encode(uvec4 v) { return v.x | v.y << 8 | v.z << 16 | v.w << 24; }
-#define BITS8_from_bits uvec4
-#define BITS8_to_bits uvec4
+Longs gr_widen(uvec4 v, bool has_sign) { return Longs(v, has_sign ? uvec4(ivec4(v) >> 31) : uvec4(0)); }
+
+// The low `bits` of each word, extended to the whole word.
+uvec4 gr_extend(uvec4 v, uint bits, bool has_sign) {
+    uint spare = 32u - bits;
+    return has_sign ? uvec4(ivec4(v << spare) >> spare) : v << spare >> spare;
+}
+
+#define INT_VALUES uvec4
+uvec4 INT_from_longs(Longs v) { return v.low; }
+#define INT_to_longs gr_widen
+
+#define INT64_VALUES Longs
+Longs INT64_from_longs(Longs v) { return v; }
+Longs INT64_to_longs(Longs v, bool has_sign) { return v; }
+
+// Between four 16-bit elements in two words, and in a word each.
+uvec4 gr_split_words(uvec2 quad) { return (quad.xxyy >> uvec4(0, 16, 0, 16)) & 0xffffu; }
+uvec2 gr_join_words(uvec4 v) { return v.xz | v.yw << 16; }
 
 #define FP32_BITS 32u
 #define FP32_QUAD vec4
@@ -65,7 +71,7 @@ uint gr_pack_halves(vec2 v) {
 #define FP16_VALUES vec4
 vec4 FP16_decode(uvec2 quad) { return vec4(unpackHalf2x16(quad.x), unpackHalf2x16(quad.y)); }
 uvec2 FP16_encode(vec4 v) { return uvec2(gr_pack_halves(v.xy), gr_pack_halves(v.zw)); }
-vec4 FP16_from_bits(uvec4 bits) { return FP16_decode(BITS16_encode(bits)); }
-uvec4 FP16_to_bits(vec4 v) { return BITS16_decode(FP16_encode(v)); }
+vec4 FP16_from_bits(uvec4 bits) { return FP16_decode(gr_join_words(bits)); }
+uvec4 FP16_to_bits(vec4 v) { return gr_split_words(FP16_encode(v)); }
 
 #endif
