@@ -136,6 +136,10 @@ class _Capture:
         self._returned = trees.map_leaves(
             functools.partial(self._note_result, recorder, positions), returned
         )
+        self._checks = [
+            (positions.setdefault(value, len(positions)), spec, check)
+            for (value, spec), check in recorder.checks
+        ]
         graph = recorder.graph
         graph.results += positions
         self._written = [at for at, value in enumerate(graph.arguments) if value in graph.mutated]
@@ -168,6 +172,8 @@ class _Capture:
                 )
         arguments = [_whole(x)._storage for x in tensors]
         storages = self._executable.run(arguments) if self._executable else []
+        for index, spec, check in self._checks:
+            check(Tensor(storages[index], spec).numpy())
         results = (Tensor(storages[index], spec) for index, spec in self._results)
         return trees.map_leaves(
             lambda leaf: next(results) if leaf is _TENSOR else leaf, self._returned

@@ -1,5 +1,6 @@
 """Moves data between the host and a device."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from gpurt._core.dtypes import DType
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import dense
 from gpurt._graph.capture import active_recorder, recording
+from gpurt._graph.nodes import Use
 from gpurt._ops.copying import COPY
 from gpurt._runtime.context import Context
 from gpurt._runtime.storage import allocate, region_of, require_bindable
@@ -48,3 +50,11 @@ def download(x: Tensor) -> NDArray[Any]:
         with context.lock:
             context.stream.download(region, host.reshape(-1).view(np.uint8))
     return host
+
+
+def verify(evidence: Tensor, check: Callable[[NDArray[Any]], None]) -> None:
+    """Calls `check` on a small, fresh result: now, or after each run of a compiled function."""
+    if recorder := active_recorder():
+        recorder.checks.append((Use(recorder.value(evidence._storage), evidence._spec), check))
+    else:
+        check(download(evidence))

@@ -1,8 +1,9 @@
 """While a function is captured, ops are added to a graph instead of being run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import Spec
@@ -18,6 +19,8 @@ class Recorder:
     def __init__(self) -> None:
         self.graph = Graph()
         self.context: Context | None = None
+        # Values to read back after each run, each with a function that raises if it is wrong.
+        self.checks: list[tuple[Use, Callable[[Any], None]]] = []
         self._values: dict[Storage, Value] = {}
         self._made_here: dict[Storage, int] = {}  # To how many were made before it.
 
