@@ -2,28 +2,37 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, overload
 
+from gpurt._api.image import Image
 from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import Spec
 from gpurt._graph.capture import active_recorder
-from gpurt._ops.plan import Attributes, Op, Update
+from gpurt._ops.plan import Attributes, Op, Update, refuse_images
 from gpurt._ops.program import prepare
 from gpurt._runtime.context import Context
-from gpurt._runtime.storage import allocate, region_of, require_bindable
+from gpurt._runtime.storage import Storage, allocate, region_of, require_bindable
+
+Array = Tensor | Image
 
 
-def apply(op: Op, *inputs: Tensor, **attributes: Any) -> Tensor:
+@overload
+def apply(op: Op, /, *inputs: Tensor, **attributes: Any) -> Tensor: ...
+@overload
+def apply(op: Op, first: Image, /, *inputs: Array, **attributes: Any) -> Image: ...
+@overload
+def apply(op: Op, /, *inputs: Array, **attributes: Any) -> Array: ...
+def apply(op: Op, /, *inputs: Array, **attributes: Any) -> Array:
     context, options = shared_context(op.name, inputs), tuple(attributes.items())
     spec = _infer(op, tuple([x._spec for x in inputs]), options)
-    out = new_tensor(op.name, context, spec)
+    out = (Image if spec.is_image else Tensor)(new_storage(op.name, context, spec), spec)
     _run(context, op, (out,), inputs, options)
     return out
 
 
 def apply_into(
-    op: Op | Update, outputs: Sequence[Tensor], inputs: Sequence[Tensor], **attributes: Any
+    op: Op | Update, outputs: Sequence[Array], inputs: Sequence[Array], **attributes: Any
 ) -> None:
     """The caller has checked shapes and dtypes, and that no output overlaps an input harmfully."""
     for out in outputs:
@@ -33,15 +42,19 @@ def apply_into(
 
 
 def new_tensor(op: str, context: Context, spec: Spec) -> Tensor:
+    return Tensor(new_storage(op, context, spec), spec)
+
+
+def new_storage(op: str, context: Context, spec: Spec) -> Storage:
     nbytes = spec.nbytes
     require_bindable(op, nbytes, context.caps)
     if recorder := active_recorder():
-        return Tensor(recorder.fresh(context, nbytes), spec)
+        return recorder.fresh(context, nbytes)
     with context.lock:
-        return Tensor(allocate(context, nbytes), spec)
+        return allocate(context, nbytes)
 
 
-def shared_context(op: str, tensors: Sequence[Tensor]) -> Context:
+def shared_context(op: str, tensors: Sequence[Array]) -> Context:
     context = tensors[0]._storage.context
     for x in tensors:
         if x._storage.context is not context:
@@ -52,7 +65,7 @@ def shared_context(op: str, tensors: Sequence[Tensor]) -> Context:
     return context
 
 
-def require_writable(op: str, x: Tensor) -> None:
+def require_writable(op: str, x: Array) -> None:
     if x._storage.constant:
         raise ArgumentError(f"{op}: cannot write to a constant tensor. Write to x.copy().")
     if x._spec.repeats_elements:
@@ -61,7 +74,7 @@ def require_writable(op: str, x: Tensor) -> None:
         )
 
 
-def fills_storage(x: Tensor) -> bool:
+def fills_storage(x: Array) -> bool:
     return _fills(x._spec, x._storage.nbytes)
 
 
@@ -70,14 +83,15 @@ _fills = lru_cache(maxsize=4096)(Spec.fills)
 
 @lru_cache(maxsize=4096)
 def _infer(op: Op, inputs: tuple[Spec, ...], attributes: Attributes) -> Spec:
+    refuse_images(op, inputs)
     return op.infer(*inputs, **dict(attributes))
 
 
 def _run(
     context: Context,
     op: Op | Update,
-    outputs: Sequence[Tensor],
-    inputs: Sequence[Tensor],
+    outputs: Sequence[Array],
+    inputs: Sequence[Array],
     attributes: Attributes,
 ) -> None:
     if recorder := active_recorder():

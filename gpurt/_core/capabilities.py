@@ -26,6 +26,9 @@ class Capabilities:
     max_binding_bytes: int
     max_allocation_bytes: int
     memory_bytes: int
+    # Whether shaders can bind images. If not, an image's texels lie in a buffer.
+    binds_images: bool
+    max_image_size: int  # In texels, for the width and for the height.
     # None where only whole buffers can be bound.
     binding_alignment: int | None
     # Iterations, over all of an invocation's loops, after which the device silently stops looping.

@@ -17,13 +17,29 @@ def round_up(value: int, multiple: int) -> int:
     return ceil_div(value, multiple) * multiple
 
 
+class Extent(NamedTuple):
+    """An image's size in texels, and the dtype of their four lanes."""
+
+    width: int
+    height: int
+    dtype: DType
+
+    @property
+    def nbytes(self) -> int:
+        return self.width * self.height * 4 * self.dtype.itemsize
+
+
 class Spec(NamedTuple):
-    """Strides and offset count elements. A stride may be zero or negative."""
+    """Strides and offset count elements. A stride may be zero or negative.
+
+    An image has no strides, so whatever would view it fails. Its `texels` can be viewed.
+    """
 
     shape: Shape
     strides: Shape
     offset: int
     dtype: DType
+    is_image: bool = False
 
     @property
     def ndim(self) -> int:
@@ -35,7 +51,22 @@ class Spec(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return prod(self.shape) * self.dtype.itemsize
+        return self.extent.nbytes if self.is_image else prod(self.shape) * self.dtype.itemsize
+
+    @property
+    def extent(self) -> Extent:
+        batch, channels, height, width = self.shape
+        return Extent(ceil_div(channels, 4) * width, batch * height, self.dtype)
+
+    def texels(self, shape: Shape | None = None) -> "Spec":
+        """An image's lanes as a plain [N, H, C/4, W, 4], broadcast to an image of `shape`."""
+        batch, channels, height, width = self.shape
+        lanes = dense((batch, height, ceil_div(channels, 4), width, 4), self.dtype)
+        if shape is None:
+            return lanes
+        if channels != shape[1]:
+            lanes = lanes._replace(shape=(*lanes.shape[:-1], 1))
+        return lanes.broadcast(image_spec(shape, self.dtype).texels().shape)
 
     @property
     def is_contiguous(self) -> bool:
@@ -54,13 +85,12 @@ class Spec(NamedTuple):
 
     @property
     def repeats_elements(self) -> bool:
-        return self.size > 0 and any(
-            size > 1 and stride == 0 for size, stride in zip(self.shape, self.strides, strict=True)
-        )
+        steps = zip(self.shape, self.strides, strict=True)
+        return not self.is_image and self.size > 0 and any(n > 1 and not s for n, s in steps)
 
     def fills(self, nbytes: int) -> bool:
         """Whether it is the whole of a storage of that size, in some order of its axes."""
-        return self.offset == 0 and self.nbytes == nbytes and self.is_compact
+        return self.offset == 0 and self.nbytes == nbytes and (self.is_image or self.is_compact)
 
     def memory_order(self) -> Shape:
         """The axes from the slowest in memory to the fastest. Those without a say stay in place."""
@@ -111,6 +141,11 @@ def dense(shape: Shape, dtype: DType, order: Iterable[int] | None = None) -> Spe
         strides[axis] = step if shape[axis] > 1 else 0  # So that equal layouts compare equal.
         step *= max(shape[axis], 1)
     return Spec(shape, tuple(strides), 0, dtype)
+
+
+def image_spec(shape: Shape, dtype: DType) -> Spec:
+    """Element (n, c, h, w) is lane c % 4 of texel (c // 4 * W + w, n * H + h)."""
+    return Spec(shape, (), 0, dtype, is_image=True)
 
 
 def merge_axes(specs: Sequence[Spec]) -> list[Spec]:

@@ -24,12 +24,13 @@ class Op:
     """`lower(plan, output, *inputs, **attributes)` takes operands and adds dispatches.
 
     `infer(*inputs, **attributes)` takes specs, raises if they are wrong, and gives the spec of a
-    fresh output, all of which `lower` writes.
+    fresh output, all of which `lower` writes. Neither meets an image unless it `takes_images`.
     """
 
     name: str
     infer: Callable[..., Spec]
     lower: Callable[..., None]
+    takes_images: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,12 @@ class Update:
 
     name: str
     lower: Callable[..., None]
+    takes_images: bool = False
+
+
+def refuse_images(op: Op | Update, specs: Iterable[Spec]) -> None:
+    if not op.takes_images and any(spec.is_image for spec in specs):
+        raise UnsupportedError(f"{op.name}: takes tensors, not images. Pass image.to_tensor().")
 
 
 class Operand(NamedTuple):

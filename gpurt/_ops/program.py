@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpurt._core.spec import Spec
 from gpurt._drivers.interface import Launch, Region
-from gpurt._ops.plan import Attributes, Dispatch, Op, Operand, Plan, Update
+from gpurt._ops.plan import Attributes, Dispatch, Op, Operand, Plan, Update, refuse_images
 from gpurt._runtime.context import Context
 
 
@@ -37,6 +37,7 @@ def prepare(
     context: Context, op: Op | Update, specs: tuple[Spec, ...], attributes: Attributes
 ) -> Program:
     """`specs` are the outputs', then the inputs'."""
+    refuse_images(op, specs)
     plan = Plan(op.name, context.caps, len(specs))
     if isinstance(op, Update) or specs[0].size:
         op.lower(plan, *map(Operand, range(len(specs)), specs), **dict(attributes))

@@ -35,5 +35,6 @@ def kompute_capabilities(caps: Capabilities) -> Capabilities:
         max_binding_bytes=min(caps.max_binding_bytes, max_allocation_bytes),
         max_allocation_bytes=max_allocation_bytes,
         memory_bytes=memory_bytes,
+        binds_images=False,
         binding_alignment=None,
     )

@@ -70,6 +70,8 @@ def _capabilities(device: PhysicalDevice) -> Capabilities:
         max_binding_bytes=min(limits.maxStorageBufferRange, allocation) // 4 * 4,
         max_allocation_bytes=allocation,
         memory_bytes=memory,
+        binds_images=False,
+        max_image_size=limits.maxImageDimension2D,
         binding_alignment=limits.minStorageBufferOffsetAlignment,
         max_loop_iterations=None,
         packs_half_to_nearest=False,
