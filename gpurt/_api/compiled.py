@@ -10,7 +10,7 @@ import numpy as np
 
 from gpurt._api import trees
 from gpurt._api.creation import constant
-from gpurt._api.execute import apply, fills_storage
+from gpurt._api.execute import Array, apply, array_of, fills_storage
 from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import Spec, dense
@@ -18,6 +18,7 @@ from gpurt._graph.capture import Recorder, active_recorder, recording
 from gpurt._graph.executable import Executable
 from gpurt._graph.nodes import Value
 from gpurt._ops.copying import COPY
+from gpurt._runtime.storage import footprint_of
 
 __all__ = ["compile"]
 
@@ -31,7 +32,7 @@ _TENSOR = object()  # Marks where tensors go in arguments and results.
 def compile(function: Callable[P, R]) -> Callable[P, R]:
     """Captures `function` once for each signature, then replays it without running its Python.
 
-    A signature is the shapes and dtypes of the tensors, and the values of the other arguments.
+    A signature is the shapes and dtypes of the tensors and images, and the other arguments' values.
     Tensors that the function closes over are read afresh on each call, unless they are constant.
     All else that it reads is fixed by the capture: numbers, NumPy arrays, and which tensor a name
     or an attribute holds. So update state in place (`w[...] = new`), or pass it as an argument.
@@ -45,7 +46,7 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
     def compiled(*args: P.args, **kwargs: P.kwargs) -> R:
         arrays: list[Any] = []
         structure = trees.signature((args, kwargs), functools.partial(_describe, arrays))
-        tensors = [x if isinstance(x, Tensor) else _uploaded(x, arrays) for x in arrays]
+        tensors = [x if isinstance(x, Array) else _uploaded(x, arrays) for x in arrays]
         if active_recorder():  # It becomes part of the function that calls it.
             return cast(R, _call(function, (args, kwargs), tensors))
         key = structure, *[(x._storage.context, _captured_spec(x._spec)) for x in tensors]
@@ -77,20 +78,20 @@ def _describe(arrays: list[Any], leaf: Any) -> Hashable:
 
 def _uploaded(host: Any, others: Sequence[Any]) -> Tensor:
     """As in an op, it joins the tensors. It is constant, since no update would reach the host."""
-    return constant(host, device=next((x.device for x in others if isinstance(x, Tensor)), None))
+    return constant(host, device=next((x.device for x in others if isinstance(x, Array)), None))
 
 
 @functools.lru_cache(maxsize=4096)
 def _captured_spec(spec: Spec) -> Spec:
-    return dense(spec.shape, spec.dtype, spec.memory_order())
+    return spec if spec.is_image else dense(spec.shape, spec.dtype, spec.memory_order())
 
 
-def _whole(x: Tensor) -> Tensor:
+def _whole(x: Array) -> Array:
     """Slices are copied on the way in, so that all the slices of one shape share a capture."""
     return x if fills_storage(x) else apply(COPY, x, dtype=x.dtype, order=x._spec.memory_order())
 
 
-def _call(function: Callable[..., Any], arguments: Any, tensors: Sequence[Tensor]) -> Any:
+def _call(function: Callable[..., Any], arguments: Any, tensors: Sequence[Array]) -> Any:
     """Runs the function's Python on `tensors`, under the rules that a replay keeps to."""
     remaining = iter(tensors)
     args, kwargs = given = trees.map_leaves(
@@ -113,23 +114,25 @@ def _call(function: Callable[..., Any], arguments: Any, tensors: Sequence[Tensor
                 "after the capture. Return tensors, or a list of them."
             )
         # A result must outlast later calls, so it cannot be a view of anything older.
-        if isinstance(leaf, Tensor) and not (recorder and recorder.made(leaf._storage, start)):
+        if isinstance(leaf, Array) and not (recorder and recorder.made(leaf._storage, start)):
             return leaf.copy()
         return leaf
 
     return trees.map_leaves(lasting, returned)
 
 
+def _stand_in(recorder: Recorder, x: Array) -> Array:
+    context, spec = x._storage.context, _captured_spec(x._spec)
+    return array_of(recorder.argument(context, footprint_of("compile", spec, context.caps)), spec)
+
+
 class _Capture:
     def __init__(
-        self, function: Callable[..., Any], arguments: Any, tensors: Sequence[Tensor]
+        self, function: Callable[..., Any], arguments: Any, tensors: Sequence[Array]
     ) -> None:
         recorder = Recorder()
         with recording(recorder):
-            stand_ins = [
-                Tensor(recorder.argument(x._storage.context, x.nbytes), _captured_spec(x._spec))
-                for x in tensors
-            ]
+            stand_ins = [_stand_in(recorder, x) for x in tensors]
             returned = _call(function, arguments, stand_ins)
         positions: dict[Value, int] = {}
         self._results: list[tuple[int, Spec]] = []
@@ -152,7 +155,7 @@ class _Capture:
         self._mutates = bool(self._written) or any(self._closed_over.values())
         self._executable = recorder.context and Executable(recorder.context, graph)
 
-    def writes_shared_memory(self, tensors: Sequence[Tensor]) -> bool:
+    def writes_shared_memory(self, tensors: Sequence[Array]) -> bool:
         """The graph takes what it writes to be whole, and apart from all else that it is given."""
         if not self._mutates:
             return False
@@ -163,7 +166,7 @@ class _Capture:
         written += [storage for storage, mutated in self._closed_over.items() if mutated]
         return any(uses[storage] > 1 for storage in written)
 
-    def run(self, tensors: Sequence[Tensor]) -> Any:
+    def run(self, tensors: Sequence[Array]) -> Any:
         for at in self._written:
             if tensors[at]._storage.constant:
                 raise ArgumentError(
@@ -174,13 +177,13 @@ class _Capture:
         storages = self._executable.run(arguments) if self._executable else []
         for index, spec, check in self._checks:
             check(Tensor(storages[index], spec).numpy())
-        results = (Tensor(storages[index], spec) for index, spec in self._results)
+        results = (array_of(storages[index], spec) for index, spec in self._results)
         return trees.map_leaves(
             lambda leaf: next(results) if leaf is _TENSOR else leaf, self._returned
         )
 
     def _note_result(self, recorder: Recorder, positions: dict[Value, int], leaf: Any) -> Any:
-        if not isinstance(leaf, Tensor):
+        if not isinstance(leaf, Array):
             return leaf
         position = positions.setdefault(recorder.value(leaf._storage), len(positions))
         self._results.append((position, leaf._spec))

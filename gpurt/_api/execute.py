@@ -12,7 +12,7 @@ from gpurt._graph.capture import active_recorder
 from gpurt._ops.plan import Attributes, Op, Update, refuse_images
 from gpurt._ops.program import prepare
 from gpurt._runtime.context import Context
-from gpurt._runtime.storage import Storage, allocate, region_of, require_bindable
+from gpurt._runtime.storage import Storage, allocate, footprint_of, region_of
 
 Array = Tensor | Image
 
@@ -26,7 +26,7 @@ def apply(op: Op, /, *inputs: Array, **attributes: Any) -> Array: ...
 def apply(op: Op, /, *inputs: Array, **attributes: Any) -> Array:
     context, options = shared_context(op.name, inputs), tuple(attributes.items())
     spec = _infer(op, tuple([x._spec for x in inputs]), options)
-    out = (Image if spec.is_image else Tensor)(new_storage(op.name, context, spec), spec)
+    out = array_of(new_storage(op.name, context, spec), spec)
     _run(context, op, (out,), inputs, options)
     return out
 
@@ -41,17 +41,20 @@ def apply_into(
     _run(context, op, outputs, inputs, tuple(attributes.items()))
 
 
+def array_of(storage: Storage, spec: Spec) -> Array:
+    return Image(storage, spec) if spec.is_image else Tensor(storage, spec)
+
+
 def new_tensor(op: str, context: Context, spec: Spec) -> Tensor:
     return Tensor(new_storage(op, context, spec), spec)
 
 
 def new_storage(op: str, context: Context, spec: Spec) -> Storage:
-    nbytes = spec.nbytes
-    require_bindable(op, nbytes, context.caps)
+    footprint = footprint_of(op, spec, context.caps)
     if recorder := active_recorder():
-        return recorder.fresh(context, nbytes)
+        return recorder.fresh(context, footprint)
     with context.lock:
-        return allocate(context, nbytes)
+        return allocate(context, footprint)
 
 
 def shared_context(op: str, tensors: Sequence[Array]) -> Context:

@@ -10,7 +10,7 @@ from gpurt._compiler.shader import Shader
 from gpurt._compiler.spirv import capabilities
 from gpurt._core import cache
 
-_EVERY_DEVICE_HAS = frozenset({"Shader", "Matrix"})
+_EVERY_DEVICE_HAS = frozenset({"Shader", "Matrix", "ImageQuery"})
 
 
 class Compilation(NamedTuple):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpurt._compiler.constants import Constants
-from gpurt._compiler.shader import Binding, BindingKind, PushConstant, Reflection, SpecConstant
+from gpurt._compiler.shader import Binding, BindingKind, Member, Reflection, SpecConstant
 from gpurt._compiler.spirv import Decoration, Decorations, Module, Op, Storage, Variable
 from gpurt._core.errors import CompileError
 
@@ -17,6 +17,14 @@ _LOCAL_SIZE_ID = 38
 _WORKGROUP_SIZE_BUILT_IN = 25
 _BUFFER_DIMENSION = 5
 _READ_WRITE_IMAGE = 2
+_DIMENSIONS = ("1D", "2D", "3D", "Cube", "2DRect", "Buffer")
+_FORMATS = """
+    rgba32f rgba16f r32f rgba8 rgba8_snorm rg32f rg16f r11f_g11f_b10f r16f rgba16 rgb10_a2 rg16 rg8
+    r16 r8 rgba16_snorm rg16_snorm rg8_snorm r16_snorm r8_snorm rgba32i rgba16i rgba8i r32i rg32i
+    rg16i rg8i r16i r8i rgba32ui rgba16ui rgba8ui r32ui rgb10_a2ui rg32ui rg16ui rg8ui r16ui r8ui
+    r64ui r64i
+"""  # In SPIR-V's order, from 1.
+_LARGEST_LISTED_BLOCK = 65_536  # Few devices bind more, and each scalar of a member is listed.
 
 
 class _Axis(NamedTuple):
@@ -48,11 +56,15 @@ class _Field(NamedTuple):
             size *= axis.length
         return size
 
-    def offsets(self) -> tuple[int, ...]:
+    def as_member(self) -> Member:
         offsets = [self.offset]
         for length, stride in self.axes:
             offsets = [start + index * stride for start in offsets for index in range(length)]
-        return tuple(offsets)
+        return Member(self.name, self.scalar, tuple(offsets))
+
+
+def _span(fields: list[_Field]) -> int:
+    return max((max(field.end, field.packed_bytes) for field in fields), default=0)
 
 
 def reflect(spirv: bytes, specialized: Mapping[int, int] | None = None) -> Reflection:
@@ -72,7 +84,7 @@ class _Reflector:
 
     def reflection(self) -> Reflection:
         push = [f for v in self._variables(Storage.PUSH_CONSTANT) for f in self._fields(v.type)]
-        push_bytes = max((max(field.end, field.packed_bytes) for field in push), default=0)
+        push_bytes = _span(push)
         if push_bytes > MAX_PUSH_BYTES:
             raise CompileError(
                 f"the push constants take {push_bytes:,} bytes, but the limit is "
@@ -81,7 +93,7 @@ class _Reflector:
         (x, x_id), (y, y_id), (z, z_id) = self._workgroup()
         return Reflection(
             bindings=self._bindings(),
-            push_constants=tuple(PushConstant(f.name, f.scalar, f.offsets()) for f in push),
+            push_constants=tuple(field.as_member() for field in push),
             push_bytes=push_bytes,
             spec_constants=self._spec_constants(),
             workgroup_size=(x, y, z),
@@ -120,7 +132,7 @@ class _Reflector:
         writable = kind in ("storage_buffer", "storage_image", "storage_texel_buffer")
         fields = list(self._fields(type_id))
         scalars = {field.scalar for field in fields}
-        return Binding(
+        binding = Binding(
             set=own.get(Decoration.DESCRIPTOR_SET, 0),
             binding=own[Decoration.BINDING],
             name=module.names.get(variable.id) or module.names.get(type_id, ""),
@@ -130,6 +142,24 @@ class _Reflector:
             writes=writable and any(Decoration.NON_WRITABLE not in access for access in accesses),
             scalar=scalars.pop() if len(scalars) == 1 else None,
             min_bytes=self._sized_bytes(type_id, fields),
+        )
+        if binding.is_image:
+            return self._with_image_type(binding, type_id)
+        if kind == "uniform_buffer" and _span(fields) <= _LARGEST_LISTED_BLOCK:
+            return replace(binding, members=tuple(field.as_member() for field in fields))
+        return binding
+
+    def _with_image_type(self, binding: Binding, type_id: int) -> Binding:
+        op, operands = self._module.type(type_id)
+        if op == Op.TYPE_SAMPLED_IMAGE:
+            return self._with_image_type(binding, operands[0])
+        lane, dimension, depth, layered, multisampled, _, texel_format, *_ = operands
+        suffixes = (("MS", multisampled), ("Array", layered), ("Shadow", depth == 1))
+        return replace(
+            binding,
+            scalar=self._module.scalar(lane),
+            dimension=_DIMENSIONS[dimension] + "".join(name for name, has in suffixes if has),
+            format=_FORMATS.split()[texel_format - 1] if texel_format else None,
         )
 
     def _sized_bytes(self, block: int, fields: list[_Field]) -> int:

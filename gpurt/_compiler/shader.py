@@ -1,7 +1,9 @@
 """A compiled shader and the interface that it declares."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
+
+from gpurt._core.errors import ArgumentError
 
 BindingKind = Literal[
     "storage_buffer",
@@ -14,6 +16,19 @@ BindingKind = Literal[
     "uniform_texel_buffer",
     "other",
 ]
+Filter = Literal["nearest", "linear"]
+AddressMode = Literal["clamp_to_border", "clamp_to_edge", "repeat", "mirrored_repeat"]
+
+
+@dataclass(frozen=True)
+class Member:
+    """Of the push constants, or of a uniform block. A struct's members are named `outer.inner`."""
+
+    name: str
+    # NumPy's name of the scalar type. A GLSL bool is stored, and so reported, as uint32.
+    scalar: str
+    # The byte offset of each scalar in it: one for a float, three for a vec3, and so on.
+    offsets: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -28,21 +43,38 @@ class Binding:
     count: int
     reads: bool
     writes: bool
-    # NumPy's name of the one scalar type in the block; None if it mixes several.
+    # NumPy's name of the one scalar type in the block or image; None if it mixes several.
     scalar: str | None
     # Bytes that the block needs, not counting a trailing unsized array.
     min_bytes: int
+    members: tuple[Member, ...] = ()  # Of a uniform block.
+    # Of an image, as GLSL spells them: "2D" or "2DArray", and "rgba16f" or, if it is left open, None.
+    dimension: str | None = None
+    format: str | None = None
+
+    @property
+    def is_image(self) -> bool:
+        return self.kind in ("storage_image", "sampled_image", "combined_image_sampler")
+
+    @property
+    def samples(self) -> bool:
+        return self.kind in ("combined_image_sampler", "sampler")
 
 
 @dataclass(frozen=True)
-class PushConstant:
-    """One member of the push constant block. A struct's members are named `outer.inner`."""
+class Sampler:
+    """How `texture()` reads an image, in Vulkan's terms. The border is zero."""
 
-    name: str
-    # NumPy's name of the scalar type. A GLSL bool is stored, and so reported, as uint32.
-    scalar: str
-    # The byte offset of each scalar in it: one for a float, three for a vec3, and so on.
-    offsets: tuple[int, ...]
+    filter: Filter = "nearest"
+    address_mode: AddressMode = "clamp_to_border"
+
+    def __post_init__(self) -> None:
+        for name, choices in (("filter", Filter), ("address_mode", AddressMode)):
+            if getattr(self, name) not in get_args(choices):
+                raise ArgumentError(
+                    f"Sampler: {name} must be one of {', '.join(get_args(choices))}, but got "
+                    f"{getattr(self, name)!r}."
+                )
 
 
 @dataclass(frozen=True)
@@ -57,7 +89,7 @@ class SpecConstant:
 @dataclass(frozen=True)
 class Reflection:
     bindings: tuple[Binding, ...]  # Sorted by set, then binding.
-    push_constants: tuple[PushConstant, ...]
+    push_constants: tuple[Member, ...]
     push_bytes: int
     spec_constants: tuple[SpecConstant, ...]  # Sorted by id.
     workgroup_size: tuple[int, int, int]
@@ -65,6 +97,11 @@ class Reflection:
     workgroup_ids: tuple[int | None, int | None, int | None]
     # Shared memory, without padding, with specialization constants at their defaults.
     shared_bytes: int
+
+    @property
+    def operands(self) -> tuple[Binding, ...]:
+        """The bindings that a dispatch fills. A sampler that stands alone is its pipeline's."""
+        return tuple(binding for binding in self.bindings if binding.kind != "sampler")
 
 
 @dataclass(frozen=True)
@@ -75,3 +112,4 @@ class Shader:
     # The SPIR-V capabilities, by name, that a device needs to run it.
     requires: frozenset[str]
     vulkan_version: tuple[int, int]
+    samplers: tuple[tuple[int, Sampler], ...] = ()  # By binding, where they are not the default.

@@ -65,6 +65,7 @@ class Decoration(IntEnum):
 
 
 class Storage(IntEnum):
+    UNIFORM = 2
     WORKGROUP = 4
     PUSH_CONSTANT = 9
     STORAGE_BUFFER = 12
@@ -160,6 +161,17 @@ def with_defaults(spirv: bytes, values: Mapping[int, int]) -> bytes:
         if op == Op.SPEC_CONSTANT:
             spec_id = decorations[operands[1]].get(Decoration.SPEC_ID, -1)
             struct.pack_into("<I", edited, 4 * (end - 1), values.get(spec_id, operands[-1]))
+    return bytes(edited)
+
+
+def with_uniforms_as_buffers(spirv: bytes) -> bytes:
+    """The module, of SPIR-V 1.3 or older, with storage buffers in place of its uniform blocks."""
+    blocks = {v.type for v in Module(spirv).variables if v.storage == Storage.UNIFORM}
+    edited, end = bytearray(spirv), _HEADER_WORDS
+    for op, operands in _declarations(spirv):
+        end += 1 + len(operands)
+        if op == Op.DECORATE and operands[0] in blocks and operands[1] == Decoration.BLOCK:
+            struct.pack_into("<I", edited, 4 * (end - 1), Decoration.BUFFER_BLOCK)
     return bytes(edited)
 
 

@@ -22,13 +22,18 @@ class Capabilities:
     max_invocations: int
     max_shared_bytes: int
     max_push_bytes: int
-    max_bindings: int
+    max_bindings: int  # Storage buffers in a shader, as the next three count other kinds.
+    max_storage_images: int
+    max_sampled_images: int
+    max_uniform_blocks: int
+    max_uniform_bytes: int
     max_binding_bytes: int
     max_allocation_bytes: int
     memory_bytes: int
     # Whether shaders can bind images. If not, an image's texels lie in a buffer.
     binds_images: bool
     max_image_size: int  # In texels, for the width and for the height.
+    filterable_dtypes: tuple[str, ...]  # Those of the images that a sampler can interpolate.
     # None where only whole buffers can be bound.
     binding_alignment: int | None
     # Iterations, over all of an invocation's loops, after which the device silently stops looping.

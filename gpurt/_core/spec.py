@@ -29,6 +29,14 @@ class Extent(NamedTuple):
         return self.width * self.height * 4 * self.dtype.itemsize
 
 
+# What a storage takes of the device: bytes of a buffer, or an image.
+Footprint = int | Extent
+
+
+def bytes_of(footprint: Footprint) -> int:
+    return footprint if isinstance(footprint, int) else footprint.nbytes
+
+
 class Spec(NamedTuple):
     """Strides and offset count elements. A stride may be zero or negative.
 

@@ -13,22 +13,24 @@ from numpy.typing import NDArray
 
 from gpurt._compiler.shader import Shader
 from gpurt._core.capabilities import Triple
+from gpurt._core.spec import Extent
 
 Bytes = NDArray[np.uint8]
 
 
 class Buffer:
-    """One allocation of device memory. Compared by identity."""
+    """One allocation of device memory: an image, if it has an extent. Compared by identity."""
 
-    __slots__ = ("handle", "nbytes")
+    __slots__ = ("extent", "handle", "nbytes")
 
-    def __init__(self, handle: Any, nbytes: int) -> None:
+    def __init__(self, handle: Any, nbytes: int, extent: Extent | None = None) -> None:
+        self.extent = extent
         self.handle = handle
         self.nbytes = nbytes
 
 
 class Region(NamedTuple):
-    """Whole 32-bit words of a buffer: all of it, if the device has no binding alignment."""
+    """Whole 32-bit words of a buffer: all of it, for an image or without a binding alignment."""
 
     buffer: Buffer
     offset: int
@@ -46,7 +48,7 @@ class Launch(NamedTuple):
     ranges: tuple[int, ...] | None = None
 
 
-# Dispatches that do not depend on each other. Regions are in the order of the shader's bindings.
+# Dispatches that do not depend on each other. Regions are in the order of the shader's operands.
 Stage = Sequence[tuple[Launch, Sequence[Region]]]
 
 
@@ -54,6 +56,10 @@ class Driver(ABC):
     @abstractmethod
     def allocate(self, nbytes: int) -> Buffer:
         """Raises `OutOfMemoryError`, and stays usable, if the memory is not there."""
+
+    def allocate_image(self, extent: Extent) -> Buffer:
+        """As `allocate`, for a driver whose devices bind images. Only `copy` and shaders use it."""
+        raise NotImplementedError
 
     @abstractmethod
     def free(self, buffer: Buffer) -> None:
@@ -77,7 +83,7 @@ class Driver(ABC):
 
     @abstractmethod
     def copy(self, source: Region, target: Region) -> None:
-        """Queues a copy between regions of one size."""
+        """Queues a copy between regions of one size, or between images of one extent."""
 
     @abstractmethod
     def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:

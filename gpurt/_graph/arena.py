@@ -3,11 +3,10 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from heapq import heappop, heappush
-from itertools import count
 from typing import NamedTuple, TypeVar
 
 from gpurt._core.capabilities import Capabilities
-from gpurt._core.spec import round_up
+from gpurt._core.spec import Footprint, bytes_of, round_up
 from gpurt._runtime.gaps import Gaps, add_gap, take_from_gap
 from gpurt._runtime.pool import ALIGNMENT
 
@@ -15,7 +14,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 class Lifetime(NamedTuple):
-    nbytes: int
+    footprint: Footprint
     first: int  # Stages, both included.
     last: int
 
@@ -27,52 +26,67 @@ class Place(NamedTuple):
 
 def pack(
     lifetimes: Mapping[Key, Lifetime], caps: Capabilities
-) -> tuple[list[int], dict[Key, Place]]:
-    """The arenas' sizes, and each value's place. Goes stage by stage, largest value first."""
-    whole_only = caps.binding_alignment is None
-    arenas = _Whole() if whole_only else _Divided(caps.max_allocation_bytes)
-    sizes: dict[int, int] = {}
+) -> tuple[list[Footprint], dict[Key, Place]]:
+    """The arenas, and each value's place. Goes stage by stage, largest value first."""
+    arenas: list[Footprint] = []
+    whole, divided = _Whole(arenas), _Divided(arenas, caps.max_allocation_bytes)
     places: dict[Key, Place] = {}
-    alive: list[tuple[int, Place, int]] = []  # A heap, by last stage.
-    for key, life in sorted(lifetimes.items(), key=lambda item: (item[1].first, -item[1].nbytes)):
-        while alive and alive[0][0] < life.first:
-            arenas.give_back(*heappop(alive)[1:])
-        place = places[key] = arenas.take(life.nbytes)
-        heappush(alive, (life.last, place, life.nbytes))
-        sizes[place.arena] = max(sizes.get(place.arena, 0), place.offset + life.nbytes)
-    return list(sizes.values()), places
+    alive: list[tuple[int, Place, Footprint]] = []  # A heap, by last stage.
+    divisible = caps.binding_alignment is not None
+    for key, (size, first, last) in sorted(
+        lifetimes.items(), key=lambda item: (item[1].first, -bytes_of(item[1].footprint))
+    ):
+        while alive and alive[0][0] < first:
+            _, place, freed = heappop(alive)
+            if divisible and isinstance(freed, int):
+                divided.give_back(place, freed)
+            else:
+                whole.give_back(place)
+        places[key] = (
+            divided.take(size) if divisible and isinstance(size, int) else whole.take(size)
+        )
+        heappush(alive, (last, places[key], size))
+    return arenas, places
 
 
 class _Divided:
     """Gives the lowest place that is free."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, arenas: list[Footprint], capacity: int) -> None:
+        self._arenas = arenas
         self._capacity = capacity
-        self._gaps: list[Gaps] = []
+        self._gaps: dict[int, Gaps] = {}
 
     def take(self, nbytes: int) -> Place:
-        needed = round_up(nbytes, ALIGNMENT)
-        for arena, gaps in enumerate(self._gaps):
-            for index, (start, end) in enumerate(gaps):
-                if end - start >= needed:
-                    return Place(arena, take_from_gap(gaps, index, needed))
-        self._gaps.append([(needed, self._capacity)])
-        return Place(len(self._gaps) - 1, 0)
+        arena, offset = place = self._lowest(round_up(nbytes, ALIGNMENT))
+        self._arenas[arena] = max(bytes_of(self._arenas[arena]), offset + nbytes)
+        return place
 
     def give_back(self, place: Place, nbytes: int) -> None:
         add_gap(self._gaps[place.arena], place.offset, round_up(nbytes, ALIGNMENT))
 
+    def _lowest(self, needed: int) -> Place:
+        for arena, gaps in self._gaps.items():
+            for index, (start, end) in enumerate(gaps):
+                if end - start >= needed:
+                    return Place(arena, take_from_gap(gaps, index, needed))
+        self._gaps[len(self._arenas)] = [(needed, self._capacity)]
+        self._arenas.append(0)
+        return Place(len(self._arenas) - 1, 0)
+
 
 class _Whole:
-    """Where only whole buffers bind, values of one size take turns."""
+    """For images, and where only whole buffers bind: values of one size take turns."""
 
-    def __init__(self) -> None:
-        self._idle: defaultdict[int, list[Place]] = defaultdict(list)
-        self._arenas = count()
+    def __init__(self, arenas: list[Footprint]) -> None:
+        self._arenas = arenas
+        self._idle: defaultdict[Footprint, list[Place]] = defaultdict(list)
 
-    def take(self, nbytes: int) -> Place:
-        idle = self._idle[nbytes]
-        return idle.pop() if idle else Place(next(self._arenas), 0)
+    def take(self, size: Footprint) -> Place:
+        if idle := self._idle[size]:
+            return idle.pop()
+        self._arenas.append(size)
+        return Place(len(self._arenas) - 1, 0)
 
-    def give_back(self, place: Place, nbytes: int) -> None:
-        self._idle[nbytes].append(place)
+    def give_back(self, place: Place) -> None:
+        self._idle[self._arenas[place.arena]].append(place)

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from gpurt._core.errors import ArgumentError
-from gpurt._core.spec import Spec
+from gpurt._core.spec import Footprint, Spec
 from gpurt._graph.nodes import Graph, Node, Use, Value
 from gpurt._ops.plan import Attributes, Op, Update
 from gpurt._runtime.context import Context
@@ -24,13 +24,13 @@ class Recorder:
         self._values: dict[Storage, Value] = {}
         self._made_here: dict[Storage, int] = {}  # To how many were made before it.
 
-    def argument(self, context: Context, nbytes: int) -> Storage:
-        storage = self._placeholder(context, nbytes)
+    def argument(self, context: Context, footprint: Footprint) -> Storage:
+        storage = self._placeholder(context, footprint)
         self.graph.arguments.append(self._values[storage])
         return storage
 
-    def fresh(self, context: Context, nbytes: int) -> Storage:
-        storage = self._placeholder(context, nbytes)
+    def fresh(self, context: Context, footprint: Footprint) -> Storage:
+        storage = self._placeholder(context, footprint)
         self._made_here[storage] = self.made_count
         return storage
 
@@ -46,7 +46,7 @@ class Recorder:
         if storage not in self._values:
             region_of(storage)  # Refuses a leftover of another capture.
             self._use_context(storage.context)
-            self._values[storage] = Value(storage.nbytes, storage)
+            self._values[storage] = Value(storage.footprint, storage)
         return self._values[storage]
 
     def add(
@@ -63,15 +63,15 @@ class Recorder:
     def _written(self, op: Op | Update, storage: Storage, spec: Spec) -> Value:
         if isinstance(op, Op) and self.made(storage) and spec.fills(storage.nbytes):
             # Nothing of the old content stays, so this is a new value: `y += x` then fuses too.
-            self._values[storage] = Value(storage.nbytes)
+            self._values[storage] = Value(storage.footprint)
         else:
             self.graph.mutated.add(self.value(storage))
         return self._values[storage]
 
-    def _placeholder(self, context: Context, nbytes: int) -> Storage:
+    def _placeholder(self, context: Context, footprint: Footprint) -> Storage:
         self._use_context(context)
-        storage = Storage(context, nbytes, None)
-        self._values[storage] = Value(nbytes)
+        storage = Storage(context, footprint, None)
+        self._values[storage] = Value(footprint)
         return storage
 
     def _use_context(self, context: Context) -> None:

@@ -10,7 +10,7 @@ from gpurt._graph.fusion import drop_unused, fuse
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task, into_stages, lower, split_off_constant
 from gpurt._runtime.context import Context
-from gpurt._runtime.pool import whole_words
+from gpurt._runtime.pool import rounded, whole_words
 from gpurt._runtime.storage import Storage, allocate, region_of
 
 # A recording has its addresses built in. Small arguments and results are copied to and from fixed
@@ -35,14 +35,14 @@ class Executable:
             self._rebound = [v for v in edges if v.nbytes > _LARGEST_COPIED or v in graph.mutated]
             self._held = self._evaluate(once, used)
             self._held |= {v: v.storage for v in used if v.storage is not None}
-            self._held |= {v: allocate(context, v.nbytes) for v in set(edges) - {*self._rebound}}
+            self._held |= {v: allocate(context, v.footprint) for v in set(edges) - {*self._rebound}}
             self._regions = {value: region_of(storage) for value, storage in self._held.items()}
             self._arenas = self._place(used.difference(self._regions, self._rebound))
 
     def run(self, arguments: Sequence[Storage]) -> list[Storage]:
         context, fixed = self._context, self._regions
         with context.lock:
-            results = [allocate(context, value.nbytes) for value in self._results]
+            results = [allocate(context, value.footprint) for value in self._results]
             values, storages = (*self._arguments, *self._results), (*arguments, *results)
             given = dict(zip(values, map(region_of, storages), strict=True))
             recording = self._recording(tuple(given[value] for value in self._rebound))
@@ -62,7 +62,7 @@ class Executable:
         for task in tasks:
             for value in task.values:
                 if value not in alive:
-                    alive[value] = value.storage or allocate(self._context, value.nbytes)
+                    alive[value] = value.storage or allocate(self._context, value.footprint)
             regions = [region_of(alive[value]) for value in task.values]
             self._context.stream.dispatch(task.launch, regions, task.writes)
             for value in set(task.values) - wanted:
@@ -75,12 +75,12 @@ class Executable:
         for index, stage in enumerate(self.stages):
             for value in (value for task in stage for value in task.values if value in values):
                 first = lifetimes[value].first if value in lifetimes else index
-                lifetimes[value] = arena.Lifetime(whole_words(value.nbytes), first, index)
+                lifetimes[value] = arena.Lifetime(rounded(value.footprint), first, index)
         sizes, places = arena.pack(lifetimes, self._context.caps)
         arenas = [allocate(self._context, size) for size in sizes]
         for value, place in places.items():
             buffer, start, _ = region_of(arenas[place.arena])
-            self._regions[value] = Region(buffer, start + place.offset, lifetimes[value].nbytes)
+            self._regions[value] = Region(buffer, start + place.offset, whole_words(value.nbytes))
         return arenas
 
     def _recording(self, rebound: tuple[Region, ...]) -> Any:

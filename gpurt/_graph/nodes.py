@@ -3,17 +3,21 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gpurt._core.spec import Spec
+from gpurt._core.spec import Footprint, Spec, bytes_of
 from gpurt._ops.plan import Attributes, Op, Update
 from gpurt._runtime.storage import Storage
 
 
 @dataclass(eq=False)
 class Value:
-    """A buffer of the graph. `storage` is set if it exists outside, as one closed over does."""
+    """A buffer or image. `storage` is set if it exists outside, as one closed over does."""
 
-    nbytes: int
+    footprint: Footprint
     storage: Storage | None = None
+
+    @property
+    def nbytes(self) -> int:
+        return bytes_of(self.footprint)
 
     @property
     def is_constant(self) -> bool:

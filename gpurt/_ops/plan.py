@@ -9,10 +9,10 @@ from gpurt._compiler.shader import Shader
 from gpurt._core.capabilities import Capabilities, Triple
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import UnsupportedError
-from gpurt._core.spec import Shape, Spec, ceil_div
+from gpurt._core.spec import Footprint, Shape, Spec, ceil_div
 from gpurt._runtime.arguments import push_constants, specialization_constants
 from gpurt._runtime.pipelines import Constants
-from gpurt._runtime.storage import require_bindable
+from gpurt._runtime.storage import footprint_of
 
 # An op's options, as hashable pairs of name and value.
 Attributes = tuple[tuple[str, Any], ...]
@@ -78,14 +78,13 @@ class Plan:
         self.op = op
         self.caps = caps
         self.dispatches: list[Dispatch] = []
-        self.temporaries: list[int] = []  # Their sizes in bytes.
+        self.temporaries: list[Footprint] = []
         self._operands = operands
         # The size of a workgroup, for kernels that have no reason to prefer another.
         self.threads = min(256, caps.max_invocations, caps.max_workgroup_size[0])
 
     def temporary(self, spec: Spec) -> Operand:
-        require_bindable(self.op, spec.nbytes, self.caps)
-        self.temporaries.append(spec.nbytes)
+        self.temporaries.append(footprint_of(self.op, spec, self.caps))
         return Operand(self._operands + len(self.temporaries) - 1, spec)
 
     def dispatch(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpurt._core.spec import Spec
+from gpurt._core.spec import Footprint, Spec
 from gpurt._drivers.interface import Launch, Region
 from gpurt._ops.plan import Attributes, Dispatch, Op, Operand, Plan, Update, refuse_images
 from gpurt._runtime.context import Context
@@ -17,7 +17,7 @@ class Step(NamedTuple):
 
 
 class Program(NamedTuple):
-    temporaries: tuple[int, ...]
+    temporaries: tuple[Footprint, ...]
     steps: tuple[Step, ...]
 
     def run(self, context: Context, operands: Sequence[Region]) -> None:
@@ -47,6 +47,6 @@ def prepare(
 def _step(context: Context, dispatch: Dispatch) -> Step:
     shader = dispatch.shader
     pipeline = context.pipelines.get(shader, dispatch.constants, robust=dispatch.robust)
-    writes = (at for at, binding in enumerate(shader.reflection.bindings) if binding.writes)
+    writes = (at for at, binding in enumerate(shader.reflection.operands) if binding.writes)
     launch = Launch(pipeline, dispatch.push, dispatch.workgroups, dispatch.ranges)
     return Step(launch, dispatch.slots, tuple(writes))

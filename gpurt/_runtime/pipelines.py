@@ -1,11 +1,13 @@
 """Creates each pipeline once, after checking that the device can run it."""
 
 import threading
+from collections import Counter
+from collections.abc import Hashable
 from math import prod
 from typing import Any
 
 from gpurt._compiler.reflect import reflect
-from gpurt._compiler.shader import Shader
+from gpurt._compiler.shader import Reflection, Shader
 from gpurt._core.capabilities import Capabilities, Triple
 from gpurt._core.errors import UnsupportedError
 from gpurt._drivers.interface import Driver
@@ -26,10 +28,12 @@ class Pipelines:
     def __init__(self, driver: Driver, caps: Capabilities) -> None:
         self._driver = driver
         self._caps = caps
-        self._entries: dict[tuple[bytes, Constants, bool], _Entry] = {}
+        self._entries: dict[Hashable, _Entry] = {}
 
     def get(self, shader: Shader, constants: Constants, *, robust: bool) -> Any:
-        entry = self._entries.setdefault((shader.spirv, constants, robust), _Entry())
+        entry = self._entries.setdefault(
+            (shader.spirv, shader.samplers, constants, robust), _Entry()
+        )
         with entry.lock:
             if entry.pipeline is None:
                 require_support(shader, constants, self._caps)
@@ -46,7 +50,18 @@ def workgroup_size(shader: Shader, constants: Constants) -> Triple:
     return x, y, z
 
 
+def require_image_support(shader: Shader, caps: Capabilities) -> None:
+    for binding in shader.reflection.bindings:
+        if (binding.is_image or binding.samples) and not caps.binds_images:
+            raise UnsupportedError(
+                f"{shader.name}: binding {binding.binding} ({binding.name}) is a "
+                f"{binding.kind.replace('_', ' ')}, but this driver binds only buffers. Use "
+                "gpurt.device(driver='vulkan'), or declare a buffer, which takes an image's texels."
+            )
+
+
 def require_support(shader: Shader, constants: Constants, caps: Capabilities) -> None:
+    require_image_support(shader, caps)
     if missing := shader.requires - caps.features:
         raise UnsupportedError(
             f"{shader.name} needs {', '.join(sorted(missing))}, which this device does not offer "
@@ -54,9 +69,12 @@ def require_support(shader: Shader, constants: Constants, caps: Capabilities) ->
         )
     about, size = shader.reflection, workgroup_size(shader, constants)
     specialized = reflect(shader.spirv, dict(constants))
-    if specialized.push_bytes > about.push_bytes:
+    uniforms = _uniform_bytes(about)
+    grown = (size > uniforms[at] for at, size in _uniform_bytes(specialized).items())
+    if specialized.push_bytes > about.push_bytes or any(grown):
         raise UnsupportedError(
-            f"{shader.name}: a specialization constant cannot size push constants. Use a macro."
+            f"{shader.name}: a specialization constant cannot size push constants or a uniform "
+            "block. Use a macro."
         )
     whole_subgroups = caps.matrix_shapes and size[0] % caps.subgroup_size == 0
     if "CooperativeMatrixKHR" in shader.requires and not whole_subgroups:
@@ -65,13 +83,19 @@ def require_support(shader: Shader, constants: Constants, caps: Capabilities) ->
             f"local_size_x that is a multiple of its subgroup size, {caps.subgroup_size}; "
             f"got {size[0]}."
         )
+    kinds = Counter(binding.kind for binding in about.bindings)
+    sampled = kinds["combined_image_sampler"] + max(kinds["sampled_image"], kinds["sampler"])
     needs: list[tuple[str, Any, Any]] = [
         ("Vulkan version", shader.vulkan_version, caps.vulkan_version),
         ("invocations per workgroup", prod(size), caps.max_invocations),
         *zip((f"local_size_{axis}" for axis in "xyz"), size, caps.max_workgroup_size, strict=True),
         ("bytes of shared memory", specialized.shared_bytes, caps.max_shared_bytes),
         ("bytes of push constants", about.push_bytes, caps.max_push_bytes),
-        ("storage buffers", len(about.bindings), caps.max_bindings),
+        ("storage buffers", kinds["storage_buffer"], caps.max_bindings),
+        ("storage images", kinds["storage_image"], caps.max_storage_images),
+        ("sampled images", sampled, caps.max_sampled_images),
+        ("uniform blocks", len(uniforms), caps.max_uniform_blocks),
+        ("bytes in a uniform block", max(uniforms.values(), default=0), caps.max_uniform_bytes),
     ]
     for what, needed, limit in needs:
         if needed > limit:
@@ -79,3 +103,7 @@ def require_support(shader: Shader, constants: Constants, caps: Capabilities) ->
                 f"{shader.name} is past this device's limit on {what}: it needs {needed}, and the "
                 f"limit is {limit}."
             )
+
+
+def _uniform_bytes(about: Reflection) -> dict[int, int]:
+    return {b.binding: b.min_bytes for b in about.bindings if b.kind == "uniform_buffer"}

@@ -1,4 +1,4 @@
-"""Hands out regions of a few large buffers, and takes them back.
+"""Hands out regions of a few large buffers, and whole images, and takes them back.
 
 A region can be reused at once, even while queued work still touches it: the stream sees the hazard.
 """
@@ -9,7 +9,7 @@ from math import inf
 
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.errors import OutOfMemoryError
-from gpurt._core.spec import round_up
+from gpurt._core.spec import Extent, Footprint, bytes_of, round_up
 from gpurt._drivers.interface import Buffer, Driver, Region
 from gpurt._runtime.gaps import Gaps, add_gap, take_from_gap
 
@@ -32,29 +32,31 @@ class Pool:
         self._returned: deque[Region] = deque()
         self.release = self._returned.append
         # Returned regions stay whole, by size, until their space is needed for another size.
-        self._idle: dict[int, list[Region]] = {}
+        self._idle: dict[Footprint, list[Region]] = {}
         self._gaps: dict[Buffer, Gaps] = {}
 
-    def allocate(self, nbytes: int) -> Region:
-        nbytes = whole_words(nbytes)
+    def allocate(self, footprint: Footprint) -> Region:
+        size = rounded(footprint)
         self._collect_returned()
-        if idle := self._idle.get(nbytes):
+        if idle := self._idle.get(size):
             return idle.pop(-_TAKING_TURNS if len(idle) > _TAKING_TURNS else 0)
-        if region := self._carve(nbytes):
+        if isinstance(size, Extent):
+            return self._new_image(size)
+        if region := self._carve(size):
             return region
         self._merge_idle()
-        return self._carve(nbytes) or self._grow(nbytes)
+        return self._carve(size) or self._grow(size)
 
     def _collect_returned(self) -> None:
         while self._returned:
             region = self._returned.popleft()
-            self._idle.setdefault(region.nbytes, []).append(region)
+            self._idle.setdefault(region.buffer.extent or region.nbytes, []).append(region)
 
-    def _footprint(self, nbytes: int) -> int:
+    def _aligned(self, nbytes: int) -> int:
         return round_up(nbytes, ALIGNMENT) if self._divisible else nbytes
 
     def _carve(self, nbytes: int) -> Region | None:
-        needed = self._footprint(nbytes)
+        needed = self._aligned(nbytes)
         if not (best := self._smallest_gap(needed)):
             return None
         buffer, index = best
@@ -74,24 +76,19 @@ class Pool:
         return best
 
     def _merge_idle(self) -> None:
-        while self._idle:
-            for buffer, start, nbytes in self._idle.popitem()[1]:
-                add_gap(self._gaps.setdefault(buffer, []), start, self._footprint(nbytes))
+        for size in [size for size in self._idle if isinstance(size, int)]:
+            for buffer, start, nbytes in self._idle.pop(size):
+                add_gap(self._gaps.setdefault(buffer, []), start, self._aligned(nbytes))
 
     def _grow(self, nbytes: int) -> Region:
-        unused = self._unused_buffers()
-        hoarded = sum(buffer.nbytes for buffer in unused) > self._caps.memory_bytes // 16
-        if hoarded or len(unused) > _MOST_UNUSED_BUFFERS:
-            self._free_unused()
-        needed = size = self._footprint(nbytes)
+        self._trim()
+        needed = size = self._aligned(nbytes)
         if self._divisible:  # Doubling keeps the count of device allocations small.
             size = max(needed, min(self.reserved_bytes, _LARGEST_SHARED_BUFFER), _SMALLEST_BUFFER)
         try:
             buffer = self._new_buffer(size)
         except OutOfMemoryError:
-            gc.collect()  # Tensors may be waiting in reference cycles.
-            self._collect_returned()
-            self._merge_idle()
+            self._collect_garbage()
             if region := self._carve(nbytes):
                 return region
             self._free_unused()
@@ -100,11 +97,27 @@ class Pool:
             self._gaps[buffer] = [(needed, buffer.nbytes)]
         return Region(buffer, 0, nbytes)
 
-    def _new_buffer(self, nbytes: int) -> Buffer:
+    def _new_image(self, extent: Extent) -> Region:
+        self._trim()
+        try:
+            image = self._new_buffer(extent)
+        except OutOfMemoryError:
+            self._collect_garbage()
+            self._free_unused()
+            image = self._new_buffer(extent)
+        return Region(image, 0, whole_words(image.nbytes))
+
+    def _collect_garbage(self) -> None:
+        gc.collect()  # Tensors may be waiting in reference cycles.
+        self._collect_returned()
+        self._merge_idle()
+
+    def _new_buffer(self, size: Footprint) -> Buffer:
+        driver, nbytes = self._driver, bytes_of(size)
         try:
             if self.reserved_bytes + nbytes > self._caps.memory_bytes:
                 raise OutOfMemoryError("That is past the device's memory.")
-            buffer = self._driver.allocate(nbytes)
+            buffer = driver.allocate(size) if isinstance(size, int) else driver.allocate_image(size)
         except OutOfMemoryError as error:
             raise OutOfMemoryError(
                 f"Cannot allocate {nbytes:,} bytes while gpurt holds {self.reserved_bytes:,} of "
@@ -114,14 +127,29 @@ class Pool:
         return buffer
 
     def _unused_buffers(self) -> list[Buffer]:
-        return [buffer for buffer, gaps in self._gaps.items() if gaps[0] == (0, buffer.nbytes)]
+        idle = (r.buffer for size, rs in self._idle.items() if isinstance(size, Extent) for r in rs)
+        empty = (buffer for buffer, gaps in self._gaps.items() if gaps[0] == (0, buffer.nbytes))
+        return [*idle, *empty]
+
+    def _trim(self) -> None:
+        unused = self._unused_buffers()
+        hoarded = sum(buffer.nbytes for buffer in unused) > self._caps.memory_bytes // 16
+        if hoarded or len(unused) > _MOST_UNUSED_BUFFERS:
+            self._free_unused()
 
     def _free_unused(self) -> None:
         self._driver.wait()
         for buffer in self._unused_buffers():
-            del self._gaps[buffer]
+            if buffer.extent:
+                self._idle.pop(buffer.extent, None)
+            else:
+                del self._gaps[buffer]
             self.reserved_bytes -= buffer.nbytes
             self._driver.free(buffer)
+
+
+def rounded(footprint: Footprint) -> Footprint:
+    return whole_words(footprint) if isinstance(footprint, int) else footprint
 
 
 def whole_words(nbytes: int) -> int:

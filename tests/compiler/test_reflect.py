@@ -10,7 +10,7 @@ from gpurt._compiler.library import can_compile
 from gpurt._compiler.options import Options
 from gpurt._compiler.program import Program
 from gpurt._compiler.reflect import reflect
-from gpurt._compiler.shader import Binding, PushConstant, Reflection, SpecConstant
+from gpurt._compiler.shader import Binding, Member, Reflection, SpecConstant
 from gpurt._compiler.sources import Source, SourceTree
 from gpurt._core.errors import CompileError
 from tests.compiler.support import compiled
@@ -47,11 +47,12 @@ def reflected(declarations, body="", target=None):
 
 @targets
 def test_buffers(target):
+    gains = Member("gains", "float32", (0, 16))
     assert reflected(BINDINGS, "uint x = words[1]; quads[0].x = x;", target).bindings == (
         Binding(0, 0, "Words", "storage_buffer", 1, True, True, "uint32", 0),
         Binding(0, 1, "unused", "storage_buffer", 1, True, False, None, 16),
         Binding(0, 2, "outputs", "storage_buffer", 3, False, True, "float32", 28),
-        Binding(1, 0, "Settings", "uniform_buffer", 1, True, False, "float32", 20),
+        Binding(1, 0, "Settings", "uniform_buffer", 1, True, False, "float32", 20, (gains,)),
     )
 
 
@@ -76,16 +77,32 @@ def test_images(declaration, kind, reads, writes):
     )
 
 
+@pytest.mark.parametrize(
+    ("declaration", "described"),
+    [
+        ("layout(rgba16f) uniform image2D", ("float32", "2D", "rgba16f")),
+        ("layout(rgba32i) uniform iimage3D", ("int32", "3D", "rgba32i")),
+        ("layout(r8ui) uniform uimage2DArray", ("uint32", "2DArray", "r8ui")),
+        ("uniform writeonly image2D", ("float32", "2D", None)),
+        ("uniform sampler2DShadow", ("float32", "2DShadow", None)),
+        ("uniform itexture2DMS", ("int32", "2DMS", None)),
+    ],
+)
+def test_image_types(declaration, described):
+    (binding,) = reflected(f"layout(binding = 0) {declaration} it;").bindings
+    assert (binding.scalar, binding.dimension, binding.format) == described
+
+
 def test_push_constants():
     reflection = reflected(PUSH)
     assert reflection.push_bytes == 104
     assert reflection.push_constants == (
-        PushConstant("alpha", "float32", (0,)),
-        PushConstant("v", "float32", (16, 20, 24)),
-        PushConstant("pairs.a", "int32", (28, 36)),
-        PushConstant("pairs.b", "uint32", (32, 40)),
-        PushConstant("m", "float32", (48, 56, 52, 60)),
-        PushConstant("last", "uint32", (96, 100)),
+        Member("alpha", "float32", (0,)),
+        Member("v", "float32", (16, 20, 24)),
+        Member("pairs.a", "int32", (28, 36)),
+        Member("pairs.b", "uint32", (32, 40)),
+        Member("m", "float32", (48, 56, 52, 60)),
+        Member("last", "uint32", (96, 100)),
     )
 
 

@@ -5,7 +5,7 @@ from pkgutil import iter_modules
 
 import pytest
 
-from gpurt._compiler.library import shipped_variants
+from gpurt._compiler.library import shipped_shader, shipped_variants
 from tests import recipes
 
 RECIPES = {
@@ -21,5 +21,8 @@ def test_variant_is_reached_and_right(device, dispatches, require_algorithm, rng
         pytest.skip(f"no {', '.join(sorted(missing))} here under the {device.driver} driver")
     if "CooperativeMatrixKHR" in variant.requires:
         require_algorithm("cooperative")
+    bindings = shipped_shader(variant.template, frozenset(variant.labels)).reflection.bindings
+    if any(binding.is_image for binding in bindings) and not device.capabilities.binds_images:
+        pytest.skip(f"no storage images (binds_images) under the {device.driver} driver")
     RECIPES[variant.template](rng, **variant.choices)
     assert variant.name in [dispatch.shader.name for dispatch in dispatches]

@@ -36,5 +36,8 @@ def kompute_capabilities(caps: Capabilities) -> Capabilities:
         max_allocation_bytes=max_allocation_bytes,
         memory_bytes=memory_bytes,
         binds_images=False,
+        max_storage_images=0,
+        max_sampled_images=0,
+        filterable_dtypes=(),
         binding_alignment=None,
     )

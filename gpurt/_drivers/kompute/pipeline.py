@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpurt._compiler.shader import Binding, Shader, SpecConstant
+from gpurt._compiler.spirv import with_uniforms_as_buffers
 from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import round_up
 
@@ -25,7 +26,7 @@ class Pipeline:
             _check_bindable(shader.name, binding, max_bindings)
         self.serial = next(_serials)  # Names it in a cache without keeping it alive.
         self.name = shader.name
-        self.spirv = shader.spirv
+        self.spirv = with_uniforms_as_buffers(shader.spirv)  # It binds no other kind.
         self.constants = _constant_words(reflection.spec_constants, constants)
         self._slots = [binding.binding for binding in reflection.bindings]
         self._push_bytes = round_up(reflection.push_bytes, 4)
@@ -41,7 +42,7 @@ class Pipeline:
 
 
 def _check_bindable(shader_name: str, binding: Binding, max_bindings: int) -> None:
-    if binding.kind != "storage_buffer":
+    if binding.kind not in ("storage_buffer", "uniform_buffer"):
         fault = f"is a {binding.kind.replace('_', ' ')}"
     elif binding.count != 1:
         fault = "is an array of buffers"

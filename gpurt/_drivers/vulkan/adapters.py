@@ -7,6 +7,7 @@ from gpurt._core.threads import CORES
 from gpurt._drivers.loader import no_driver_error
 from gpurt._drivers.vulkan.api import listed, text, vk
 from gpurt._drivers.vulkan.features import CORE_FEATURES, FEATURE_GROUPS, SUBGROUP_CAPABILITIES
+from gpurt._drivers.vulkan.images import filterable_dtypes
 from gpurt._drivers.vulkan.instance import instance_function, physical_handles
 from gpurt._drivers.vulkan.physical import PhysicalDevice, physical_device
 from gpurt._drivers.vulkan.quirks import driver_version, with_quirks
@@ -67,11 +68,18 @@ def _capabilities(device: PhysicalDevice) -> Capabilities:
         max_shared_bytes=limits.maxComputeSharedMemorySize,
         max_push_bytes=limits.maxPushConstantsSize,
         max_bindings=limits.maxPerStageDescriptorStorageBuffers,
+        max_storage_images=limits.maxPerStageDescriptorStorageImages,
+        max_sampled_images=min(
+            limits.maxPerStageDescriptorSampledImages, limits.maxPerStageDescriptorSamplers
+        ),
+        max_uniform_blocks=limits.maxPerStageDescriptorUniformBuffers,
+        max_uniform_bytes=limits.maxUniformBufferRange,
         max_binding_bytes=min(limits.maxStorageBufferRange, allocation) // 4 * 4,
         max_allocation_bytes=allocation,
         memory_bytes=memory,
-        binds_images=False,
+        binds_images=True,
         max_image_size=limits.maxImageDimension2D,
+        filterable_dtypes=filterable_dtypes(device),
         binding_alignment=limits.minStorageBufferOffsetAlignment,
         max_loop_iterations=None,
         packs_half_to_nearest=False,

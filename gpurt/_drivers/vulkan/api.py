@@ -58,5 +58,9 @@ def chain(head: Any, *structs: Any) -> Any:
     return ffi.addressof(head)
 
 
+def address(handle: Any) -> int:
+    return int(ffi.cast("uint64_t", handle))
+
+
 def text(characters: Any) -> str:
     return str(ffi.string(characters).decode(errors="replace"))

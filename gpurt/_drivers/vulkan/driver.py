@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from gpurt._compiler.shader import Shader
 from gpurt._core.capabilities import Adapter
+from gpurt._core.spec import Extent
 from gpurt._drivers.interface import Buffer, Bytes, Driver, Launch, Region, Stage
 from gpurt._drivers.vulkan.commands import (
     BEFORE_HOST_READ,
@@ -11,6 +12,7 @@ from gpurt._drivers.vulkan.commands import (
     BETWEEN_DISPATCHES,
     CommandBuffer,
 )
+from gpurt._drivers.vulkan.images import Texture
 from gpurt._drivers.vulkan.logical import LogicalDevice
 from gpurt._drivers.vulkan.memory import DEVICE_MEMORY, Allocation
 from gpurt._drivers.vulkan.physical import physical_device
@@ -32,6 +34,11 @@ class VulkanDriver(Driver):
 
     def allocate(self, nbytes: int) -> Buffer:
         return Buffer(Allocation(self._device, nbytes, DEVICE_MEMORY), nbytes)
+
+    def allocate_image(self, extent: Extent) -> Buffer:
+        texture = Texture(self._device, extent)
+        self._queue.commands().initialize(texture)
+        return Buffer(texture, extent.nbytes, extent)
 
     def free(self, buffer: Buffer) -> None:
         buffer.handle.free()
@@ -60,7 +67,10 @@ class VulkanDriver(Driver):
             self._staging.read(staged, piece)
 
     def copy(self, source: Region, target: Region) -> None:
-        self._queue.commands().copy(source, target)
+        if source.buffer.extent:
+            self._queue.commands().copy_image(source.buffer.handle, target.buffer.handle)
+        else:
+            self._queue.commands().copy(source, target)
 
     def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
         self._queue.commands().dispatch(launch, regions)

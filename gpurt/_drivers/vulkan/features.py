@@ -16,6 +16,8 @@ CORE_FEATURES = {
     "shaderFloat64": ("Float64",),
     "shaderInt64": ("Int64",),
     "shaderInt16": ("Int16",),
+    "shaderStorageImageReadWithoutFormat": ("StorageImageReadWithoutFormat",),
+    "shaderStorageImageWriteWithoutFormat": ("StorageImageWriteWithoutFormat",),
 }
 
 FEATURE_GROUPS = (
@@ -98,6 +100,12 @@ FEATURE_GROUPS = (
     ),
     FeatureGroup(
         "ScalarBlockLayoutFeatures", "VK_EXT_scalar_block_layout", (1, 2), {"scalarBlockLayout": ()}
+    ),
+    FeatureGroup(
+        "UniformBufferStandardLayoutFeatures",
+        "VK_KHR_uniform_buffer_standard_layout",
+        (1, 2),
+        {"uniformBufferStandardLayout": ()},
     ),
     FeatureGroup(
         "SubgroupSizeControlFeatures",

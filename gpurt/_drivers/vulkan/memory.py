@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpurt._core.errors import OutOfMemoryError
-from gpurt._drivers.vulkan.api import NULL, check, ffi, lib, vk
+from gpurt._drivers.vulkan.api import NULL, address, check, ffi, lib, vk
 from gpurt._drivers.vulkan.logical import LogicalDevice
 
 _LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
@@ -16,6 +16,7 @@ HOST_MEMORY = (_VISIBLE | _CACHED | _COHERENT, _VISIBLE | _CACHED, _VISIBLE)
 
 _USAGE = (
     vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
+    | vk.VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT
     | vk.VK_BUFFER_USAGE_TRANSFER_SRC_BIT
     | vk.VK_BUFFER_USAGE_TRANSFER_DST_BIT
 )
@@ -27,23 +28,28 @@ class Allocation:
         self.buffer = device.create(
             self, "Buffer", vk.VkBufferCreateInfo(size=nbytes, usage=_USAGE)
         )
-        self.buffer_id = int(ffi.cast("uint64_t", self.buffer))
-        needs = ffi.new("VkMemoryRequirements*")
-        lib.vkGetBufferMemoryRequirements(device.handle, self.buffer, needs)
-        index, flags = _memory_type(device.physical.memory, needs.memoryTypeBits, preferences)
+        self.id = address(self.buffer)
+        self.memory, flags = allocate_memory(device, self, "Buffer", self.buffer, preferences)
         self.coherent = bool(flags & _COHERENT)
-
-        info = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=index)
-        memory = ffi.new("VkDeviceMemory*")
-        result = lib.vkAllocateMemory(device.handle, ffi.addressof(info), NULL, memory)
-        check(result, "vkAllocateMemory")
-        self.memory = device.adopt(self, "vkFreeMemory", memory[0])
-        result = lib.vkBindBufferMemory(device.handle, self.buffer, self.memory, 0)
-        check(result, "vkBindBufferMemory")
 
     def free(self) -> None:
         self._device.destroy(self.buffer)
         self._device.destroy(self.memory)
+
+
+def allocate_memory(
+    device: LogicalDevice, owner: object, kind: str, handle: Any, preferences: tuple[int, ...]
+) -> tuple[Any, int]:
+    """Binds new memory to a "Buffer" or an "Image", and returns it with its properties."""
+    needs = ffi.new("VkMemoryRequirements*")
+    getattr(lib, f"vkGet{kind}MemoryRequirements")(device.handle, handle, needs)
+    index, flags = _memory_type(device.physical.memory, needs.memoryTypeBits, preferences)
+    info = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=index)
+    made = ffi.new("VkDeviceMemory*")
+    check(lib.vkAllocateMemory(device.handle, ffi.addressof(info), NULL, made), "vkAllocateMemory")
+    memory, bind = device.adopt(owner, "vkFreeMemory", made[0]), f"vkBind{kind}Memory"
+    check(getattr(lib, bind)(device.handle, handle, memory, 0), bind)
+    return memory, flags
 
 
 def _memory_type(memory: Any, allowed: int, preferences: tuple[int, ...]) -> tuple[int, int]:
@@ -52,4 +58,4 @@ def _memory_type(memory: Any, allowed: int, preferences: tuple[int, ...]) -> tup
             flags = memory.memoryTypes[index].propertyFlags
             if allowed >> index & 1 and flags & wanted == wanted:
                 return index, flags
-    raise OutOfMemoryError("The device has no type of memory that can hold a buffer.")
+    raise OutOfMemoryError("The device has no type of memory that can hold it.")

@@ -40,13 +40,13 @@ class PhysicalDevice:
         lib.vkGetPhysicalDeviceProperties2(self.handle, chain(head, struct))
         return struct
 
-    def has_exact_bounds_checks(self) -> bool:
-        """The feature stays off, as it would slow every pipeline. Single ones may still use it."""
+    def has_exact_bounds_checks(self) -> tuple[bool, bool]:
+        """For buffers and for images. They stay off, but single pipelines may still use them."""
         if "VK_EXT_robustness2" not in self.extensions:
-            return False
+            return False, False
         head, struct = vk.VkPhysicalDeviceFeatures2(), vk.VkPhysicalDeviceRobustness2FeaturesEXT()
         lib.vkGetPhysicalDeviceFeatures2(self.handle, chain(head, struct))
-        return bool(struct.robustBufferAccess2)
+        return bool(struct.robustBufferAccess2), bool(struct.robustImageAccess2)
 
     def compute_queue_family(self) -> int | None:
         families = listed(

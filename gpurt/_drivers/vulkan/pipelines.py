@@ -1,6 +1,5 @@
 """Compute pipelines, and the driver's cache of their machine code on disk."""
 
-import struct
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,14 +8,15 @@ from gpurt._compiler.spirv import with_defaults
 from gpurt._core import cache
 from gpurt._core.spec import round_up
 from gpurt._drivers.vulkan.api import NULL, chain, check, ffi, lib, vk
+from gpurt._drivers.vulkan.descriptors import Descriptors
 from gpurt._drivers.vulkan.logical import LogicalDevice
 
 _COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
-_STORAGE = vk.VK_DESCRIPTOR_TYPE_STORAGE_BUFFER
 _REQUIRE_FULL_SUBGROUPS = 2  # The `vulkan` package lacks this stage flag.
 # Where a stray write may land. A buffer holds other tensors too, so the first is the one to have.
 _WITHIN_BINDING = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_2_EXT
 _WITHIN_BUFFER = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
+_WITHIN_IMAGE = vk.VK_PIPELINE_ROBUSTNESS_IMAGE_BEHAVIOR_ROBUST_IMAGE_ACCESS_2_EXT
 
 
 class PipelineCache:
@@ -52,47 +52,18 @@ class Pipeline:
         constants: Mapping[int, int],
         robust: bool,
     ) -> None:
-        numbers = [binding.binding for binding in shader.reflection.bindings]
-        self.pushes_descriptors = 0 < len(numbers) <= device.max_pushed_descriptors
-        # A VkDescriptorBufferInfo for each binding, as the update template reads them.
-        self.descriptors = struct.Struct("3Q" * len(numbers))
-        self.set_layout = self._create_set_layout(device, numbers)
+        self.descriptors = descriptors = Descriptors(device, shader)
         self.layout = self._create_layout(device, shader.reflection.push_bytes)
-        self.template = self._create_template(device, numbers) if numbers else None
+        self.template = descriptors.count and descriptors.create_template(device, self.layout)
         self.handle = self._compile(device, machine_code, shader, constants, robust)
-
-    def _create_set_layout(self, device: LogicalDevice, numbers: list[int]) -> Any:
-        pushed = vk.VK_DESCRIPTOR_SET_LAYOUT_CREATE_PUSH_DESCRIPTOR_BIT_KHR
-        bindings = [vk.VkDescriptorSetLayoutBinding(n, _STORAGE, 1, _COMPUTE) for n in numbers]
-        info = vk.VkDescriptorSetLayoutCreateInfo(
-            flags=pushed if self.pushes_descriptors else 0, pBindings=bindings
-        )
-        return device.create(self, "DescriptorSetLayout", info)
 
     def _create_layout(self, device: LogicalDevice, push_bytes: int) -> Any:
         size = round_up(push_bytes, 4)
         info = vk.VkPipelineLayoutCreateInfo(
-            pSetLayouts=[self.set_layout],
+            pSetLayouts=[self.descriptors.set_layout],
             pPushConstantRanges=[vk.VkPushConstantRange(_COMPUTE, 0, size)] if size else [],
         )
         return device.create(self, "PipelineLayout", info)
-
-    def _create_template(self, device: LogicalDevice, numbers: list[int]) -> Any:
-        stride = ffi.sizeof("VkDescriptorBufferInfo")
-        entries = [
-            vk.VkDescriptorUpdateTemplateEntry(number, 0, 1, _STORAGE, i * stride, stride)
-            for i, number in enumerate(numbers)
-        ]
-        info = vk.VkDescriptorUpdateTemplateCreateInfo(
-            pDescriptorUpdateEntries=entries,
-            templateType=vk.VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_PUSH_DESCRIPTORS_KHR
-            if self.pushes_descriptors
-            else vk.VK_DESCRIPTOR_UPDATE_TEMPLATE_TYPE_DESCRIPTOR_SET,
-            descriptorSetLayout=self.set_layout,
-            pipelineBindPoint=vk.VK_PIPELINE_BIND_POINT_COMPUTE,
-            pipelineLayout=self.layout,
-        )
-        return device.create(self, "DescriptorUpdateTemplate", info)
 
     def _compile(
         self,
@@ -124,9 +95,7 @@ class Pipeline:
             pinned = vk.VkPipelineShaderStageRequiredSubgroupSizeCreateInfo
             options.append(pinned(requiredSubgroupSize=size))
         if robust and "pipelineRobustness" in device.physical.features:
-            exact = device.physical.has_exact_bounds_checks()
-            contained = _WITHIN_BINDING if exact else _WITHIN_BUFFER
-            options.append(vk.VkPipelineRobustnessCreateInfoEXT(storageBuffers=contained))
+            options.append(_robustness(device))
         chain(stage, *options)
 
         info = vk.VkComputePipelineCreateInfo(stage=stage, layout=self.layout)
@@ -137,3 +106,11 @@ class Pipeline:
         device.destroy(module)
         check(result, f"vkCreateComputePipelines for {shader.name}")
         return device.adopt(self, "vkDestroyPipeline", handle[0])
+
+
+def _robustness(device: LogicalDevice) -> Any:
+    exact_buffers, exact_images = device.physical.has_exact_bounds_checks()
+    buffers = _WITHIN_BINDING if exact_buffers else _WITHIN_BUFFER
+    return vk.VkPipelineRobustnessCreateInfoEXT(
+        storageBuffers=buffers, uniformBuffers=buffers, images=_WITHIN_IMAGE if exact_images else 0
+    )
