@@ -1,5 +1,6 @@
 """Turns what callers pass (tensors, numbers, arrays and lists) into tensors."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from gpurt._api.execute import apply
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
-from gpurt._core.dtypes import DType, as_dtype, float16, float32, require_float
+from gpurt._core.dtypes import DType, as_dtype, float32, require_float, result_type
 from gpurt._core.errors import ArgumentError
 from gpurt._ops.copying import COPY
 from gpurt._runtime.context import Context
@@ -71,34 +72,53 @@ def converted(op: str, x: Tensor, dtype: DType) -> Tensor:
     return apply(COPY, x, dtype=dtype, order=x._spec.memory_order())
 
 
-def promoted(op: str, *values: Any) -> tuple[Tensor, ...]:
-    """Float tensors of one dtype. As in NumPy, only Python's numbers adapt to the others."""
-    first = values[0]
-    if all(type(x) is Tensor and x._spec.dtype is first._spec.dtype for x in values):
-        require_float(op, first._spec.dtype)
+def described(op: str, values: Sequence[Any]) -> tuple[Context, list[Any], list[DType | float]]:
+    """The values' device; each as a tensor, an array or a number; and how each is promoted."""
+    context, operands, kinds = None, [], list[DType | float]()
+    for x in values:
+        if isinstance(x, Tensor):
+            context = context or x._storage.context
+            kinds.append(x._spec.dtype)
+        elif type(x) in (bool, int, float):
+            kinds.append(x)  # As in NumPy, only Python's numbers adapt to the others.
+        else:
+            host, dtype = host_array(op, x, float32 if isinstance(x, float) else None)
+            x = host if host.ndim else host.item()
+            kinds.append(dtype)
+        operands.append(x)
+    return context or open_context(), operands, kinds
+
+
+def as_operands(
+    op: str, values: Sequence[Any], context: Context, dtype: DType, *, mixed: bool = False
+) -> tuple[Tensor, ...]:
+    """If `mixed`, integer tensors keep their dtypes, as shaders widen them while they load."""
+    kept = Tensor if mixed and dtype.kind != "f" else ()
+    return tuple([x if isinstance(x, kept) else as_operand(op, x, context, dtype) for x in values])
+
+
+def unified(op: str, *values: Any) -> tuple[Tensor, ...]:
+    """Tensors of the promoted dtype, for reading only."""
+    if share_dtype(values):
         return values
-    given = [x for x in values if isinstance(x, Tensor)]
-    if not given and all(host_array(op, x, float32)[0].dtype.kind != "f" for x in values):
-        require_float(op, np.asarray(first).dtype)  # NumPy's answer would be exact integers.
-    context = given[0]._storage.context if given else open_context()
-    values = tuple(
-        x
-        if isinstance(x, (Tensor, *_NUMBERS))
-        else upload(
-            context, *host_array(op, x, None if hasattr(x, "dtype") else float32), constant=True
-        )
-        for x in values
-    )
-    dtypes = [x.dtype for x in values if isinstance(x, Tensor)]
-    for dtype in dtypes:
-        require_float(op, dtype)
-    dtypes += [
-        float16 if np.can_cast(x.dtype, float16) else float32
-        for x in values
-        if isinstance(x, np.generic)
-    ]
-    widest = max(dtypes, key=lambda dtype: dtype.itemsize, default=float32)
-    return tuple(as_operand(op, x, context, widest) for x in values)
+    context, operands, kinds = described(op, values)
+    return as_operands(op, operands, context, result_type(op, *kinds))
+
+
+def promoted(op: str, *values: Any) -> tuple[Tensor, ...]:
+    """As `unified`, for ops that take floats alone."""
+    for x in values:
+        if isinstance(x, Tensor):
+            require_float(op, x._spec.dtype)
+    tensors = unified(op, *values)
+    require_float(op, tensors[0]._spec.dtype)
+    return tensors
+
+
+def share_dtype(values: Sequence[Any]) -> bool:
+    """Whether all are tensors of one dtype, which most calls are."""
+    first = values[0]
+    return all(type(x) is Tensor and x._spec.dtype is first._spec.dtype for x in values)
 
 
 def require_tensor(op: str, x: object) -> None:

@@ -11,11 +11,11 @@ _ADJACENT, _REPEATED, _SCATTERED = range(3)
 
 
 def dispatch_map(
-    plan: Plan, macros: Sequence[str], out: Operand, inputs: Sequence[Operand]
+    plan: Plan, macros: Sequence[str], out: Operand, inputs: Sequence[Operand], **constants: int
 ) -> None:
     operands, order = (out, *inputs), out.spec.memory_order()
     specs = merge_axes([o.spec.broadcast(out.spec.shape).permute(order) for o in operands])
-    dispatch_views(plan, macros, operands, specs)
+    dispatch_views(plan, macros, operands, specs, **constants)
 
 
 def dispatch_views(
@@ -24,6 +24,7 @@ def dispatch_views(
     operands: Sequence[Operand],
     specs: Sequence[Spec],
     unpadded: int | None = None,
+    **constants: int,
 ) -> None:
     for part in _within_rank(specs):
         shape, count = part[0].shape, part[0].size
@@ -45,6 +46,7 @@ def dispatch_views(
             operands,
             workgroups=ceil_div(count, 4 * quads_each * plan.threads),
             constants={
+                **constants,
                 "RANK": len(shape),
                 "QUADS_EACH": quads_each,
                 "Y_ACCESS": accesses[0],

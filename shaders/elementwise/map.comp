@@ -5,8 +5,12 @@
 #include "lib/grid.glsl"
 #include "lib/buffers.glsl"
 #include "lib/values.glsl"
-{% set result = "INT" if gives_bool else to[3:] if to else type %}
-{% set sources = [type] + ["FP32" if op in ("SCALE", "SCALE_SHIFT") else type] * (arity - 1) %}
+#include "lib/math/generic.glsl"
+#include "lib/math/integer_arithmetic.glsl"
+#include "lib/math/remainder.glsl"
+{% set converts = op and op.startswith("TO_") %}
+{% set result = "INT" if gives_bool else op[3:] if converts else type %}
+{% set sources = [type] * arity + ["FP32"] * parameters %}
 
 // How an operand's next four elements lie in memory.
 const uint ADJACENT = 0, REPEATED = 1, SCATTERED = 2;
@@ -25,8 +29,8 @@ GR_INPUT(${loop.index}, x${loop.index0}, ${source})
 layout(push_constant) uniform Params {
     uint count;
     uint sizes[MAX_RANK - 1];
-    uint offsets[${arity + 1}];
-    int strides[${arity + 1} * MAX_RANK];
+    uint offsets[${sources | length + 1}];
+    int strides[${sources | length + 1} * MAX_RANK];
 #ifdef PAD
     uint unpadded;
 #endif
@@ -54,7 +58,7 @@ ${result}_VALUES evaluate(uint first, bool whole) {
 {% endfor %}
 {% if op == "PAD" %}
     return gr_select(lessThan(elements % p.sizes[0], uvec4(p.unpadded)), x0, ${type}_ZERO);
-{% elif not op %}
+{% elif converts or not op %}
     return ${result}_from(x0);
 {% else %}
     return ${result}_from(gr_${op | lower}({% for _ in sources %}x${loop.index0}${"" if loop.last else ", "}{% endfor %}));

@@ -15,13 +15,38 @@ bvec4 gr_is_normal(vec4 x) { return lessThan(gr_magnitude(x) - 0x800000u, uvec4(
 bvec4 gr_is_zero(vec4 x) { return equal(gr_magnitude(x), uvec4(0)); }
 // Below zero, which neither -0 nor a NaN is.
 bvec4 gr_is_negative(vec4 x) { return lessThan(floatBitsToUint(x) - 0x80000001u, uvec4(0x7f800000u)); }
+bvec4 gr_signbit(vec4 x) { return lessThan(floatBitsToInt(x), ivec4(0)); }
+// Whether |x| < limit, and whether low <= |x| < high. Neither holds for NaN.
+bvec4 gr_below(vec4 x, float limit) { return lessThan(gr_magnitude(x), uvec4(floatBitsToUint(limit))); }
+bvec4 gr_within(vec4 x, float low, float high) {
+    return lessThan(gr_magnitude(x) - floatBitsToUint(low), uvec4(floatBitsToUint(high) - floatBitsToUint(low)));
+}
+
+bvec4 gr_and(bvec4 a, bvec4 b) { return mix(bvec4(false), b, a); }
+bvec4 gr_or(bvec4 a, bvec4 b) { return mix(b, bvec4(true), a); }
+
+// Integers in the order of the floats, NaN aside, so that denormals compare rightly too.
+ivec4 gr_ordinal(vec4 x) {
+    ivec4 size = ivec4(gr_magnitude(x));
+    return mix(size, -size, gr_signbit(x));
+}
+bvec4 gr_neither_nan(vec4 a, vec4 b) {
+    return lessThanEqual(max(gr_magnitude(a), gr_magnitude(b)), uvec4(0x7f800000u));
+}
+bvec4 gr_equal(vec4 a, vec4 b) { return gr_and(gr_neither_nan(a, b), equal(gr_ordinal(a), gr_ordinal(b))); }
+bvec4 gr_less(vec4 a, vec4 b) { return gr_and(gr_neither_nan(a, b), lessThan(gr_ordinal(a), gr_ordinal(b))); }
 
 vec4 gr_add(vec4 a, vec4 b) { return a + b; }
 vec4 gr_sub(vec4 a, vec4 b) { return a - b; }
 vec4 gr_mul(vec4 a, vec4 b) { return a * b; }
 vec4 gr_neg(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) ^ 0x80000000u); }
 vec4 gr_abs(vec4 x) { return uintBitsToFloat(gr_magnitude(x)); }
+vec4 gr_copysign(vec4 x, vec4 sign) { return uintBitsToFloat(gr_magnitude(x) | (floatBitsToUint(sign) & 0x80000000u)); }
+vec4 gr_sign(vec4 x) { return mix(mix(gr_copysign(vec4(1), x), vec4(0), gr_is_zero(x)), x, gr_is_nan(x)); }
+// The leading 12 bits. A product of such halves is exact, whether or not `fma` is fused.
+vec4 gr_upper_half(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
 vec4 gr_relu(vec4 x) { return mix(x, vec4(0), gr_is_negative(x)); }
+vec4 gr_relu6(vec4 x) { return mix(clamp(x, 0.0, 6.0), x, gr_is_nan(x)); }
 vec4 gr_scale(vec4 x, vec4 scale) { return x * scale; }
 vec4 gr_scale_shift(vec4 x, vec4 scale, vec4 shift) { return fma(x, scale, shift); }
 
