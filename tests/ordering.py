@@ -1,8 +1,30 @@
-"""Inputs that are hard to put in order, and references in NumPy for what it lacks."""
+"""Inputs that are hard to put in order, references for what NumPy lacks, and device limits."""
+
+from dataclasses import replace
 
 import numpy as np
+import pytest
 
+from gpurt._ops.plan import Plan
+from gpurt._ops.program import prepare
 from tests.support import random_bits
+
+# Shapes, each with an axis: short and long lines, few and many, innermost and not.
+LINES = [
+    ((1,), 0),
+    ((4096,), 0),
+    ((300_007,), 0),
+    ((1031, 3), 1),
+    ((517, 7), 1),
+    ((67, 128), 1),
+    ((37, 1001), 1),
+    ((3, 50_001), 1),
+    ((40_003, 2), 0),
+    ((9001, 37), 0),
+    ((3001, 64), 0),
+    ((2, 9001), 0),
+    ((5, 1201, 6), 1),
+]
 
 
 def crowded(rng, shape, dtype):
@@ -17,6 +39,13 @@ def crowded(rng, shape, dtype):
     return np.asarray(pool[rng.integers(pool.size, size=shape)])
 
 
+def exact_factors(rng, shape, dtype):
+    """Floats whose running products along axis 0 are exact, in any order, and stay near 1."""
+    factors = rng.choice([-1, 1], shape) * 2.0 ** np.diff(rng.integers(-3, 4, shape), axis=0, prepend=0)
+    factors[0] *= rng.uniform(1, 2, shape[1:])
+    return factors.astype(dtype)
+
+
 def stable_order(x, axis=-1, descending=False):
     if not descending:
         return np.argsort(x, axis, stable=True)
@@ -26,3 +55,20 @@ def stable_order(x, axis=-1, descending=False):
 def topk(x, k, axis=-1, largest=True):
     indices = np.take(stable_order(x, axis, largest), np.arange(k), axis)
     return np.take_along_axis(x, indices, axis), indices
+
+
+@pytest.fixture(params=["own", "large", "least"])
+def limits(request, vulkan_device, monkeypatch):
+    """Lowers ops for the device itself, for a large GPU, and for the least that Vulkan allows."""
+    changes = {
+        "own": {},
+        "large": {"compute_units": 132},
+        "least": {"compute_units": 1, "max_invocations": 128, "max_shared_bytes": 16384},
+    }[request.param]
+    init = Plan.__init__
+    monkeypatch.setattr(
+        Plan, "__init__", lambda plan, op, caps, *rest: init(plan, op, replace(caps, **changes), *rest)
+    )
+    prepare.cache_clear()
+    yield
+    prepare.cache_clear()

@@ -1,19 +1,22 @@
-"""Running sums and products. Floats accumulate in float32, and integers exactly."""
+"""Running sums, products and differences. Floats accumulate in float32, and integers exactly."""
+
+from typing import Any
 
 from numpy.typing import DTypeLike
 
 from gpurt._api.execute import apply
-from gpurt._api.manipulation import reshape
+from gpurt._api.joining import concat
+from gpurt._api.manipulation import broadcast_to, ravel
 from gpurt._api.operands import converted, unified
 from gpurt._api.statistics import total_dtype
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import as_dtype, bool_, uint32
-from gpurt._core.errors import ArgumentError
-from gpurt._core.shapes import as_axes, integer
+from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._core.shapes import as_axis, integer
 from gpurt._ops.plan import Op
 from gpurt._ops.scanning import CUMULATIVE_PROD, CUMULATIVE_SUM
 
-__all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum"]
+__all__ = ["cumprod", "cumsum", "cumulative_prod", "cumulative_sum", "diff"]
 
 
 def cumulative_sum(
@@ -48,12 +51,43 @@ def cumprod(x: Tensor, /, axis: int | None = None, dtype: DTypeLike | None = Non
     return cumulative_prod(*along("cumprod", x, axis), dtype=dtype)
 
 
+def diff(
+    x: Tensor, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None
+) -> Tensor:
+    """The `n`-th differences. Those of bools tell where neighbours differ."""
+    (x,) = unified("diff", x)
+    n, axis = integer("diff", "n", n), as_axis("diff", axis, x.ndim)
+    if n < 0:
+        raise ArgumentError(f"diff: n cannot be negative, but got {n}.")
+    if not n:
+        return x.copy()
+    if prepend is not None or append is not None:
+        parts = unified("diff", *(part for part in (prepend, x, append) if part is not None))
+        x = concat([_end_for(x, axis, part) for part in parts], axis)
+    before = (slice(None),) * axis
+    for _ in range(min(n, x.shape[axis] + 1)):
+        later, earlier = x[*before, 1:], x[*before, :-1]
+        x = later != earlier if x.dtype == bool_ else later - earlier
+    return x
+
+
 def along(op: str, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
     """A tensor and one of its axes. It is flattened if no axis is named, or if it has none."""
     (x,) = unified(op, x)
     if axis is None or not x.ndim:
-        x = reshape(x, -1)
-    return x, 0 if axis is None else as_axes(op, integer(op, "axis", axis), x.ndim)[0]
+        x = ravel(x)
+    return x, 0 if axis is None else as_axis(op, axis, x.ndim)
+
+
+def _end_for(x: Tensor, axis: int, part: Tensor) -> Tensor:
+    """`part`, ready to be joined to `x`."""
+    shape = (*x.shape[:axis], part.shape[axis] if part.ndim == x.ndim else 1, *x.shape[axis + 1 :])
+    if part.ndim and part.shape != shape:
+        raise ShapeError(
+            f"diff: prepend and append must be numbers, or match shape {x.shape} on every axis "
+            f"but {axis}, but one has shape {part.shape}."
+        )
+    return broadcast_to(part, shape)
 
 
 def _scan(op: Op, x: Tensor, axis: int | None, dtype: DTypeLike | None, initial: bool) -> Tensor:

@@ -1,19 +1,21 @@
 """Positions of extremes, of true elements, and in sorted tensors. All are int64."""
 
 from math import prod
+from typing import Any, Literal
 
 from gpurt._api.cumulative import along, cumulative_sum
 from gpurt._api.execute import apply
-from gpurt._api.manipulation import reshape, squeeze
+from gpurt._api.joining import stack
+from gpurt._api.manipulation import ravel, reshape, squeeze
 from gpurt._api.operands import converted, unified
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import bool_, uint32
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._graph.capture import active_recorder
 from gpurt._ops.plan import Op
-from gpurt._ops.searching import ARGMAX, ARGMIN, COORDINATES
+from gpurt._ops.searching import ARGMAX, ARGMIN, COORDINATES, SEARCH_SORTED
 
-__all__ = ["argmax", "argmin", "flatnonzero", "nonzero"]
+__all__ = ["argmax", "argmin", "argwhere", "flatnonzero", "nonzero", "searchsorted"]
 
 
 def argmax(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
@@ -38,6 +40,32 @@ def flatnonzero(x: Tensor, /) -> Tensor:
     return _coordinates("flatnonzero", along("flatnonzero", x, None)[0])[0]
 
 
+def argwhere(x: Tensor, /) -> Tensor:
+    """A row of coordinates for each nonzero element."""
+    (x,) = unified("argwhere", x)
+    return stack(_coordinates("argwhere", x if x.ndim else x[None]), axis=1)[:, : x.ndim]
+
+
+def searchsorted(
+    x1: Tensor, x2: Any, /, side: Literal["left", "right"] = "left", sorter: Any = None
+) -> Tensor:
+    """Where in the ascending `x1`, or `x1[sorter]`, each of `x2` belongs. NaNs come last."""
+    if side not in ("left", "right"):
+        raise ArgumentError(f"searchsorted: side must be 'left' or 'right', but got {side!r}.")
+    x1, x2 = unified("searchsorted", x1, x2)
+    if x1.ndim != 1:
+        raise ShapeError(f"searchsorted: x1 must have one axis, but has shape {x1.shape}.")
+    if sorter is not None:
+        (order,) = unified("searchsorted", sorter)
+        if order.shape != x1.shape or order.dtype.kind not in "iu":
+            raise ArgumentError(
+                f"searchsorted: sorter must be integers in the shape of x1, {x1.shape}, but is "
+                f"{order.dtype} of shape {order.shape}."
+            )
+        x1 = x1[sorter]
+    return apply(SEARCH_SORTED, x1, x2, after_equals=side == "right")
+
+
 def require_eager(op: str) -> None:
     if active_recorder():
         raise ArgumentError(
@@ -60,7 +88,7 @@ def _extreme(op: Op, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
 
 def _coordinates(op: str, x: Tensor) -> tuple[Tensor, ...]:
     require_eager(op)
-    counts = cumulative_sum(reshape(converted(op, x, bool_), -1), dtype=uint32)
+    counts = cumulative_sum(ravel(converted(op, x, bool_)), dtype=uint32)
     found = int(counts[-1]) if x.size else 0
     return tuple(
         apply(COORDINATES, counts, found=found, stride=prod(x.shape[axis + 1 :]), size=size)

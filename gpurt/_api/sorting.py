@@ -1,17 +1,22 @@
 """Sorts. All are stable, -0 equals 0, and NaN counts as larger than any number."""
 
+from math import prod
 from typing import NamedTuple
 
 from gpurt._api.cumulative import along
 from gpurt._api.execute import apply_into, new_tensor
-from gpurt._api.tensor import Tensor
+from gpurt._api.logic import where
+from gpurt._api.manipulation import expand_dims, permute_dims, reshape
+from gpurt._api.operands import unified
+from gpurt._api.statistics import mean
+from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.dtypes import int64
 from gpurt._core.errors import ShapeError
-from gpurt._core.shapes import integer
+from gpurt._core.shapes import as_axes, integer
 from gpurt._core.spec import dense
 from gpurt._ops.sorting import SORT
 
-__all__ = ["argsort", "sort", "topk"]
+__all__ = ["argsort", "median", "sort", "topk"]
 
 
 class TopK(NamedTuple):
@@ -35,6 +40,21 @@ def argsort(
 def topk(x: Tensor, /, k: int, axis: int | None = -1, *, largest: bool = True) -> TopK:
     """The `k` largest elements, largest first, or the smallest, smallest first."""
     return TopK(*_first("topk", x, integer("topk", "k", k), axis, largest, indexed=True))
+
+
+def median(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """As NumPy's: the mean of the middle one or two, or NaN where there is a NaN."""
+    (x,) = unified("median", x)
+    axes = tuple(range(x.ndim)) if axis is None else as_axes("median", axis, x.ndim)
+    others = tuple(other for other in range(x.ndim) if other not in axes)
+    size = prod(x.shape[at] for at in axes)
+    rows = reshape(permute_dims(x, others + axes), (*(x.shape[at] for at in others), size))
+    ordered = sort(rows)
+    middle = mean(ordered[..., (size - 1) // 2 : size // 2 + 1], -1)
+    if size and x.dtype.kind == "f":
+        last = ordered[..., -1]
+        middle = where(last != last, last, middle)
+    return expand_dims(middle, axes) if keepdims else middle
 
 
 def _first(

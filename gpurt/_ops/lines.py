@@ -35,7 +35,7 @@ def as_lines(plan: Plan, x: Operand, axis: int) -> Operand:
     return reshaped(plan, x, (prod(shape[:at]), shape[at], prod(shape[at + 1 :])))
 
 
-def choose_walk(plan: Plan, shape: Shape, most_steps: int = 4) -> Walk:
+def choose_walk(plan: Plan, shape: Shape, *, most_steps: int = 4, may_chunk: bool = True) -> Walk:
     outer, size, inner = shape
     along = inner < 4 <= size
     quad_length, teams = (4, outer * inner) if along else (1, ceil_div(outer * inner, 4))
@@ -45,11 +45,11 @@ def choose_walk(plan: Plan, shape: Shape, most_steps: int = 4) -> Walk:
     # Invocations per line: enough to fill the device, and to read neighbouring addresses together.
     wanted = max(ceil_div(1024 * plan.caps.compute_units, teams), 32 if along else 1)
     wanted = max(min(wanted, shares), ceil_div(shares, _MOST_ROUNDS))
-    side_by_side = 1 if along else min(power_of_two(ceil_div(inner, 4)), 8)
+    side_by_side = min(power_of_two(ceil_div(inner, 4)), 8) if may_chunk else 1
     team = min(power_of_two(wanted), plan.threads // side_by_side)
 
     rounds = ceil_div(shares, team)
-    if wanted >= 2 * team and rounds > _ROUNDS_WORTH_A_PASS:
+    if may_chunk and wanted >= 2 * team and rounds > _ROUNDS_WORTH_A_PASS:
         rounds = ceil_div(shares, 4 * wanted)  # Many small workgroups end more evenly.
     chunk_size = rounds * team * steps * quad_length if size else 0
     return Walk(shape, along, steps, team, chunk_size, ceil_div(size, chunk_size) if size else 1)

@@ -8,7 +8,7 @@ from functools import partial
 
 from gpurt._core.dtypes import DType, float32, int64
 from gpurt._core.spec import Spec, dense
-from gpurt._ops.lines import as_lines, choose_walk, dispatch_walk
+from gpurt._ops.lines import Walk, as_lines, choose_walk, dispatch_walk
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
 _TEMPLATE = "ordering/scan.comp"
@@ -23,31 +23,26 @@ def _infer(x: Spec, *, axis: int, dtype: DType, initial: bool) -> Spec:
 def _lower(
     op: str, plan: Plan, out: Operand, x: Operand, *, axis: int, dtype: DType, initial: bool
 ) -> None:
-    _scan(plan, op, type_macro(dtype), out, as_lines(plan, x, axis), initial)
-
-
-def _scan(plan: Plan, op: str, type_: str, y: Operand, x: Operand, initial: bool) -> None:
+    x, type_ = as_lines(plan, x, axis), type_macro(dtype)
     outer, size, inner = x.spec.shape
     # Stores that are not whole quads coalesce only if each invocation's share is short.
     ragged_rows = inner < 4 and (inner > 1 or initial or (outer > 1 and size % 4 > 0))
     walk = choose_walk(plan, x.spec.shape, most_steps=1 if ragged_rows else 4)
-    carries = x  # Not read if a line is one chunk.
-    if walk.chunks > 1:
-        running_type, running_dtype = _running(op, type_, y.spec.dtype)
-        all_but_last = walk._replace(chunks=walk.chunks - 1)
-        totals, carries = (
-            plan.temporary(dense(all_but_last.per_chunk, running_dtype)) for _ in range(2)
-        )
-        dispatch_walk(plan, _TEMPLATE, (op, "TOTALS", type_), (totals, x), all_but_last, {})
-        _scan(plan, op, running_type, carries, totals, initial=False)
-    dispatch_walk(plan, _TEMPLATE, (op, type_), (y, x, carries), walk, {"INITIAL": initial})
+    carries = _carries(plan, op, x, walk, dtype) if walk.chunks > 1 else x  # Else not read.
+    dispatch_walk(plan, _TEMPLATE, (op, type_), (out, x, carries), walk, {"INITIAL": initial})
 
 
-def _running(op: str, type_: str, dtype: DType) -> tuple[str, DType]:
-    """The type in which totals are kept, and a dtype of its size."""
-    if dtype.kind != "f":
-        return type_, dtype
-    return ("SCALED", int64) if op == "PROD" else ("FP32", float32)
+def _carries(plan: Plan, op: str, x: Operand, walk: Walk, dtype: DType) -> Operand:
+    """What each line has come to by the end of each chunk but its last."""
+    running = type_ = type_macro(dtype)
+    if dtype.kind == "f":
+        running, dtype = ("SCALED", int64) if op == "PROD" else ("FP32", float32)
+    walk = walk._replace(chunks=walk.chunks - 1)
+    totals, carries = (plan.temporary(dense(walk.per_chunk, dtype)) for _ in range(2))
+    dispatch_walk(plan, _TEMPLATE, (op, "TOTALS", type_), (totals, x), walk, {})
+    whole = choose_walk(plan, walk.per_chunk, may_chunk=False)
+    dispatch_walk(plan, _TEMPLATE, (op, running), (carries, totals, totals), whole, {"INITIAL": 0})
+    return carries
 
 
 CUMULATIVE_SUM = Op("cumulative_sum", _infer, partial(_lower, "SUM"))

@@ -7,7 +7,7 @@ import numpy as np
 import gpurt
 from tests import ordering
 from tests.ordering import crowded
-from tests.support import DTYPES, assert_identical, assert_rounded, assert_sums, in_float64, run
+from tests.support import DTYPES, assert_identical, assert_sums, run
 
 SCANNED = DTYPES | {"INT": "int32", "INT64": "int64", "SCALED": "float32"}
 KEYED = {"INT": "float32", "INT64": "int64"}
@@ -16,8 +16,6 @@ KEYED = {"INT": "float32", "INT64": "int64"}
 def scan(rng, op, type, stage=None):
     name, dtype = {"SUM": "cumsum", "PROD": "cumprod"}[op], SCANNED[type]
     shape = (100_003,) if stage or type == "SCALED" else (7, 37)
-    if (type, stage) == ("SCALED", "TOTALS"):
-        shape = (30_001, 32)  # Its totals are themselves too many for one pass.
     function = partial(getattr(gpurt, name), axis=0, dtype=dtype)
     reference = partial(getattr(np, name), axis=0)
     if type.startswith("INT"):
@@ -27,8 +25,8 @@ def scan(rng, op, type, stage=None):
         x = rng.standard_normal(shape).astype(dtype)
         assert_sums(run(function, x), reference, x)
     else:
-        x = (rng.choice([-1, 1], shape) * np.exp(rng.normal(0, 0.003, shape))).astype(dtype)
-        assert_rounded(run(function, x), in_float64(reference, x), dtype, ulps=8 + len(x) ** 0.5)
+        x = ordering.exact_factors(rng, shape, dtype)
+        assert_identical(run(function, x), reference(x))
 
 
 def compact(rng):
