@@ -98,3 +98,28 @@ def relu(x):
 def softmax(x, dim=-1):
     weights = np.exp(x - x.max(dim, keepdims=True, initial=-np.inf))
     return weights / weights.sum(dim, keepdims=True)
+
+
+def log_softmax(x, dim=-1):
+    centred = x - x.max(dim, keepdims=True, initial=-np.inf)
+    return centred - np.log(np.exp(centred).sum(dim, keepdims=True))
+
+
+def _last_axes(shape):
+    return tuple(range(-np.size(shape), 0))
+
+
+def rms_norm(x, normalized_shape, weight=None, eps=2.0**-23):
+    y = x / np.sqrt(np.mean(x * x, _last_axes(normalized_shape), keepdims=True) + eps)
+    return y if weight is None else y * weight
+
+
+def layer_norm(x, normalized_shape, weight=None, bias=0, eps=1e-5):
+    centred = x - x.mean(_last_axes(normalized_shape), keepdims=True)
+    return rms_norm(centred, normalized_shape, weight, eps) + bias
+
+
+def group_norm(x, num_groups, weight=1, bias=0, eps=1e-5):
+    groups = x.reshape(len(x), num_groups, -1)
+    y = layer_norm(groups, groups.shape[-1], eps=eps).reshape(x.shape)
+    return np.moveaxis(np.moveaxis(y, 1, -1) * weight + bias, -1, 1)

@@ -1,40 +1,45 @@
-"""Reductions. They accumulate in float32 whatever the dtype."""
+"""Reductions. Floats accumulate in float32, and integers exactly, until they wrap around."""
 
 import builtins
 import math
 
 from numpy.typing import DTypeLike
 
-from gpurt._api.arithmetic import sqrt, square
 from gpurt._api.execute import apply
 from gpurt._api.manipulation import squeeze
-from gpurt._api.operands import converted, promoted
+from gpurt._api.operands import converted, unified
 from gpurt._api.tensor import Axis, Tensor
-from gpurt._core.dtypes import as_dtype, float32
+from gpurt._core.dtypes import DType, as_dtype, bool_, float32, int64, uint64
+from gpurt._core.errors import ArgumentError
 from gpurt._core.shapes import as_axes, non_negative
 from gpurt._core.spec import Shape
 from gpurt._ops import reduction
+from gpurt._ops.elementwise import SQRT
 from gpurt._ops.plan import Op
 
-__all__ = ["max", "mean", "min", "prod", "std", "sum", "var"]
+__all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "prod", "std", "sum", "var"]
 
 
 def sum(
     x: Tensor, /, axis: Axis = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
-    return _reduce(reduction.SUM, x, axis, keepdims, dtype)
+    return _accumulate(reduction.SUM, reduction.ANY, x, axis, dtype, keepdims)
 
 
 def prod(
     x: Tensor, /, axis: Axis = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
-    return _reduce(reduction.PROD, x, axis, keepdims, dtype)
+    return _accumulate(reduction.PROD, reduction.ALL, x, axis, dtype, keepdims)
 
 
 def mean(
     x: Tensor, /, axis: Axis = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
 ) -> Tensor:
-    return _reduce(reduction.MEAN, x, axis, keepdims, dtype)
+    x, axes = _floats("mean", x, axis)
+    wanted = x.dtype if dtype is None else as_dtype("mean", dtype)
+    stored = wanted if wanted.kind == "f" else float32
+    result = apply(reduction.MEAN, x, axes=axes, dtype=stored, divisor=_count(x, axes))
+    return _shaped(converted("mean", result, wanted), axes, keepdims)
 
 
 def max(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
@@ -45,36 +50,104 @@ def min(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
     return _reduce(reduction.MIN, x, axis, keepdims)
 
 
+def all(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    return _reduce(reduction.ALL, _truth("all", x), axis, keepdims)
+
+
+def any(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    return _reduce(reduction.ANY, _truth("any", x), axis, keepdims)
+
+
+def count_nonzero(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    x, axes = _operand("count_nonzero", x, axis)
+    return sum(_truth("count_nonzero", x), axes, keepdims=keepdims)
+
+
 def var(
-    x: Tensor, /, axis: Axis = None, *, correction: float = 0, keepdims: bool = False
+    x: Tensor,
+    /,
+    axis: Axis = None,
+    *,
+    correction: float = 0,
+    ddof: float = 0,
+    keepdims: bool = False,
 ) -> Tensor:
-    (x,) = promoted("var", x)
-    return converted("var", _variance("var", x, axis, correction, keepdims), x.dtype)
+    """`ddof` is NumPy's name for `correction`."""
+    x, axes = _floats("var", x, axis)
+    _, variance = moments(x, axes, _correction("var", correction, ddof))
+    return _shaped(converted("var", variance, x.dtype), axes, keepdims)
 
 
 def std(
-    x: Tensor, /, axis: Axis = None, *, correction: float = 0, keepdims: bool = False
+    x: Tensor,
+    /,
+    axis: Axis = None,
+    *,
+    correction: float = 0,
+    ddof: float = 0,
+    keepdims: bool = False,
 ) -> Tensor:
-    (x,) = promoted("std", x)
-    return converted("std", sqrt(_variance("std", x, axis, correction, keepdims)), x.dtype)
+    x, axes = _floats("std", x, axis)
+    _, variance = moments(x, axes, _correction("std", correction, ddof))
+    return _shaped(converted("std", apply(SQRT, variance), x.dtype), axes, keepdims)
 
 
-def _variance(op: str, x: Tensor, axis: Axis, correction: float, keepdims: bool) -> Tensor:
-    """Taken about the mean: E[x^2] - E[x]^2 would cancel."""
-    correction = non_negative(op, "correction", correction)
-    axes, x = _axes(op, x, axis), converted(op, x, float32)
-    squares = sum(square(x - mean(x, axes, keepdims=True)), axes, keepdims=keepdims)
-    return squares / builtins.max(math.prod(x.shape[a] for a in axes) - correction, 0)
+def moments(x: Tensor, axes: Shape, correction: float = 0) -> tuple[Tensor, Tensor]:
+    """The float32 mean, and the variance about it: E[x^2] - E[x]^2 would cancel."""
+    centre = mean(x, axes, dtype=float32, keepdims=True)
+    return centre, mean_square(x, centre, axes, correction)
 
 
-def _axes(op: str, x: Tensor, axis: Axis) -> Shape:
-    return tuple(range(x.ndim)) if axis is None else as_axes(op, axis, x.ndim)
+def mean_square(x: Tensor, centre: Tensor, axes: Shape, correction: float = 0) -> Tensor:
+    divisor = builtins.max(_count(x, axes) - correction, 0)
+    return apply(reduction.SQUARES, x, centre, axes=axes, dtype=float32, divisor=divisor)
 
 
-def _reduce(
-    op: Op, x: Tensor, axis: Axis, keepdims: bool, dtype: DTypeLike | None = None
+def total_dtype(dtype: DType) -> DType:
+    """What NumPy adds and multiplies a dtype's elements up in."""
+    return {"f": dtype, "u": uint64}.get(dtype.kind, int64)
+
+
+def _accumulate(
+    op: Op, of_bools: Op, x: Tensor, axis: Axis, dtype: DTypeLike | None, keepdims: bool
 ) -> Tensor:
-    (x,) = promoted(op.name, x)
-    axes = _axes(op.name, x, axis)
-    result = apply(op, x, axes=axes, dtype=x.dtype if dtype is None else as_dtype(op.name, dtype))
+    x, axes = _operand(op.name, x, axis)
+    wanted = total_dtype(x.dtype) if dtype is None else as_dtype(op.name, dtype)
+    if wanted.kind == "b":
+        return _reduce(of_bools, _truth(op.name, x), axes, keepdims)
+    if (x.dtype.kind == "f") != (wanted.kind == "f"):
+        x = converted(op.name, x, float32 if wanted.kind == "f" else wanted)
+    return _shaped(apply(op, x, axes=axes, dtype=wanted), axes, keepdims)
+
+
+def _reduce(op: Op, x: Tensor, axis: Axis, keepdims: bool) -> Tensor:
+    x, axes = _operand(op.name, x, axis)
+    return _shaped(apply(op, x, axes=axes, dtype=x.dtype), axes, keepdims)
+
+
+def _operand(op: str, x: Tensor, axis: Axis) -> tuple[Tensor, Shape]:
+    (x,) = unified(op, x)
+    return x, tuple(range(x.ndim)) if axis is None else as_axes(op, axis, x.ndim)
+
+
+def _floats(op: str, x: Tensor, axis: Axis) -> tuple[Tensor, Shape]:
+    x, axes = _operand(op, x, axis)
+    return x if x.dtype.kind == "f" else converted(op, x, float32), axes
+
+
+def _truth(op: str, x: Tensor) -> Tensor:
+    return converted(op, unified(op, x)[0], bool_)
+
+
+def _correction(op: str, correction: float, ddof: float) -> float:
+    if correction and ddof:
+        raise ArgumentError(f"{op}: correction and ddof mean the same. Pass only one.")
+    return non_negative(op, "correction", correction or ddof)
+
+
+def _count(x: Tensor, axes: Shape) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+def _shaped(result: Tensor, axes: Shape, keepdims: bool) -> Tensor:
     return result if keepdims else squeeze(result, axes)

@@ -4,6 +4,7 @@ from gpurt._core.dtypes import DType
 from gpurt._core.spec import Shape, Spec, dense, merge_axes, round_up
 from gpurt._ops.mapping import dispatch_map, dispatch_views
 from gpurt._ops.plan import Op, Operand, Plan, bits_macro, type_macro
+from gpurt._ops.transposing import as_matrices, transpose_into
 
 
 def _infer_copy(x: Spec, *, dtype: DType, order: Shape | None) -> Spec:
@@ -12,7 +13,10 @@ def _infer_copy(x: Spec, *, dtype: DType, order: Shape | None) -> Spec:
 
 def copy_into(plan: Plan, out: Operand, x: Operand, **_layout: object) -> None:
     """Broadcasts `x` into `out`, converting it as `astype` does."""
-    dispatch_map(plan, _conversion(x.spec.dtype, out.spec.dtype), out, (x,))
+    if matrices := as_matrices(out.spec, x.spec):
+        transpose_into(plan, out.view(matrices[0]), x.view(matrices[1]))
+    else:
+        dispatch_map(plan, _conversion(x.spec.dtype, out.spec.dtype), out, (x,))
 
 
 def _conversion(source: DType, target: DType) -> tuple[str, ...]:

@@ -6,12 +6,14 @@ import pytest
 import gpurt
 from tests.support import (
     FLOATS,
+    INTEGERS,
     LAYOUTS,
     assert_identical,
     assert_rounded,
     assert_sums,
     in_float64,
     normal,
+    random_bits,
     run,
 )
 
@@ -120,3 +122,60 @@ def test_numpys_functions_reduce_a_tensor_on_its_device(device, function):
     result = function(gpurt.asarray(host), axis=1, keepdims=True)
     assert result.device is device
     assert result.tolist() == function(host, axis=1, keepdims=True).tolist()
+
+
+@pytest.mark.parametrize("dtype", ["bool", *INTEGERS])
+@pytest.mark.parametrize("name", ["sum", "prod", "max", "min"])
+def test_integers_are_exact_and_widen_as_in_numpy(device, rng, name, dtype):
+    x = random_bits(rng, (5, 7, 37), dtype)
+    if name == "prod":
+        x |= True  # Even factors would soon leave only zeros.
+    got = run(lambda x: getattr(x, name)((0, 2)), x)
+    assert_identical(got, getattr(x, name)((0, 2)))
+
+
+@pytest.mark.parametrize(("shape", "axis"), CASES[-3:], ids=str)
+def test_long_integer_sums_carry(execute, rng, shape, axis):
+    x = random_bits(rng, shape, "int32")
+    assert_identical(execute(lambda x: x.sum(axis), x), x.sum(axis))
+
+
+@pytest.mark.parametrize(
+    ("source", "dtype"),
+    [
+        ("int64", "int8"),
+        ("int8", "uint32"),
+        ("int16", "float32"),
+        ("float32", "int32"),
+        ("int8", "bool"),
+    ],
+)
+def test_a_sum_in_another_dtype_converts_each_element_first(device, rng, source, dtype):
+    x = (40 * normal(rng, (7, 37))).astype(source)
+    x[3] = 0
+    assert_identical(run(lambda x: gpurt.sum(x, 1, dtype=dtype), x), x.sum(1, dtype))
+
+
+@pytest.mark.parametrize("name", ["mean", "var"])
+def test_statistics_of_integers_are_float32(device, rng, name):
+    x = random_bits(rng, (7, 37), "uint8")
+    got = run(lambda x: getattr(gpurt, name)(x, 1), x)
+    assert_rounded(got, getattr(np, name)(x, 1), "float32", ulps=8)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "float16", "int64"])
+@pytest.mark.parametrize("name", ["all", "any", "count_nonzero"])
+def test_truth(execute, rng, name, dtype):
+    x = np.zeros((4, 37), dtype)
+    x[1:3], x[2, 36], x[3, 36] = {"bool": 1, "float16": np.nan, "int64": 1 << 40}[dtype], 0, 1
+    for part in (x, x[:, :0]):
+        got = execute(lambda x: getattr(gpurt, name)(x, 1), part)
+        assert_identical(got, getattr(np, name)(part, 1))
+
+
+@pytest.mark.parametrize("layout", ["dense", "transposed", "odd_slice"])
+@pytest.mark.parametrize("axis", [(0, 2), (1, 3), (0, 1, 3), (0, 2, 4)], ids=str)
+def test_spread_over_axes_that_lie_apart(device, rng, axis, layout):
+    x = normal(rng, (3, 4, 5, 1, 7)).cumsum(1).cumsum(2)
+    got = run(partial(gpurt.var, axis=axis), x, layout=layout)
+    assert_rounded(got, in_float64(partial(np.var, axis=axis), x), "float32", ulps=8)

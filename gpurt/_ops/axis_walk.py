@@ -1,0 +1,84 @@
+"""The host's side of `lib/axis.glsl`: teams that walk the middle axis of a dense array."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from gpurt._core.spec import ceil_div
+from gpurt._ops.copying import packed
+from gpurt._ops.plan import Operand, Plan
+
+# Steps that one invocation takes along an axis. Short runs keep rounding errors small as well.
+MOST_STEPS = 256
+_FEWEST_STEPS = 4
+
+
+class Lines(NamedTuple):
+    outer: int
+    size: int
+    inner: int
+
+    @property
+    def steps(self) -> int:
+        """The quads along a line."""
+        return ceil_div(self.size, 4) if self.inner == 1 else self.size
+
+    @property
+    def teams(self) -> int:
+        return self.outer * ceil_div(self.inner, 4)
+
+    def are_aligned(self, offset: int) -> bool:
+        return (self.size if self.inner == 1 else self.inner) % 4 == 0 and offset % 4 == 0
+
+    def invocations_wanted(self, plan: Plan) -> int:
+        """For a line: enough to fill the device, but none with too little or too much to do."""
+        enough = 1024 * plan.caps.compute_units
+        wanted = min(ceil_div(enough, self.teams), ceil_div(self.steps, _FEWEST_STEPS))
+        if self.inner == 1:  # Neighbours must read neighbouring addresses, however many lines.
+            wanted = max(wanted, min(self.steps, 8), min(self.steps // _FEWEST_STEPS, 32))
+        return max(wanted, ceil_div(self.steps, MOST_STEPS), 1)
+
+
+def power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()
+
+
+def contiguous(plan: Plan, x: Operand) -> Operand:
+    return x if x.spec.is_contiguous else packed(plan, x)
+
+
+def dispatch_walk(
+    plan: Plan,
+    template: str,
+    macros: Sequence[str | None],
+    operands: Sequence[Operand],
+    lines: Lines,
+    *,
+    team: int,
+    chunk_size: int,
+    constants: Mapping[str, Any],
+    divisor: float = 1,
+    epsilon: float = 0,
+) -> None:
+    """The second operand is the one that is walked."""
+    chunks, threads = max(ceil_div(lines.size, chunk_size), 1), max(plan.threads, team)
+    offset = operands[1].spec.offset
+    plan.dispatch(
+        template,
+        (*macros, "AXIS_INNER" if lines.inner == 1 else "AXIS_OUTER"),
+        operands,
+        workgroups=ceil_div(lines.teams * chunks, threads // team),
+        constants={
+            "THREADS": threads,
+            "TEAM": team,
+            "ALIGNED": lines.are_aligned(offset),
+            **constants,
+        },
+        push={
+            **lines._asdict(),
+            "x_offset": offset,
+            "chunk_size": chunk_size,
+            "chunks": chunks,
+            "divisor": divisor,
+            "epsilon": epsilon,
+        },
+    )

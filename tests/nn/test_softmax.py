@@ -1,0 +1,76 @@
+from functools import partial
+
+import numpy as np
+import pytest
+
+from gpurt import nn
+from tests import references
+from tests.support import (
+    EPS,
+    FLOATS,
+    LAYOUTS,
+    assert_identical,
+    assert_rounded,
+    in_float64,
+    normal,
+    run,
+)
+
+
+def check_softmax(execute, x, dim, layout="dense"):
+    want = in_float64(partial(references.softmax, dim=dim), x)
+    got = execute(partial(nn.softmax, dim=dim), x, layout=layout)
+    with np.errstate(divide="ignore"):  # The error of exp grows with its argument.
+        assert_rounded(got, want, x.dtype, ulps=16 + 2 * np.abs(np.log(want)))
+
+
+def check_log_softmax(execute, x, dim):
+    want = in_float64(partial(references.log_softmax, dim=dim), x)
+    got = execute(partial(nn.log_softmax, dim=dim), x)
+    assert_rounded(got, want, x.dtype, ulps=4, error=16 * EPS)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("shape", "dim"),
+    [
+        ((7, 37), -1),
+        ((7, 37), 0),
+        ((3, 1000), 1),
+        ((5, 1001), 1),
+        ((5, 9001), 1),
+        ((3, 9, 8), -2),
+        ((5, 1), 1),
+        ((0, 3), 1),
+        ((3, 0), 1),
+        ((2, 131_071), 1),
+        ((131_071, 2), 0),
+        ((2, 300_007), 1),
+    ],
+    ids=str,
+)
+def test_softmax(execute, rng, shape, dim, dtype):
+    check_softmax(execute, 3 * normal(rng, shape, dtype), dim)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_softmax_layouts(device, rng, layout):
+    check_softmax(run, normal(rng, (3, 5, 7, 8)), 1, layout)
+
+
+@pytest.mark.parametrize("dim", [0, 1])
+def test_softmax_of_masks_and_extremes(device, rng, dim):
+    x = normal(rng, (7, 37))
+    x[0, 1:], x[1], x[2, 5], x[3, 36] = -np.inf, -np.inf, np.inf, np.nan
+    x[4, :2], x[5], x[6] = (3e38, -3e38), x[5] + 1e4, x[6] - 1e4
+    check_softmax(run, x if dim else x.T, dim)
+
+
+def test_softmax_of_a_number(device):
+    assert_identical(run(nn.softmax, np.float32(-7)), np.float32(1))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(("shape", "dim"), [((7, 37), 1), ((7, 37), 0), ((2, 300_007), 1)], ids=str)
+def test_log_softmax_stays_finite_where_softmax_is_zero(execute, rng, shape, dim, dtype):
+    check_log_softmax(execute, 100 * normal(rng, shape, dtype), dim)
