@@ -38,8 +38,8 @@ def command(tmp_path, pytestconfig):
 
 
 def test_a_small_run_measures_gpurt_with_or_without_its_peer(command):
-    table, comparisons = command("--only", "gemm", "add")
-    assert len(comparisons) == 6
+    table, comparisons = command("--only", "gemm", "add", "streaming")
+    assert len(comparisons) == 6 + 28
     assert gpurt.device().name in table
     for row in comparisons:
         assert f"| {row['work']} |" in table

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
+from tools.benchmark.streaming import KINDS, Streaming
 from tools.benchmark.workloads import Build, Gemm, LargeAdd, ResNet, TinyAdd, Workload, large_batch
 
 PEERS = ("torch", "ncnn", "webgpu")
@@ -21,7 +22,7 @@ class Job:
 
     contender: str
     function: str
-    workload: Workload
+    workload: Workload | Streaming
 
     @property
     def needs(self) -> list[str]:
@@ -63,13 +64,23 @@ def _add(small: bool) -> Iterator[Comparison]:
     yield _against_torch("add", TinyAdd(1024), "PyTorch")
 
 
+def _streaming(small: bool) -> Iterator[Comparison]:
+    """Each array has 256 MiB."""
+    for kind in KINDS:
+        for precision, lines in (("float32", 1), ("float16", 2)):
+            matrix = (64 * lines, 256) if small else (16384 * lines, 4096)
+            images = (2 * lines, 16, 8, 8) if small else (64 * lines, 256, 64, 64)
+            workload = Streaming(kind, images if kind.startswith("NCHW") else matrix, precision)
+            yield _against_torch("streaming", workload, "PyTorch", target=0.8)
+
+
 def _build(small: bool) -> Iterator[Comparison]:
     rebuild, cold = (Job("build", "build", Build(cold)) for cold in (False, True))
     yield Comparison(rebuild, "a cold build", (cold,), target=10)
 
 
 def _against_torch(
-    function: str, workload: Workload, peer: str, target: float | None = None
+    function: str, workload: Workload | Streaming, peer: str, target: float | None = None
 ) -> Comparison:
     ours, theirs = Job("gpurt", function, workload), Job("torch", function, workload)
     return Comparison(ours, peer, (theirs,), target)
@@ -79,6 +90,7 @@ SUITES: dict[str, Callable[[bool], Iterator[Comparison]]] = {
     "resnet": _resnet,
     "gemm": _gemm,
     "add": _add,
+    "streaming": _streaming,
     "build": _build,
 }
 

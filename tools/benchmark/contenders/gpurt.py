@@ -5,6 +5,7 @@ from examples import checkpoint
 from examples.resnet import ResNet as Network
 from tools.benchmark.bench import Bench, Device
 from tools.benchmark.measure import Trial
+from tools.benchmark.streaming import KINDS, Streaming
 from tools.benchmark.workloads import Gemm, LargeAdd, ResNet
 
 
@@ -34,3 +35,8 @@ def gemm(workload: Gemm, bench: Bench) -> Trial:
 def add(workload: LargeAdd, bench: Bench) -> Trial:
     a, b = map(gpurt.asarray, workload.operands())
     return Trial(lambda: a + b, gpurt.device().synchronize)
+
+
+def streaming(workload: Streaming, bench: Bench) -> Trial:
+    function, operands = KINDS[workload.kind].gpurt, list(map(gpurt.asarray, workload.operands()))
+    return Trial(lambda: function(gpurt, *operands), gpurt.device().synchronize)

@@ -7,6 +7,7 @@ import torch
 
 from tools.benchmark.bench import Bench, BenchmarkError
 from tools.benchmark.measure import Trial
+from tools.benchmark.streaming import KINDS, Streaming
 from tools.benchmark.torch_resnet import load_resnet
 from tools.benchmark.workloads import Gemm, LargeAdd, ResNet
 
@@ -59,6 +60,12 @@ def add(workload: LargeAdd, bench: Bench) -> Trial:
     device = _device(bench)
     a, b = (torch.from_numpy(operand).to(device) for operand in workload.operands())
     return _resident(lambda: a + b, device)
+
+
+def streaming(workload: Streaming, bench: Bench) -> Trial:
+    device, function = _device(bench), KINDS[workload.kind].torch
+    operands = [torch.from_numpy(operand).to(device) for operand in workload.operands()]
+    return _resident(lambda: function(torch, *operands), device)
 
 
 def _device(bench: Bench) -> torch.device:
