@@ -1,6 +1,16 @@
 """Layers for inference, with the names and arguments of `torch.nn.functional`."""
 
 # ruff: noqa: F403
+from gpurt.nn._activations import *
+from gpurt.nn._attention import *
 from gpurt.nn._convolution import *
+from gpurt.nn._grids import *
 from gpurt.nn._layers import *
+from gpurt.nn._linear import *
+from gpurt.nn._normalization import *
+from gpurt.nn._padding import *
+from gpurt.nn._patches import *
 from gpurt.nn._pooling import *
+from gpurt.nn._resizing import *
+from gpurt.nn._shuffles import *
+from gpurt.nn._softmax import *
