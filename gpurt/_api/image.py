@@ -1,14 +1,26 @@
-"""The image."""
+"""The image. `execute` imports it, so it reaches the functions above that through the package."""
 
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpurt._api.hardware import Device, device_of
-from gpurt._core.dtypes import DType
+from gpurt import _api
+from gpurt._api.hardware import Device, DeviceLike, device_of
+from gpurt._core.dtypes import DType, as_dtype, float32, int32, result_type
+from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
+from gpurt._core.shapes import as_axes, as_shape, integer, require_broadcast
 from gpurt._core.spec import Shape, Spec
-from gpurt._ops.image_conversion import FROM_IMAGE, TO_IMAGE
+from gpurt._ops.image_blit import (
+    IMAGE_ASSIGNMENT,
+    IMAGE_CONCAT,
+    IMAGE_SLICE,
+    IN_ORDER,
+    box_of,
+    whole,
+)
+from gpurt._ops.image_conversion import FROM_IMAGE, TO_IMAGE, checked_image, order_of
 from gpurt._runtime.storage import Storage
 
 if TYPE_CHECKING:
@@ -16,25 +28,96 @@ if TYPE_CHECKING:
 
 __all__ = ["Image"]
 
+_Operator = Callable[["Image", Any], "Image"]
+
+
+def _operators(function: str) -> tuple[_Operator, _Operator, _Operator]:
+    """The plain, the reflected and the in-place spelling of a function of `gpurt`."""
+
+    def plain(a: Any, b: Any) -> "Image":
+        return cast(Image, getattr(_api, function)(a, b))
+
+    def in_place(image: "Image", other: Any) -> "Image":
+        result = plain(image, other)
+        if result.dtype.kind != image.dtype.kind:
+            raise ArgumentError(
+                f"{function}: an image of {image.dtype} cannot hold a result of {result.dtype}."
+            )
+        image[...] = result
+        return image
+
+    return plain, lambda image, other: plain(other, image), in_place
+
+
+def _refuse_truth(*_operands: object) -> NoReturn:
+    raise UnsupportedError("An image cannot be compared, or hold bool. Use image.to_tensor().")
+
 
 class Image:
+    """A feature map (N, C, H, W) of float32, float16 or int32, as RGBA texels.
+
+    Element (n, c, h, w) is lane c % 4 of texel (c // 4 * W + w, n * H + h), and spare lanes are
+    zero. It is a Vulkan storage image, or where the driver has none, the same texels in a buffer.
+    An image has no views: an index or a permutation copies.
+    """
+
     __slots__ = ("__weakref__", "_spec", "_storage")
-    __array_ufunc__ = None
+    __array_ufunc__ = None  # As for a tensor.
 
     def __init__(self, storage: Storage, spec: Spec) -> None:
         self._storage = storage
         self._spec = spec
 
     @staticmethod
-    def from_tensor(x: "Tensor") -> "Image":
-        return cast(Image, execute.apply(TO_IMAGE, x))
+    def from_tensor(x: Any, layout: str = "NCHW", *, shape: Shape | None = None) -> "Image":
+        """Copies a tensor, or host data, whose axes are in that layout.
 
-    def to_tensor(self) -> "Tensor":
-        return cast("Tensor", execute.apply(FROM_IMAGE, self))
+        "NCHW" and "NHWC" have four axes; missing ones lead, with size 1. "NC4HW4" (or "nChw4c"),
+        MNN's "Cnhw4c" and the texels' own "nhCw4c" have five. `shape` is the image's, (N, C, H, W):
+        pass it for a flat tensor, or to say how many channels the last block holds.
+        """
+        op = "Image.from_tensor"
+        order, shape = order_of(op, layout), None if shape is None else as_shape(op, shape)
+        return cast(Image, execute.apply(TO_IMAGE, _api.asarray(x), order=order, shape=shape))
+
+    def to_tensor(self, layout: str = "NCHW") -> "Tensor":
+        """A row-major copy in a layout of `from_tensor`. Padding is zero."""
+        order = order_of("Image.to_tensor", layout)
+        return cast("Tensor", execute.apply(FROM_IMAGE, self, order=order))
+
+    @staticmethod
+    def full(
+        shape: Shape, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
+    ) -> "Image":
+        """The dtype is int32 for an integer, and otherwise float32, unless it is given."""
+        default = int32 if isinstance(fill_value, int | np.integer) else float32
+        dtype = default if dtype is None else as_dtype("Image.full", dtype)
+        spec = checked_image("Image.full", as_shape("Image.full", shape), dtype)
+        value = _api.full((), fill_value, dtype, device)
+        return Image.from_tensor(_api.broadcast_to(value, spec.shape))
+
+    @staticmethod
+    def zeros(shape: Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> "Image":
+        return Image.full(shape, 0.0, dtype, device)
+
+    @staticmethod
+    def concat(images: Iterable["Image"], /, axis: int = 0) -> "Image":
+        op = "Image.concat"
+        parts = list(images) if isinstance(images, Iterable) else []
+        if not parts or not all(isinstance(x, Image) for x in parts):
+            raise ArgumentError(f"{op}: takes a list of one or more images. Use from_tensor.")
+        (axis,) = as_axes(op, integer(op, "axis", axis), 4)
+        dtype = result_type(op, *(x.dtype for x in parts))
+        return execute.apply(IMAGE_CONCAT, *(x.astype(dtype, copy=False) for x in parts), axis=axis)
 
     @property
     def shape(self) -> Shape:
         return self._spec.shape
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """The width and height in texels."""
+        return self._spec.extent[:2]
 
     @property
     def dtype(self) -> DType:
@@ -49,14 +132,83 @@ class Image:
         return self._spec.size
 
     @property
+    def nbytes(self) -> int:
+        """With the spare lanes."""
+        return self._spec.nbytes
+
+    @property
     def device(self) -> Device:
         return device_of(self._storage.context)
 
+    def __repr__(self) -> str:
+        return f"Image(shape={self.shape}, dtype={self.dtype}, extent={self.extent})"
+
     def numpy(self) -> NDArray[Any]:
+        """A copy on the host, as (N, C, H, W)."""
         return self.to_tensor().numpy()
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.asarray(self.numpy(), dtype)
+        return self.to_tensor().__array__(dtype, copy)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Image.from_tensor, (self.numpy(),)
+
+    def copy(self) -> "Image":
+        return self[...]
+
+    def __copy__(self) -> "Image":
+        return self.copy()
+
+    def __deepcopy__(self, _memo: object) -> "Image":
+        return self.copy()
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "Image":
+        dtype = checked_image("Image.astype", self.shape, as_dtype("Image.astype", dtype)).dtype
+        if dtype == self.dtype:
+            return self.copy() if copy else self
+        return Image.from_tensor(self.to_tensor("nhCw4c").astype(dtype), "nhCw4c", shape=self.shape)
+
+    def permute_dims(self, axes: Shape) -> "Image":
+        axes = as_axes("Image.permute_dims", axes, 4)
+        if len(axes) != 4:
+            raise ShapeError(f"Image.permute_dims: takes all four axes, but got {axes}.")
+        return execute.apply(IMAGE_SLICE, self, box=whole(self.shape), axes=axes)
+
+    def __getitem__(self, key: Any) -> "Image":
+        """A copy of what integers and slices select. An integer keeps its axis, with size 1."""
+        return execute.apply(IMAGE_SLICE, self, box=box_of(self.shape, key), axes=IN_ORDER)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """Broadcasts an image, a tensor, host data or a number to the shape of `self[key]`."""
+        box = box_of(self.shape, key)
+        if isinstance(value, Image | _api.Tensor):
+            value = value.astype(self.dtype, copy=value is self)
+        else:
+            value = _api.constant(value, self.dtype, self.device)
+        require_broadcast("assignment", value.shape, tuple(map(len, box)))
+        execute.apply_into(IMAGE_ASSIGNMENT, (self,), (value,), box=box)
+
+    def fill(self, value: Any) -> None:
+        self[...] = value
+
+    def __neg__(self) -> "Image":
+        return cast(Image, _api.negative(self))
+
+    def __pos__(self) -> "Image":
+        return self.copy()
+
+    def __abs__(self) -> "Image":
+        return cast(Image, _api.abs(self))
+
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("subtract")
+    __mul__, __rmul__, __imul__ = _operators("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__, __imod__ = _operators("remainder")
+    __pow__, __rpow__, __ipow__ = _operators("pow")
+    # For == and bool, Python's defaults would be silently wrong answers.
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __bool__ = _refuse_truth
 
 
 from gpurt._api import execute  # noqa: E402

@@ -1,46 +1,43 @@
-"""Runs a user's own shader on tensors."""
+"""Runs a user's own shader on tensors and images."""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from gpurt._api.execute import apply_into, fills_storage, require_writable, shared_context
+from gpurt._api.bindings import as_dense, bytes_to_bind, check_interface, check_together, checked
+from gpurt._api.execute import Array, apply_into, shared_context
 from gpurt._api.manipulation import assign
 from gpurt._api.tensor import Tensor
+from gpurt._api.uniforms import in_binding_order, uploaded_block
 from gpurt._compiler.library import user_shader
-from gpurt._compiler.shader import Binding, Shader
-from gpurt._compiler.spirv import measured_bindings
+from gpurt._compiler.shader import Sampler, Shader
 from gpurt._core.capabilities import Triple
-from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
+from gpurt._core.errors import ArgumentError, UnsupportedError
 from gpurt._core.shapes import integers
-from gpurt._core.spec import Spec, ceil_div, merge_axes, round_up
+from gpurt._core.spec import ceil_div
 from gpurt._ops.custom import CUSTOM
+from gpurt._ops.image_blit import CLEAR_SPARE_LANES
 from gpurt._ops.plan import Dispatch
 from gpurt._runtime.arguments import push_constants, specialization_constants
-from gpurt._runtime.pipelines import workgroup_size
-from gpurt._runtime.pool import whole_words
-from gpurt._runtime.storage import Storage
+from gpurt._runtime.pipelines import require_image_support, workgroup_size
+from gpurt._runtime.selection import open_context
 
-__all__ = ["Kernel"]
+__all__ = ["Kernel", "Sampler"]
 
 PathLike = str | os.PathLike[str]
 
 _SIGNS_OF_GLSL = re.compile(r"\n|#version|main\s*\(\s*(void)?\s*\)")
 _MOST_INVOCATIONS = 2**32  # Along one axis, before gl_GlobalInvocationID wraps around.
-# A block of mixed types, or of plain words, which is how portable shaders hold narrow types.
-_ANY_DTYPE = (None, "uint32")
 
 
 class Kernel:
     """A compute shader, from GLSL or template text or from a file. Compiling needs no device.
 
     `defines` are macros, `variables` go to Jinja2, and `constants` set specialization constants by
-    name or by id.
+    name or by id. `samplers` is one `Sampler` for all, or a dict of them by name or by binding.
     """
 
     def __init__(
@@ -50,6 +47,7 @@ class Kernel:
         *,
         variables: Mapping[str, object] | None = None,
         constants: Mapping[str | int, float] | None = None,
+        samplers: Sampler | Mapping[str | int, Sampler] | None = None,
         include_dirs: PathLike | Sequence[PathLike] = (),
         target_env: str | None = None,
     ) -> None:
@@ -67,50 +65,62 @@ class Kernel:
             include_dirs=_folders(include_dirs),
             target_env=target_env,
         )
-        _check_interface(self._shader)
+        check_interface(self._shader)
+        if samplers is not None:
+            self._shader = _with_samplers(self._shader, samplers)
         self._constants = specialization_constants(self._shader, constants or {})
         self._workgroup_size = workgroup_size(self._shader, self._constants)
         if min(self._workgroup_size) < 1:
             raise ArgumentError(f"{self}: a workgroup cannot have size {self._workgroup_size}.")
 
-    def __call__(self, /, *tensors: Tensor, grid: int | Sequence[int] = (), **push: Any) -> None:
-        """Takes tensors in binding order, the grid in invocations, and push constants by name.
+    def __call__(self, /, *operands: Any, grid: int | Sequence[int] = (), **named: Any) -> None:
+        """Takes tensors and images in binding order, and the grid in invocations.
 
+        Push constants and the members of uniform blocks go by name; a matrix column by column. A
+        block can also be given whole, as a dict, bytes or a tensor, in its place or by its name.
         The shader sees each tensor as dense, row-major data from element 0. The grid is rounded up
-        to whole workgroups, so the shader must check its index. A matrix is given column by column.
+        to whole workgroups, so the shader must check its index.
         """
-        bindings = self._shader.reflection.bindings
-        if len(tensors) != len(bindings):
-            listing = ", ".join(f"{b.binding}: {b.name}" for b in bindings)
-            raise ArgumentError(
-                f"{self._shader.name}: takes {len(bindings)} tensors, one for each binding "
-                f"({listing}), but got {len(tensors)}."
-            )
-        for binding, x in zip(bindings, tensors, strict=True):
-            _check_tensor(self._shader.name, binding, x)
-        caps = shared_context(self._shader.name, tensors).caps
+        shader, bindings = self._shader, self._shader.reflection.operands
+        arrays = self._arrays(in_binding_order(shader, operands, named))
+        caps = shared_context(shader.name, arrays).caps
         workgroups = self._workgroups(grid, caps.max_workgroups)
-        pushed = push_constants(self._shader, push)
+        pushed = push_constants(shader, named)
         if 0 in workgroups:
             return
 
-        _check_together(self._shader, tensors)
-        dense = _as_dense(tensors)
+        check_together(shader, arrays)
+        dense = as_dense(arrays)
         written = [at for at, binding in enumerate(bindings) if binding.writes]
         read = [at for at, binding in enumerate(bindings) if not binding.writes]
         slots = tuple(map((written + read).index, range(len(bindings))))
-        ranges = tuple(map(_bytes_to_bind, bindings, tensors))
+        ranges = tuple(map(bytes_to_bind, bindings, arrays))
         dispatch = Dispatch(
-            self._shader, slots, self._constants, pushed, workgroups, robust=True, ranges=ranges
+            shader, slots, self._constants, pushed, workgroups, robust=True, ranges=ranges
         )
         apply_into(CUSTOM, [dense[i] for i in written], [dense[i] for i in read], dispatch=dispatch)
         for at in written:
-            assign(tensors[at], dense[at])
+            if isinstance(x := arrays[at], Tensor):
+                assign(x, dense[at])
+            elif x.shape[1] % 4:
+                apply_into(CLEAR_SPARE_LANES, (x,), ())
 
     def __repr__(self) -> str:
         about = self._shader.reflection
-        names = [b.name for b in about.bindings] + [f"{p.name}=" for p in about.push_constants]
+        names = [b.name for b in about.operands] + [f"{p.name}=" for p in about.push_constants]
         return f"<gpurt.Kernel {self._shader.name}({', '.join(names)})>"
+
+    def _arrays(self, values: Sequence[Any]) -> list[Array]:
+        shader = self._shader
+        given = [x._storage.context for x in values if isinstance(x, Array)]
+        context = given[0] if given else open_context()
+        require_image_support(shader, context.caps)
+        return [
+            uploaded_block(shader, binding, x, context)
+            if binding.kind == "uniform_buffer" and not isinstance(x, Tensor)
+            else checked(shader, binding, x)
+            for binding, x in zip(shader.reflection.operands, values, strict=True)
+        ]
 
     def _workgroups(self, grid: int | Sequence[int], limits: Sequence[int]) -> Triple:
         name, sizes = self._shader.name, integers(self._shader.name, "grid", grid)
@@ -144,80 +154,17 @@ def _folders(given: PathLike | Sequence[PathLike]) -> list[Path]:
         raise ArgumentError(f"Kernel: include_dirs must be paths, but got {given!r}.") from None
 
 
-def _check_interface(shader: Shader) -> None:
-    about = shader.reflection
-    if not about.bindings:
-        raise ArgumentError(f"{shader.name}: declares no buffer, so it can have no result.")
-    for binding in about.bindings:
-        if (binding.kind, binding.set, binding.count) != ("storage_buffer", 0, 1):
-            raise UnsupportedError(
-                f"{shader.name}: binding {binding.binding} ({binding.name}) is a {binding.kind} "
-                f"(count {binding.count}) in set {binding.set}. A Kernel takes single storage "
-                "buffers in set 0, and push constants."
-            )
-    if any(member.name == "grid" for member in about.push_constants):
-        raise ArgumentError(f"{shader.name}: grid= is Kernel's own. Rename that push constant.")
-
-
-def _check_tensor(kernel: str, binding: Binding, x: object) -> None:
-    where = f"{kernel}, binding {binding.binding} ({binding.name})"
-    if not isinstance(x, Tensor):
-        raise ArgumentError(f"{where}: takes a tensor, but got a {type(x).__name__}. Use asarray.")
-    held = "uint8" if x.dtype.kind == "b" else x.dtype.name
-    if binding.scalar not in (*_ANY_DTYPE, held):
-        raise ArgumentError(
-            f"{where}: holds {binding.scalar}, but the tensor is {x.dtype}. Convert the tensor, or "
-            "declare the buffer as uint words and unpack them."
-        )
-    if round_up(x.nbytes, 4) < binding.min_bytes:
-        raise ShapeError(
-            f"{where}: needs {binding.min_bytes} bytes, but shape {x.shape} has {x.nbytes}."
-        )
-    if binding.writes:
-        require_writable(f"{where}, which is not declared readonly", x)
-
-
-def _check_together(shader: Shader, tensors: Sequence[Tensor]) -> None:
-    bound = list(zip(shader.reflection.bindings, tensors, strict=True))
-    for binding, x in bound:
-        if not x.size and binding.binding in measured_bindings(shader.spirv):
-            raise UnsupportedError(
-                f"{shader.name}, binding {binding.binding} ({binding.name}): Vulkan cannot bind an "
-                "empty tensor, so length() would not be 0. Pass the count as a push constant."
-            )
-    for (a, x), (b, y) in combinations([pair for pair in bound if pair[0].writes], 2):
-        # Each would be copied back, and the one that the shader left alone would undo the other.
-        if x._storage is y._storage and _order(x) != _order(y) and _overlap(x, y):
+def _with_samplers(shader: Shader, given: object) -> Shader:
+    bindings = [binding for binding in shader.reflection.bindings if binding.samples]
+    numbers: dict[object, int] = {key: b.binding for b in bindings for key in (b.binding, b.name)}
+    chosen = given if isinstance(given, Mapping) else dict.fromkeys(numbers, given)
+    for key, sampler in chosen.items():
+        if key not in numbers:
+            listing = ", ".join(f"{b.binding} {b.name}" for b in bindings) or "none"
+            raise ArgumentError(f"{shader.name}: has no sampler {key!r}. It has: {listing}.")
+        if not isinstance(sampler, Sampler):
             raise ArgumentError(
-                f"{shader.name}: bindings {a.binding} ({a.name}) and {b.binding} ({b.name}) may "
-                "both be written, but their views overlap. Declare one readonly, or pass a copy."
+                f"Kernel: samplers must be a gpurt.Sampler, or a dict of them, but got {given!r}."
             )
-
-
-def _overlap(x: Tensor, y: Tensor) -> bool:
-    memory = np.empty(x._storage.nbytes // x.dtype.itemsize, np.uint8)  # Never touched.
-    specs = (x._spec, y._spec)
-    a, b = (np.ndarray(s.shape, np.uint8, memory, s.offset, s.strides) for s in specs)
-    return bool(x.size and y.size and np.shares_memory(a, b))
-
-
-def _order(x: Tensor) -> Spec:
-    """Equal for views of one storage that list the same elements in the same order."""
-    return merge_axes([x._spec])[0]
-
-
-def _as_dense(tensors: Sequence[Tensor]) -> list[Tensor]:
-    """A copy also keeps the shader away from a view's neighbours. Equal views share one."""
-    copies: dict[tuple[Storage, Spec], Tensor] = {}
-    dense = list(tensors)
-    for at, x in enumerate(tensors):
-        if not (fills_storage(x) and x._spec.is_contiguous):
-            if (key := (x._storage, _order(x))) not in copies:
-                copies[key] = x.copy()
-            dense[at] = copies[key].reshape(x.shape)
-    return dense
-
-
-def _bytes_to_bind(binding: Binding, x: Tensor) -> int:
-    """An array of narrow elements must end with the tensor, or length() would count padding."""
-    return x.nbytes if x.size and binding.scalar not in _ANY_DTYPE else whole_words(x.nbytes)
+    by_number = {numbers[key]: sampler for key, sampler in chosen.items()}
+    return replace(shader, samplers=tuple(sorted(by_number.items())))

@@ -48,7 +48,7 @@ class Binding:
     # Bytes that the block needs, not counting a trailing unsized array.
     min_bytes: int
     members: tuple[Member, ...] = ()  # Of a uniform block.
-    # Of an image, as GLSL spells them: "2D" or "2DArray", and "rgba16f" or, if it is left open, None.
+    # Of an image, as GLSL spells them: "2D" or "2DArray", and "rgba16f", or None if left open.
     dimension: str | None = None
     format: str | None = None
 

@@ -7,4 +7,4 @@ def _lower(plan: Plan, *_operands: Operand, dispatch: Dispatch) -> None:
     plan.dispatches.append(dispatch)
 
 
-CUSTOM = Update("Kernel", _lower)
+CUSTOM = Update("Kernel", _lower, takes_images=True)

@@ -1,4 +1,4 @@
-"""Turns named values into push constants and specialization constants, checked by reflection."""
+"""Turns named values into push constants, uniform blocks and specialization constants."""
 
 import struct
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpurt._compiler.shader import Shader
+from gpurt._compiler.shader import Binding, Member, Shader
 from gpurt._core.errors import ArgumentError, UnsupportedError
 from gpurt._core.spec import round_up
 from gpurt._runtime.pipelines import Constants
@@ -29,21 +29,31 @@ _FORMATS = {
 
 
 def push_constants(shader: Shader, values: Mapping[str, Any]) -> bytes:
-    members = shader.reflection.push_constants
+    about = shader.reflection
+    return _block(shader, "push constant", about.push_constants, about.push_bytes, values)
+
+
+def uniform_block(shader: Shader, block: Binding, values: Mapping[str, Any]) -> bytes:
+    return _block(shader, f"{block.name} member", block.members, block.min_bytes, values)
+
+
+def _block(
+    shader: Shader, kind: str, members: Sequence[Member], nbytes: int, values: Mapping[str, Any]
+) -> bytes:
     names = [member.name for member in members]
     if values.keys() != set(names):
         missing = [f"{name} is missing" for name in names if name not in values]
         unknown = [f"{name} is not one of them" for name in values if name not in names]
         raise ArgumentError(
-            f"{shader.name}: its push constants are ({', '.join(names)}), but "
+            f"{shader.name}: its {kind}s are ({', '.join(names)}), but "
             f"{' and '.join(missing + unknown)}."
         )
-    packed = bytearray(round_up(shader.reflection.push_bytes, 4))
+    packed = bytearray(round_up(nbytes, 4))
     for member in members:
         scalars = _flatten(values[member.name])
         if len(scalars) != len(member.offsets):
             raise ArgumentError(
-                f"{shader.name}: push constant {member.name} holds {len(member.offsets)} "
+                f"{shader.name}: {kind} {member.name} holds {len(member.offsets)} "
                 f"{member.scalar}, but got {len(scalars)} values."
             )
         for offset, scalar in zip(member.offsets, scalars, strict=True):

@@ -56,7 +56,7 @@ def require_image_support(shader: Shader, caps: Capabilities) -> None:
             raise UnsupportedError(
                 f"{shader.name}: binding {binding.binding} ({binding.name}) is a "
                 f"{binding.kind.replace('_', ' ')}, but this driver binds only buffers. Use "
-                "gpurt.device(driver='vulkan'), or declare a buffer, which takes an image's texels."
+                "gpurt.device(driver='vulkan'), or a buffer and image.to_tensor()."
             )
 
 

@@ -56,7 +56,7 @@ def footprint_of(op: str, spec: Spec, caps: Capabilities) -> Footprint:
             if extent.nbytes > caps.max_allocation_bytes:
                 raise OutOfMemoryError(
                     f"{op}: an image of shape {spec.shape} takes {extent.nbytes:,} bytes, but this "
-                    f"device allocates at most {caps.max_allocation_bytes:,}. Work in smaller parts."
+                    f"device allocates at most {caps.max_allocation_bytes:,}. Split it."
                 )
             return extent
     nbytes = spec.nbytes

@@ -42,7 +42,7 @@ def with_declaration(text, body=""):
         (SIZED, {"constants": {0: 0}}, ArgumentError, r"cannot have size \(0, 1, 1\)"),
         (shader(""), {}, ArgumentError, "declares no buffer"),
         (shader("", "buffer float y", push="uint grid;"), {}, ArgumentError, "Rename"),
-        (with_declaration("binding = 0) uniform U { int u; }"), {}, UnsupportedError, "uniform"),
+        (with_declaration("binding = 0) uniform U { int u; }"), {}, ArgumentError, "no buffer or"),
         (
             with_declaration("set = 1, binding = 0) buffer B { int b; }"),
             {},

@@ -22,6 +22,19 @@ WORKLOAD = """
     results = [(chain(y), y) for y in (x, small, x, small, x + x)]
     assert all((got.numpy() == 5 * y.numpy()).all() for got, y in results)
     del chain
+
+    image = gpurt.Image.from_tensor(host[:84].reshape(2, 7, 2, 3))
+    sample = gpurt.Kernel('''#version 450
+        layout(binding = 0, rgba32f) writeonly uniform image2D y;
+        layout(binding = 1) uniform sampler nearest;
+        layout(binding = 2) uniform texture2D x;
+        layout(binding = 3) uniform U { vec2 at; };
+        void main() { imageStore(y, ivec2(0), texture(sampler2D(x, nearest), at)); }''')
+    sample(image, gpurt.compile(lambda x: x[::-1])(image), grid=1, at=(0.01, 0.01))
+    assert image.numpy()[0, :5, 0, 0].tolist() == [42, 48, 54, 60, 24]
+    for width in range(1, 300):  # The pool frees idle images that queued work still uses.
+        gpurt.Image.zeros((width,))
+
     odd = np.random.default_rng(0).integers(0, 255, (21 << 20) + 3, dtype=np.uint8)
     assert (gpurt.asarray(odd).numpy() == odd).all()
 
