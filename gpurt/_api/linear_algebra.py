@@ -1,28 +1,86 @@
 """Matrix products."""
 
+from typing import Any, get_args, overload
+
 from gpurt._api.execute import apply
-from gpurt._api.operands import promoted
+from gpurt._api.image import Image
+from gpurt._api.operands import as_operand, unified
 from gpurt._api.tensor import Tensor
-from gpurt._core.errors import ShapeError
-from gpurt._ops.matmul import MATMUL
-from gpurt._ops.tiling import Algorithm, check_algorithm
+from gpurt._core.dtypes import require_float
+from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
+from gpurt._ops.integer_matmul import INTEGER_MATMUL
+from gpurt._ops.matmul import MATMUL, ProductAlgorithm
 
 __all__ = ["matmul"]
 
+_ALGORITHMS = get_args(ProductAlgorithm)
 
-def matmul(x1: Tensor, x2: Tensor, /, *, algorithm: Algorithm | None = None) -> Tensor:
-    """NumPy's `matmul`, with sums in float32. `algorithm` forces one family of kernels."""
-    check_algorithm("matmul", algorithm)
-    a, b = promoted("matmul", x1, x2)
+
+@overload
+def matmul(x1: Tensor, x2: Tensor, /, *, algorithm: ProductAlgorithm | None = None) -> Tensor: ...
+@overload
+def matmul(
+    x1: Image, x2: Tensor | Image, /, *, algorithm: ProductAlgorithm | None = None
+) -> Image: ...
+@overload
+def matmul(x1: Tensor, x2: Image, /, *, algorithm: ProductAlgorithm | None = None) -> Image: ...
+def matmul(x1: Any, x2: Any, /, *, algorithm: ProductAlgorithm | None = None) -> Any:
+    """NumPy's `matmul`, with sums of floats in float32. `algorithm` forces one family of kernels.
+
+    If either operand is an image, so is the result.
+    """
+    a, b = factors("matmul", algorithm, x1, x2)
     if not a.ndim or not b.ndim:
         raise ShapeError(f"matmul: needs an axis on each side, got {a.shape} and {b.shape}. Use *.")
+    if Image in (type(a), type(b)) and not (2 <= a.ndim <= 4 and 2 <= b.ndim <= 4):
+        raise ShapeError(
+            f"matmul: an image has four axes, which the product of {a.shape} and {b.shape} would "
+            "not. Pass a tensor of two to four axes, or image.to_tensor()."
+        )
     left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
     if left.shape[-1] != right.shape[-2]:
         raise ShapeError(
             f"matmul: shape {a.shape} has {left.shape[-1]} columns, but shape {b.shape} has "
             f"{right.shape[-2]} rows. They must be equal; one side may need a transpose."
         )
-    product = apply(MATMUL, left, right, algorithm=algorithm)
+    product = multiplied(left, right, algorithm=algorithm)
     if a.ndim == 1:
         product = product[..., 0, :]
     return product[..., 0] if b.ndim == 1 else product
+
+
+def factors(op: str, algorithm: object, *values: Any) -> tuple[Any, ...]:
+    """Operands of one dtype that the algorithm takes. Beside an image, tensors take its dtype."""
+    if algorithm is not None and not (isinstance(algorithm, str) and algorithm in _ALGORITHMS):
+        raise ArgumentError(
+            f"{op}: there is no algorithm {algorithm!r}. Use {', '.join(_ALGORITHMS)} or None."
+        )
+    if images := [x for x in values if isinstance(x, Image)]:
+        return _beside_images(op, algorithm, images, values)
+    tensors = unified(op, *values)
+    if algorithm is not None and tensors[0].dtype.kind != "f":
+        raise UnsupportedError(
+            f"{op}: algorithm {algorithm!r} is for floats, but got {tensors[0].dtype}. Drop it."
+        )
+    return tensors
+
+
+def _beside_images(
+    op: str, algorithm: object, images: list[Image], values: tuple[Any, ...]
+) -> tuple[Tensor | Image, ...]:
+    context, dtype = images[0]._storage.context, images[0].dtype
+    require_float(op, dtype)
+    if others := [x.dtype for x in images if x.dtype != dtype]:
+        raise ArgumentError(f"{op}: the images must have one dtype, not {dtype} and {others[0]}.")
+    if algorithm not in (None, "packed"):
+        raise UnsupportedError(
+            f"{op}: algorithm {algorithm!r} takes no images. Use 'packed', or image.to_tensor()."
+        )
+    return tuple(x if isinstance(x, Image) else as_operand(op, x, context, dtype) for x in values)
+
+
+def multiplied(a: Any, b: Any, *addends: Any, algorithm: ProductAlgorithm | None) -> Any:
+    """a @ b + addends, for checked `factors` of two axes or more."""
+    if a.dtype.kind == "f":
+        return apply(MATMUL, a, b, *addends, algorithm=algorithm)
+    return sum(addends, apply(INTEGER_MATMUL, a, b))

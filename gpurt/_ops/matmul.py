@@ -1,26 +1,26 @@
-"""activation(a @ b + addends), over broadcast batches."""
+"""activation(a @ b + addends) for floats, over broadcast batches."""
 
-from math import prod
+from typing import Literal
 
-from gpurt._core.dtypes import require_float
-from gpurt._core.shapes import broadcast_shapes, require_broadcast
-from gpurt._core.spec import Spec, dense
+from gpurt._core.spec import Spec, image_spec
 from gpurt._ops.copying import reshaped
-from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
+from gpurt._ops.epilogue import Epilogue, Fusible, with_adjacent_columns
 from gpurt._ops.gemm import dispatch_gemm, in_vectors
-from gpurt._ops.plan import Op, Operand, Plan
+from gpurt._ops.matrices import as_problem, infer_product
+from gpurt._ops.packed_matmul import lower_flattened, lower_packed
+from gpurt._ops.plan import Operand, Plan
 from gpurt._ops.tile_choice import choose_tiling
-from gpurt._ops.tiling import Algorithm, Problem, Tiling
+from gpurt._ops.tiling import Algorithm, Tiling
+
+ProductAlgorithm = Literal[Algorithm, "packed"]
 
 
-def _infer(a: Spec, b: Spec, *addends: Spec, **_options: object) -> Spec:
-    """The callers, which know the user's own shapes, have checked that the depths agree."""
-    require_float("matmul", a.dtype)
-    batch = broadcast_shapes("matmul's batch axes", a.shape[:-2], b.shape[:-2])
-    shape = (*batch, a.shape[-2], b.shape[-1])
-    for addend in addends:
-        require_broadcast("matmul", addend.shape, shape)
-    return dense(shape, a.dtype)
+def _infer(a: Spec, b: Spec, *addends: Spec, flattened: bool = False, **_options: object) -> Spec:
+    """If `flattened`, each image of `a` is one row."""
+    if flattened:
+        return image_spec((a.shape[0], b.shape[1], 1, 1), a.dtype)
+    product = infer_product(a, b, *addends)
+    return image_spec(product.shape, a.dtype) if a.is_image or b.is_image else product
 
 
 def _lower(
@@ -29,22 +29,21 @@ def _lower(
     a: Operand,
     b: Operand,
     *addends: Operand,
-    algorithm: Algorithm | Tiling | None,
+    algorithm: ProductAlgorithm | Tiling | None,
     activation: str | None = None,
+    flattened: bool = False,
 ) -> None:
-    *batch, rows, columns = out.spec.shape
-    depth = a.spec.shape[-1]
-    a = _batched(a, batch)
-    if prod(b.spec.shape[:-2]) == 1:  # One right operand for all makes it one taller product.
-        shape = (1, prod(batch) * rows, columns)
-    else:
-        shape = (prod(batch), rows, columns)
-        b = _batched(b, batch)
-    problem = Problem(*shape, depth)
+    if algorithm == "packed" or out.spec.is_image:
+        lower = lower_flattened if flattened else lower_packed
+        lower(plan, out, a, b, *addends, activation=activation)
+        return
+    problem, a, b = as_problem(out, a, b)
+    batches, rows, columns, depth, _ = problem
+    shape = batches, rows, columns
     tiling = choose_tiling(plan.op, plan.caps, problem, a.spec.dtype, algorithm)
 
-    a = in_vectors(plan, reshaped(plan, a, (*shape[:2], depth)), tiling.width)
-    b = reshaped(plan, b, (shape[0], depth, columns))
+    a = in_vectors(plan, reshaped(plan, a, (batches, rows, depth)), tiling.width)
+    b = reshaped(plan, b, (batches, depth, columns))
     transposed = depth % tiling.width != 0 or not b.spec.has_vectors(tiling.width)
     if transposed:
         b = in_vectors(plan, b.permute((0, 2, 1)), tiling.width)
@@ -57,8 +56,4 @@ def _lower(
     dispatch_gemm(plan, tiling, problem, layout, a, b, epilogue)
 
 
-def _batched(x: Operand, batch: list[int]) -> Operand:
-    return x.broadcast((*batch, *x.spec.shape[-2:]))
-
-
-MATMUL = Op("matmul", _infer, _lower)
+MATMUL = Fusible("matmul", _infer, _lower, takes_images=True)

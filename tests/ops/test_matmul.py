@@ -12,6 +12,7 @@ from tests.support import (
     assert_identical,
     assert_sums,
     normal,
+    random_bits,
     run,
 )
 
@@ -35,7 +36,7 @@ SHAPES = [
 ]
 
 
-@pytest.fixture(params=ALGORITHMS)
+@pytest.fixture(params=[*ALGORITHMS, "packed"])
 def family(request, require_algorithm):
     """`matmul` held to one family of kernels, and a dtype that the family takes."""
     require_algorithm(request.param)
@@ -48,6 +49,20 @@ def family(request, require_algorithm):
 def test_shapes_follow_numpy(execute, rng, shapes, dtype):
     a, b = (normal(rng, shape, dtype) for shape in shapes)
     assert_sums(execute(operator.matmul, a, b), np.matmul, a, b)
+
+
+@pytest.mark.parametrize("shapes", SHAPES, ids=str)
+def test_shapes_of_integer_products(device, rng, shapes):
+    a, b = (random_bits(rng, shape, "int8") for shape in shapes)
+    assert_identical(run(operator.matmul, a, b), a @ b)
+
+
+@pytest.mark.parametrize("layout", ["dense", "transposed"])
+@pytest.mark.parametrize("shapes", SHAPES, ids=str)
+def test_shapes_of_packed_products(device, rng, shapes, layout):
+    a, b = (normal(rng, shape) for shape in shapes)
+    got = run(partial(gpurt.matmul, algorithm="packed"), a, b, layout=layout)
+    assert_sums(got, np.matmul, a, b)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -1,0 +1,96 @@
+"""Recipes for integer and packed products, Winograd's transforms and attention."""
+
+from functools import partial
+
+import numpy as np
+
+import gpurt
+from gpurt import nn
+from tests import references
+from tests.product_references import attention
+from tests.support import (
+    DTYPES,
+    assert_identical,
+    assert_rounded,
+    assert_sums,
+    in_float64,
+    normal,
+    random_bits,
+    run,
+)
+
+ACTIVATIONS = {None: lambda y: y, "RELU": nn.relu, "RELU6": nn.relu6}
+BOUNDS = {None: (None, None), "RELU": (0, None), "RELU6": (0, 6)}
+
+
+def _stored(storage, x):
+    return gpurt.Image.from_tensor(x) if storage else x
+
+
+def _activated(activation, y):
+    return np.clip(y, *BOUNDS[activation]) if activation else y
+
+
+def integer(rng, type):
+    dtype = {"INT": "int16", "INT64": "int64"}[type]
+    a, b = random_bits(rng, (2, 7, 13), dtype), random_bits(rng, (13, 5), dtype)
+    assert_identical(run(gpurt.matmul, a, b), a @ b)
+
+
+def packed(rng, precision, lines=None, addend=None, activation=None, storage=None):
+    """Images are transposed as stacks of matrices, and not as rows. Tensors are if they lie so."""
+    if storage and not lines:
+        shapes, product = [(5, 6, 3, 2), (7, 36), (7, 1, 1), (5, 7, 1, 1)], nn.linear
+
+        def reference(x, weight):
+            return (x.reshape(5, -1) @ weight.T)[..., None, None]
+    else:
+        shapes = [(2, 5, 7, 9), (9, 6), (6,), (2, 5, 7, 6)]
+        product, reference = partial(gpurt.matmul, algorithm="packed"), np.matmul
+    hosts = [normal(rng, shape, DTYPES[precision]) for shape in shapes[: 4 if addend else 3]]
+
+    def layer(a, b, *addends):
+        return ACTIVATIONS[activation](sum(addends, product(_stored(storage, a), b)))
+
+    def bare(a, b, *addends):
+        return sum(addends, reference(a, b))
+
+    got = run(layer, *hosts, layout="transposed" if lines else "dense", compiled=True)
+    want = _activated(activation, in_float64(bare, *hosts))
+    assert_rounded(got, want, DTYPES[precision], error=1e-5)
+
+
+def tile_product(rng, precision):
+    a, b = (normal(rng, shape, DTYPES[precision]) for shape in [(3, 1, 7, 9), (2, 9, 6)])
+    assert_sums(run(partial(gpurt.matmul, algorithm="packed"), a, b), np.matmul, a, b)
+
+
+def winograd(rng, precision, stage=None, activation=None, storage=None):
+    hosts = [normal(rng, shape, DTYPES[precision]) for shape in [(2, 5, 7, 9), (6, 5, 3, 3), (6,)]]
+
+    def layer(x, weight, bias):
+        y = nn.conv2d(_stored(storage, x), weight, bias, padding=1, algorithm="winograd_f2_3")
+        return ACTIVATIONS[activation](y)
+
+    want = _activated(activation, in_float64(partial(references.conv2d, padding=1), *hosts))
+    assert_rounded(run(layer, *hosts, compiled=True), want, DTYPES[precision], error=2e-5)
+
+
+def attend(rng, precision, mask=None, sums=None):
+    keys = 9001 if sums else 37  # So many keys are split on any device.
+    shapes = (2, 5, 7), (2, keys, 7), (2, keys, 9)
+    hosts = [normal(rng, shape, DTYPES[precision]) for shape in shapes]
+    hosts += [rng.random((5, keys)) < 0.7] if mask else []
+    got = run(partial(nn.scaled_dot_product_attention, algorithm="fused"), *hosts)
+    assert_rounded(got, attention(*hosts), DTYPES[precision], error=2e-6)
+
+
+RECIPES = {
+    "products/integer.comp": integer,
+    "products/pack.comp": packed,
+    "products/tile_product.comp": tile_product,
+    "products/unpack.comp": packed,
+    "winograd/transform.comp": winograd,
+    "attention/stream.comp": attend,
+    "attention/merge.comp": partial(attend, sums="PARTIAL"),
+}
