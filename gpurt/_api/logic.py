@@ -1,15 +1,42 @@
-"""Elementwise logic, and choosing elements by it."""
+"""Elementwise tests and logic, and choosing elements by them."""
 
 from typing import Any
 
-from gpurt._api.arithmetic import Operand, bitwise_invert
+from gpurt._api.arithmetic import bitwise_invert
+from gpurt._api.evaluation import Operand, compute
 from gpurt._api.execute import apply
 from gpurt._api.operands import as_operands, described
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import bool_, result_type
 from gpurt._ops import elementwise
 
-__all__ = ["logical_and", "logical_not", "logical_or", "logical_xor", "where"]
+__all__ = [
+    "isfinite",
+    "isinf",
+    "isnan",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "signbit",
+    "where",
+]
+
+
+def isnan(x: Operand, /) -> Tensor:
+    return compute(elementwise.ISNAN, x)
+
+
+def isinf(x: Operand, /) -> Tensor:
+    return compute(elementwise.ISINF, x)
+
+
+def isfinite(x: Operand, /) -> Tensor:
+    return compute(elementwise.ISFINITE, x)
+
+
+def signbit(x: Operand, /) -> Tensor:
+    return compute(elementwise.SIGNBIT, x)
 
 
 def _truths(op: str, *values: Any) -> tuple[Tensor, ...]:

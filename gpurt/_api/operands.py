@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpurt._api.execute import apply
+from gpurt._api.image import Image
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
 from gpurt._core.dtypes import DType, as_dtype, float32, require_float, result_type
-from gpurt._core.errors import ArgumentError
+from gpurt._core.errors import ArgumentError, UnsupportedError
 from gpurt._ops.copying import COPY
 from gpurt._runtime.context import Context
 from gpurt._runtime.selection import open_context
@@ -22,6 +23,8 @@ _NUMBERS = (float, int, np.integer, np.bool_)
 
 def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], DType]:
     """`data` as an array, and the dtype that it gets on a device."""
+    if isinstance(data, Image):
+        raise UnsupportedError(f"{op}: takes tensors, not images. Pass image.to_tensor().")
     if isinstance(data, np.ma.MaskedArray):
         raise ArgumentError(f"{op}: a tensor has no mask. Pass x.filled(value).")
     try:
@@ -73,10 +76,10 @@ def converted(op: str, x: Tensor, dtype: DType) -> Tensor:
 
 
 def described(op: str, values: Sequence[Any]) -> tuple[Context, list[Any], list[DType | float]]:
-    """The values' device; each as a tensor, an array or a number; and how each is promoted."""
+    """The values' device; each, with host data as an array or a number; and how it is promoted."""
     context, operands, kinds = None, [], list[DType | float]()
     for x in values:
-        if isinstance(x, Tensor):
+        if isinstance(x, (Tensor, Image)):
             context = context or x._storage.context
             kinds.append(x._spec.dtype)
         elif type(x) in (bool, int, float):

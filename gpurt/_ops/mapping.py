@@ -1,59 +1,100 @@
 """Dispatches `elementwise/map.comp` over broadcast views."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from typing import Any
 
+from gpurt._core.dtypes import uint32
 from gpurt._core.spec import Spec, ceil_div, merge_axes
 from gpurt._ops.plan import Operand, Plan
 
 _MAX_RANK = 5  # As in the shader.
 _ADJACENT, _REPEATED, _SCATTERED = range(3)
+# Variants made of these labels treat every bit alike.
+_BITWISE = frozenset([None, "INT", "NOT", "AND", "OR", "XOR"])
 
 
 def dispatch_map(
-    plan: Plan, macros: Sequence[str], out: Operand, inputs: Sequence[Operand], **constants: int
+    plan: Plan,
+    macros: Sequence[str | None],
+    out: Operand,
+    inputs: Sequence[Operand],
+    *,
+    signed: bool | None = None,
+    parameters: Sequence[float] = (),
 ) -> None:
-    operands, order = (out, *inputs), out.spec.memory_order()
-    specs = merge_axes([o.spec.broadcast(out.spec.shape).permute(order) for o in operands])
-    dispatch_views(plan, macros, operands, specs, **constants)
+    """The operands are all tensors or all images. `signed` defaults to the first input's sign."""
+    operands, shape = (out, *inputs), out.spec.shape
+    constants: dict[str, Any] = {} if signed is None else {"SIGNED": signed}
+    push: dict[str, Any] = {"parameters": parameters} if parameters else {}
+    if out.spec.is_image:
+        specs = merge_axes([o.spec.texels(shape) for o in operands])
+        constants["HAS_SPARE_LANES"] = shape[1] % 4 != 0
+        push |= {"image_channels": shape[1], "image_width": shape[3]}
+    else:
+        order = out.spec.memory_order()
+        specs = merge_axes([o.spec.broadcast(shape).permute(order) for o in operands])
+        if _BITWISE.issuperset(macros) and (words := _as_words(specs)):
+            specs, operands = words, tuple(map(Operand.view, operands, words))
+    dispatch_views(plan, macros, operands, specs, constants, **push)
 
 
 def dispatch_views(
     plan: Plan,
-    macros: Sequence[str],
+    macros: Sequence[str | None],
     operands: Sequence[Operand],
     specs: Sequence[Spec],
-    unpadded: int | None = None,
-    **constants: int,
+    constants: Mapping[str, Any] | None = None,
+    **push: Any,
 ) -> None:
     for part in _within_rank(specs):
         shape, count = part[0].shape, part[0].size
         spare = (0,) * (_MAX_RANK - len(shape))
         accesses = [_access(spec) for spec in part]
-        push = {
-            "count": count,
-            "sizes": shape[:0:-1] + spare,
-            "offsets": [spec.offset for spec in part],
-            "strides": [spec.strides[::-1] + spare for spec in part],
-        }
-        if unpadded is not None:
-            push["unpadded"], accesses[1] = unpadded, _SCATTERED
-        # More work for each invocation pays only once the device is full.
-        quads_each = 2 if count > 8192 * plan.caps.compute_units else 1
+        if "PAD" in macros:
+            accesses[1] = _SCATTERED
+        quads_each = _quads_each(plan, part)
         plan.dispatch(
             "elementwise/map.comp",
             macros,
             operands,
             workgroups=ceil_div(count, 4 * quads_each * plan.threads),
             constants={
-                **constants,
                 "RANK": len(shape),
                 "QUADS_EACH": quads_each,
                 "Y_ACCESS": accesses[0],
                 **{f"X{index}_ACCESS": access for index, access in enumerate(accesses[1:])},
+                **(constants or {}),
             },
-            push=push,
+            push={
+                "count": count,
+                "sizes": shape[:0:-1] + spare,
+                "offsets": [spec.offset for spec in part],
+                "strides": [spec.strides[::-1] + spare for spec in part],
+                "image_channels": 0,
+                "image_width": 0,
+                **push,
+            },
         )
+
+
+def _quads_each(plan: Plan, specs: Sequence[Spec]) -> int:
+    """More loads in flight hide latency, above all narrow ones, but only once the device is full."""
+    quads = 4 if specs[1].dtype.itemsize < 4 else 2
+    return quads if specs[0].size > 4096 * quads * plan.caps.compute_units else 1
+
+
+def _as_words(specs: Sequence[Spec]) -> list[Spec] | None:
+    """Views of whole words, if the elements are narrow, of one width, and fill them."""
+    width = specs[0].dtype.itemsize
+    each = 4 // width
+    if each < 2 or not all(s.dtype.itemsize == width and s.has_vectors(each) for s in specs):
+        return None
+    shape = (*specs[0].shape[:-1], specs[0].shape[-1] // each)
+    return [
+        Spec(shape, (*(step // each for step in s.strides[:-1]), 1), s.offset // each, uint32)
+        for s in specs
+    ]
 
 
 def _within_rank(specs: Sequence[Spec]) -> Iterator[list[Spec]]:

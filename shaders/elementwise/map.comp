@@ -1,16 +1,23 @@
 #version 450
-// y = op(x0, x1, ...) over strided views of one shape, four elements at a time.
-// With no op it copies, or converts TO_ another type. PAD appends zeros to the last axis.
+// y = gr_<op>(x0, x1, ..., parameters) over strided views of one shape, four elements at a time.
+// With no op it copies, and TO_<type> converts. PAD appends zeros to the last axis.
+// An image is viewed as its lanes, whether they are a buffer's elements or an IMAGE's texels.
 #define GR_RESTRICT
 #include "lib/grid.glsl"
-#include "lib/buffers.glsl"
-#include "lib/values.glsl"
+#include "lib/images.glsl"
 #include "lib/math/generic.glsl"
-#include "lib/math/integer_arithmetic.glsl"
+{% if op and type in ("FP32", "FP16") %}
+#include "lib/math/activations.glsl"
+#include "lib/math/hyperbolic.glsl"
 #include "lib/math/remainder.glsl"
+#include "lib/math/spacing.glsl"
+#include "lib/math/trigonometric.glsl"
+{% elif op %}
+#include "lib/math/integer_arithmetic.glsl"
+{% endif %}
 {% set converts = op and op.startswith("TO_") %}
 {% set result = "INT" if gives_bool else op[3:] if converts else type %}
-{% set sources = [type] * arity + ["FP32"] * parameters %}
+{% set sources = [type] + ["FP32" if op in ("SCALE", "SCALE_SHIFT") else type] * (arity - 1) %}
 
 // How an operand's next four elements lie in memory.
 const uint ADJACENT = 0, REPEATED = 1, SCATTERED = 2;
@@ -18,22 +25,26 @@ const uint MAX_RANK = 5;
 
 layout(constant_id = 2) const uint RANK = 1;
 layout(constant_id = 3) const uint QUADS_EACH = 1;
-layout(constant_id = 4) const uint Y_ACCESS = ADJACENT;
-GR_OUTPUT(0, y, ${result})
+layout(constant_id = 4) const bool HAS_SPARE_LANES = false;
+layout(constant_id = 5) const uint Y_ACCESS = ADJACENT;
+${"GR_TEXEL_OUTPUT" if storage else "GR_OUTPUT"}(0, y, ${result})
 {% for source in sources %}
-layout(constant_id = ${5 + loop.index0}) const uint X${loop.index0}_ACCESS = ADJACENT;
-GR_INPUT(${loop.index}, x${loop.index0}, ${source})
+layout(constant_id = ${5 + loop.index}) const uint X${loop.index0}_ACCESS = ADJACENT;
+${"GR_TEXEL_INPUT" if storage else "GR_INPUT"}(${loop.index}, x${loop.index0}, ${source})
 {% endfor %}
 
 // Axes run from the fastest to the slowest, whose size is not needed.
 layout(push_constant) uniform Params {
     uint count;
     uint sizes[MAX_RANK - 1];
-    uint offsets[${sources | length + 1}];
-    int strides[${sources | length + 1} * MAX_RANK];
-#ifdef PAD
+    uint offsets[${arity + 1}];
+    int strides[${arity + 1} * MAX_RANK];
+    uint image_channels, image_width;
+{% if parameters %}
+    float parameters[${parameters}];
+{% elif op == "PAD" %}
     uint unpadded;
-#endif
+{% endif %}
 } p;
 
 uvec4 locate(uint operand, uvec4 elements) {
@@ -49,23 +60,41 @@ uvec4 locate(uint operand, uvec4 elements) {
     return at + elements * uint(p.strides[operand * MAX_RANK + RANK - 1]);
 }
 
-${result}_VALUES evaluate(uint first, bool whole) {
-    uvec4 elements = whole ? first + GR_LANES : min(first + GR_LANES, p.count - 1);
+struct Inputs {
+{% for source in sources %}
+    ${source}_VALUES x${loop.index0};
+{% endfor %}
+};
+
+Inputs load(uint first, bool whole) {
+    uvec4 elements = whole ? first + GR_LANES : min(first + GR_LANES, p.count - 1), at;
+    Inputs inputs;
 {% for source in sources %}
 {% set x, access = "x" ~ loop.index0, "X" ~ loop.index0 ~ "_ACCESS" %}
-    uvec4 ${x}_at = locate(${loop.index}, ${access} == REPEATED ? elements.xxxx : elements);
-    ${source}_VALUES ${x} = ${access} == ADJACENT && whole ? ${x}_quad(${x}_at.x) : ${x}_gather(${x}_at);
+    at = locate(${loop.index}, ${access} == REPEATED ? elements.xxxx : elements);
+    inputs.${x} = ${access} == ADJACENT && whole ? ${x}_quad(at.x) : ${x}_gather(at);
 {% endfor %}
+    return inputs;
+}
+
+${result}_VALUES evaluate(uint first, Inputs inputs) {
 {% if op == "PAD" %}
-    return gr_select(lessThan(elements % p.sizes[0], uvec4(p.unpadded)), x0, ${type}_ZERO);
+    bvec4 inside = lessThan((first + GR_LANES) % p.sizes[0], uvec4(p.unpadded));
+    return gr_select(inside, inputs.x0, ${type}_ZERO);
 {% elif converts or not op %}
-    return ${result}_from(x0);
+    return ${result}_from(inputs.x0);
 {% else %}
-    return ${result}_from(gr_${op | lower}({% for _ in sources %}x${loop.index0}${"" if loop.last else ", "}{% endfor %}));
+    return ${result}_from(gr_${op | lower}(inputs.x0
+        {% for i in range(1, arity) %}, inputs.x${i}{% endfor %}
+        {% for i in range(parameters) %}, p.parameters[${i}]{% endfor %}));
 {% endif %}
 }
 
 void store(uint first, uint count, ${result}_VALUES values) {
+    if (HAS_SPARE_LANES) {
+        uint block = gr_block_of(first, p.image_width, p.image_channels);
+        values = gr_select(gr_is_spare(block, p.image_channels), ${result}_ZERO, values);
+    }
     uvec4 at = locate(0, first + GR_LANES);
     if (Y_ACCESS == ADJACENT && count == 4) y_quad(at.x, values);
     else y_scatter(at, count, values);
@@ -74,17 +103,19 @@ void store(uint first, uint count, ${result}_VALUES values) {
 void main() {
     uint quad = gr_workgroup() * THREADS * QUADS_EACH + gl_LocalInvocationID.x;
     if (quad + (QUADS_EACH - 1) * THREADS < p.count / 4) {
-        // All loads are issued before the first store, to keep the memory system busy.
-        ${result}_VALUES values[QUADS_EACH];
+        // All loads are issued before the first branch or store, to keep the memory system busy.
+        Inputs inputs[QUADS_EACH];
         [[unroll]] for (uint i = 0; i < QUADS_EACH; i++) {
-            values[i] = evaluate(4 * (quad + i * THREADS), true);
+            inputs[i] = load(4 * (quad + i * THREADS), true);
         }
         [[unroll]] for (uint i = 0; i < QUADS_EACH; i++) {
-            store(4 * (quad + i * THREADS), 4, values[i]);
+            uint first = 4 * (quad + i * THREADS);
+            store(first, 4, evaluate(first, inputs[i]));
         }
         return;
     }
     for (uint i = 0; i < QUADS_EACH && quad < gr_ceil_div(p.count, 4); i++, quad += THREADS) {
-        store(4 * quad, min(p.count - 4 * quad, 4), evaluate(4 * quad, false));
+        uint first = 4 * quad;
+        store(first, min(p.count - first, 4), evaluate(first, load(first, false)));
     }
 }

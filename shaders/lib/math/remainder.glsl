@@ -1,7 +1,7 @@
 // Remainders and floor division of floats, as NumPy's. The remainders are exact.
 #ifndef GR_REMAINDER
 #define GR_REMAINDER
-#include "lib/math.glsl"
+#include "floats.glsl"
 
 // Of two sizes, given by their bits: long division of the mantissas, eight bits at a time.
 uint gr_long_remainder(uint a, uint b) {

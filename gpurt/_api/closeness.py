@@ -1,0 +1,58 @@
+"""NumPy's tests of whole tensors, and its cleaning of values that are not finite."""
+
+from typing import Any
+
+import numpy as np
+
+from gpurt._api import arithmetic, statistics
+from gpurt._api.evaluation import Operand
+from gpurt._api.logic import isfinite, isnan, where
+from gpurt._api.operands import converted, described, unified
+from gpurt._api.tensor import Tensor
+from gpurt._core.dtypes import float32
+
+__all__ = ["allclose", "array_equal", "isclose", "nan_to_num"]
+
+
+def isclose(
+    a: Operand, b: Operand, rtol: Operand = 1e-5, atol: Operand = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Whether |a - b| <= atol + rtol * |b|, in float32. Integers are subtracted exactly."""
+    x, y = unified("isclose", a, b)
+    if x.dtype.kind in "iu":
+        gap = (arithmetic.maximum(x, y) - arithmetic.minimum(x, y)).astype(f"u{x.dtype.itemsize}")
+        return gap <= atol + rtol * abs(converted("isclose", y, float32))
+    x, y = converted("isclose", x, float32), converted("isclose", y, float32)
+    close = (abs(x - y) <= atol + rtol * abs(y)) & isfinite(y) | (x == y)
+    return close | isnan(x) & isnan(y) if equal_nan else close
+
+
+def allclose(
+    a: Operand, b: Operand, rtol: Operand = 1e-5, atol: Operand = 1e-8, equal_nan: bool = False
+) -> bool:
+    """Waits for the device."""
+    return bool(statistics.all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    """Whether the shapes and all the elements are equal. Waits for the device."""
+    _, (x, y), _ = described("array_equal", (a1, a2))
+    if getattr(x, "shape", ()) != getattr(y, "shape", ()):
+        return False
+    same = arithmetic.equal(a1, a2)
+    if equal_nan:
+        same |= arithmetic.not_equal(a1, a1) & arithmetic.not_equal(a2, a2)
+    return bool(statistics.all(same))
+
+
+def nan_to_num(
+    x: Operand, /, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """By default, the infinities become the dtype's largest and lowest finite values."""
+    (x,) = unified("nan_to_num", x)
+    if x.dtype.kind != "f":
+        return x.copy()
+    largest = float(np.finfo(x.dtype).max)
+    high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
+    stand_ins = where(isnan(x), nan, where(x > 0, high, low))
+    return where(isfinite(x), x, stand_ins.astype(x.dtype, copy=False))

@@ -1,0 +1,163 @@
+"""Elementwise mathematics. Floats are computed in float32, whatever their dtype."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from gpurt._api.creation import zeros_like
+from gpurt._api.evaluation import Operand, as_array, binary, compute, unary
+from gpurt._api.feature_maps import FeatureMap
+from gpurt._api.logic import isfinite, where
+from gpurt._api.operands import converted, unified
+from gpurt._api.tensor import Tensor
+from gpurt._core.dtypes import DType, float32
+from gpurt._core.errors import UnsupportedError
+from gpurt._core.shapes import integer
+from gpurt._ops import elementwise
+from gpurt._ops.elementwise import Elementwise
+
+__all__ = [
+    "acos",
+    "acosh",
+    "arccos",
+    "arccosh",
+    "arcsin",
+    "arcsinh",
+    "arctan",
+    "arctan2",
+    "arctanh",
+    "asin",
+    "asinh",
+    "atan",
+    "atan2",
+    "atanh",
+    "ceil",
+    "clip",
+    "conj",
+    "conjugate",
+    "copysign",
+    "cos",
+    "cosh",
+    "erf",
+    "exp",
+    "exp2",
+    "expm1",
+    "floor",
+    "fmod",
+    "hypot",
+    "imag",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "logaddexp",
+    "nextafter",
+    "real",
+    "reciprocal",
+    "rint",
+    "round",
+    "rsqrt",
+    "sign",
+    "sin",
+    "sinh",
+    "sqrt",
+    "square",
+    "squared_difference",
+    "tan",
+    "tanh",
+    "trunc",
+]
+
+_KINDS = {"b": 0, "u": 1, "i": 1, "f": 2}
+
+sign = unary(elementwise.SIGN)
+square = unary(elementwise.SQUARE)
+squared_difference = binary(elementwise.SQUARED_DIFFERENCE, "(x1 - x2) ** 2")
+fmod = binary(elementwise.FMOD, "The remainder that has the sign of `x1`, as C's has.")
+reciprocal = unary(elementwise.RECIPROCAL, "1 / x. Integers give float32.")
+sqrt = unary(elementwise.SQRT)
+rsqrt = unary(elementwise.RSQRT, "1 / sqrt(x)")
+hypot = binary(elementwise.HYPOT)
+copysign = binary(elementwise.COPYSIGN)
+nextafter = binary(elementwise.NEXTAFTER)
+
+exp = unary(elementwise.EXP)
+exp2 = unary(elementwise.EXP2)
+expm1 = unary(elementwise.EXPM1)
+log = unary(elementwise.LOG)
+log2 = unary(elementwise.LOG2)
+log10 = unary(elementwise.LOG10)
+log1p = unary(elementwise.LOG1P)
+logaddexp = binary(elementwise.LOGADDEXP)
+erf = unary(elementwise.ERF)
+
+sin = unary(elementwise.SIN)
+cos = unary(elementwise.COS)
+tan = unary(elementwise.TAN)
+sinh = unary(elementwise.SINH)
+cosh = unary(elementwise.COSH)
+tanh = unary(elementwise.TANH)
+asin = arcsin = unary(elementwise.ASIN)
+acos = arccos = unary(elementwise.ACOS)
+atan = arctan = unary(elementwise.ATAN)
+asinh = arcsinh = unary(elementwise.ASINH)
+acosh = arccosh = unary(elementwise.ACOSH)
+atanh = arctanh = unary(elementwise.ATANH)
+atan2 = arctan2 = binary(elementwise.ATAN2)
+
+ceil = unary(elementwise.CEIL)
+floor = unary(elementwise.FLOOR)
+trunc = unary(elementwise.TRUNC)
+rint = unary(elementwise.ROUND, "Ties go to even.", name="rint")
+
+
+def round(x: FeatureMap, /, decimals: int = 0) -> FeatureMap:
+    """Ties go to even. As in NumPy, decimals are found by scaling, so they are not exact."""
+    decimals, x = integer("round", "decimals", decimals), as_array("round", x)
+    if decimals == 0 or (decimals > 0 and x.dtype.kind != "f"):
+        return rint(x)
+    if x.dtype.kind != "f":
+        raise UnsupportedError(
+            f"round: takes no negative decimals for {x.dtype}, but got {decimals}. Use "
+            "floor_divide, or convert it to a float."
+        )
+    wide = converted("round", *unified("round", x), float32)
+    scale = 10.0 ** min(abs(decimals), 38)
+    rounded = rint(wide * scale) / scale if decimals > 0 else rint(wide / scale) * scale
+    kept: Any = where(isfinite(rounded), rounded, wide)  # Scaling may have overflowed.
+    return cast(FeatureMap, kept.astype(x.dtype, copy=False))
+
+
+def clip(x: FeatureMap, /, min: Operand | None = None, max: Operand | None = None) -> FeatureMap:
+    """Keeps the dtype of `x`, unless a bound is of a higher kind. Where they cross, `max` wins."""
+    x = as_array("clip", x)
+    op, bounds = clipping(x.dtype, min, max)
+    y = compute(op, x, *bounds)
+    return y.astype(x.dtype, copy=False) if _KINDS[y.dtype.kind] == _KINDS[x.dtype.kind] else y
+
+
+def clipping(dtype: DType, low: Any, high: Any) -> tuple[Elementwise, list[Any]]:
+    """The cheapest op that clips a tensor of this dtype, and its other operands."""
+    if dtype.kind in "iu":  # As in NumPy, a Python integer past the dtype's end is no bound.
+        low = None if type(low) is int and low < np.iinfo(dtype).min else low
+        high = None if type(high) is int and high > np.iinfo(dtype).max else high
+    if dtype.kind == "f" and {type(low), type(high)} <= {int, float} and (low, high) == (0, 6):
+        return elementwise.RELU6, []  # Which a convolution can take in.
+    if high is None:
+        return (elementwise.POSITIVE, []) if low is None else (elementwise.MAXIMUM, [low])
+    return (elementwise.MINIMUM, [high]) if low is None else (elementwise.CLIP, [low, high])
+
+
+def real(x: Tensor, /) -> Tensor:
+    return unified("real", x)[0]
+
+
+def imag(x: Tensor, /) -> Tensor:
+    return zeros_like(*unified("imag", x))
+
+
+def conj(x: Tensor, /) -> Tensor:
+    return unified("conj", x)[0].copy()
+
+
+conjugate = conj
