@@ -157,7 +157,9 @@ def _folders(given: PathLike | Sequence[PathLike]) -> list[Path]:
 def _with_samplers(shader: Shader, given: object) -> Shader:
     bindings = [binding for binding in shader.reflection.bindings if binding.samples]
     numbers: dict[object, int] = {key: b.binding for b in bindings for key in (b.binding, b.name)}
-    chosen = given if isinstance(given, Mapping) else dict.fromkeys(numbers, given)
+    chosen: Mapping[Any, Any] = (
+        given if isinstance(given, Mapping) else dict.fromkeys(numbers, given)
+    )
     for key, sampler in chosen.items():
         if key not in numbers:
             listing = ", ".join(f"{b.binding} {b.name}" for b in bindings) or "none"

@@ -10,7 +10,7 @@ from gpurt._graph.fusion import drop_unused, fuse
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task, into_stages, lower, split_off_constant
 from gpurt._runtime.context import Context
-from gpurt._runtime.pool import rounded, whole_words
+from gpurt._runtime.pool import whole_words
 from gpurt._runtime.storage import Storage, allocate, region_of
 
 # A recording has its addresses built in. Small arguments and results are copied to and from fixed
@@ -75,7 +75,8 @@ class Executable:
         for index, stage in enumerate(self.stages):
             for value in (value for task in stage for value in task.values if value in values):
                 first = lifetimes[value].first if value in lifetimes else index
-                lifetimes[value] = arena.Lifetime(rounded(value.footprint), first, index)
+                size = whole_words(n) if isinstance(n := value.footprint, int) else n
+                lifetimes[value] = arena.Lifetime(size, first, index)
         sizes, places = arena.pack(lifetimes, self._context.caps)
         arenas = [allocate(self._context, size) for size in sizes]
         for value, place in places.items():

@@ -36,7 +36,7 @@ class Pool:
         self._gaps: dict[Buffer, Gaps] = {}
 
     def allocate(self, footprint: Footprint) -> Region:
-        size = rounded(footprint)
+        size = whole_words(footprint) if isinstance(footprint, int) else footprint
         self._collect_returned()
         if idle := self._idle.get(size):
             return idle.pop(-_TAKING_TURNS if len(idle) > _TAKING_TURNS else 0)
@@ -146,10 +146,6 @@ class Pool:
                 del self._gaps[buffer]
             self.reserved_bytes -= buffer.nbytes
             self._driver.free(buffer)
-
-
-def rounded(footprint: Footprint) -> Footprint:
-    return whole_words(footprint) if isinstance(footprint, int) else footprint
 
 
 def whole_words(nbytes: int) -> int:

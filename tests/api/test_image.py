@@ -170,7 +170,9 @@ def test_operators(device, rng):
 @pytest.mark.parametrize("axis", range(4))
 @pytest.mark.parametrize("length", [1, 3, 2500])
 def test_softmax(execute, rng, axis, length):
-    x = np.moveaxis(normal(rng, (length, 1, 1, 1)) + [0, -300, 1000], 0, axis).astype("float32")
+    x = np.moveaxis(normal(rng, (length, 1, 1, 1)) + np.array([0, -300, 1000]), 0, axis).astype(
+        "float32"
+    )
     got = execute(lambda x: nn.softmax(Image.from_tensor(x), axis), x)
     assert_rounded(got, in_float64(lambda x: softmax_of(x, axis), x), x.dtype, ulps=32)
 

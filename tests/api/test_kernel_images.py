@@ -25,12 +25,16 @@ SCALE = """#version 440 core
 """
 BLOCKS = """#version 450
     struct Pair { int a; float b; };
-    layout(binding = 0) uniform First { float gains[2]; vec3 v; mat2 m; Pair pair; int size; } first;
+    layout(binding = 0) uniform First {
+        float gains[2]; vec3 v; mat2 m; Pair pair; int size;
+    } first;
     layout(binding = 1) writeonly buffer Y { float y[]; };
     layout(binding = 4) uniform Second { ivec2 SECOND; };
     layout(push_constant) uniform Push { float alpha; };
     void main() {
-        float all[] = { first.gains[1], first.v.z, first.m[1][0], first.pair.b, first.size, SECOND.y, alpha };
+        float all[] = {
+            first.gains[1], first.v.z, first.m[1][0], first.pair.b, first.size, SECOND.y, alpha
+        };
         for (int i = 0; i < all.length(); i++) y[i] = all[i];
     }
 """

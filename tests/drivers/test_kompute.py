@@ -207,7 +207,7 @@ def test_an_empty_grid_runs_nothing(kompute, workgroups):
 @pytest.mark.parametrize(
     ("declaration", "fault"),
     [
-        ("layout(binding = 0) uniform U { uint v; } u;", "is a uniform buffer"),
+        ("layout(binding = 0) uniform sampler2D u;", "is a combined image sampler"),
         ("layout(set = 1, binding = 0) buffer U { uint v; } u;", "is in set 1"),
         ("layout(binding = 0) buffer U { uint v; } u[2];", "is an array"),
         ("layout(binding = 8) buffer U { uint v; } u;", "has binding 8.* below 8"),

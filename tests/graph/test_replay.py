@@ -34,11 +34,11 @@ def test_values_that_live_together_never_overlap(alignment, lifetimes):
     placed = [(life, *places[key]) for key, life in enumerate(lifetimes)]
     for life, index, offset in placed:
         assert offset % 256 == 0
-        assert offset + life.nbytes <= sizes[index] <= 8000
-        assert alignment or life.nbytes == sizes[index]
+        assert offset + life.footprint <= sizes[index] <= 8000
+        assert alignment or life.footprint == sizes[index]
     for (a, a_index, a_at), (b, b_index, b_at) in combinations(placed, 2):
         if a_index == b_index and a.first <= b.last and b.first <= a.last:
-            assert a_at + a.nbytes <= b_at or b_at + b.nbytes <= a_at
+            assert a_at + a.footprint <= b_at or b_at + b.footprint <= a_at
 
 
 def regions_of(stages):

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpurt
+from gpurt._core.spec import Extent
 from gpurt._drivers.interface import Buffer
 from gpurt._runtime.pool import Pool
 from tests.runtime.support import capabilities
@@ -26,6 +27,11 @@ class PaperDriver:
         self.buffers.add(buffer := Buffer(None, nbytes))
         self.allocations += 1
         return buffer
+
+    def allocate_image(self, extent):
+        image = self.allocate(extent.nbytes)
+        image.extent = extent
+        return image
 
     def wait(self):
         self.idle = True
@@ -88,6 +94,26 @@ def test_sizes_that_never_repeat_do_not_pile_up(alignment):
     for size in [*range(4, 4000, 4), *range(MIB, 20 * MIB, 100_000)]:
         pool.release(pool.allocate(size))
         assert pool.reserved_bytes <= 128 * MIB
+        assert len(driver.buffers) < 300
+
+
+def test_images_are_reused_by_extent_and_give_way_to_buffers():
+    pool, driver = paper_pool(256, capacity=8 * MIB)
+    wide, tall = Extent(512, 256, gpurt.float32), Extent(256, 512, gpurt.float32)
+    pool.release(first := pool.allocate(wide))
+    pool.release(other := pool.allocate(tall))
+    assert (other.buffer.extent, pool.allocate(wide), driver.allocations) == (tall, first, 2)
+    pool.release(first)
+    pool.release(whole := pool.allocate(8 * MIB))
+    assert driver.buffers == {whole.buffer}
+    assert {pool.allocate(wide).buffer} == driver.buffers
+    assert pool.reserved_bytes == wide.nbytes
+
+
+def test_extents_that_never_repeat_do_not_pile_up():
+    pool, driver = paper_pool(256)
+    for width in range(1000):
+        pool.release(pool.allocate(Extent(width, 1, gpurt.float16)))
         assert len(driver.buffers) < 300
 
 
