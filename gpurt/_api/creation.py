@@ -1,11 +1,14 @@
 """Makes tensors."""
 
+from itertools import chain
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from gpurt._api.execute import apply, new_tensor
 from gpurt._api.hardware import DeviceLike, context_of
+from gpurt._api.image import Image
+from gpurt._api.joining import stacked
 from gpurt._api.operands import converted, host_array, require_tensor, scalar
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
@@ -30,10 +33,20 @@ __all__ = [
     "zeros_like",
 ]
 
+_MOST_AXES = 64  # As in NumPy.
 
-def asarray(obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+
+def asarray(
+    obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None, *, copy: bool | None = None
+) -> Tensor:
     """Copies host data to a device. A tensor that already fits is returned as it is."""
-    return _to_device("asarray", obj, dtype, device, constant=False)
+    x = _to_device("asarray", obj, dtype, device, constant=False)
+    if copy is False and x is not obj:
+        raise ArgumentError(
+            f"asarray: this {type(obj).__name__} needs a copy to become a tensor of {x.dtype} on "
+            f"{x.device.name}. Drop copy=False."
+        )
+    return x.copy() if copy and x is obj else x
 
 
 def constant(obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
@@ -49,12 +62,32 @@ def _to_device(
     op: str, obj: Any, dtype: DTypeLike | None, device: DeviceLike, *, constant: bool
 ) -> Tensor:
     wanted = None if dtype is None else as_dtype(op, dtype)
+    if isinstance(obj, Image):
+        obj = obj.to_tensor()
+    elif isinstance(obj, bytes):  # A buffer, where NumPy sees a string.
+        obj = memoryview(obj)
+    elif (first := _first_tensor(obj)) is not None:
+        device = first.device if device is None else device
+        return stacked(op, [_to_device(op, x, dtype, device, constant=False) for x in obj], 0)
     if isinstance(obj, Tensor) and (device is None or context_of(device) is obj._storage.context):
         return obj if wanted is None else converted(op, obj, wanted)
     host, wanted = host_array(op, obj, wanted)
     if active_recorder() and not constant:  # Each call must start from these values again.
         return upload(context_of(device), host, wanted, constant=True).copy()
     return upload(context_of(device), host, wanted, constant=constant)
+
+
+def _first_tensor(nest: Any) -> Tensor | None:
+    """Goes through nested lists a level at a time, which spares Python a step for each number."""
+    level = nest if isinstance(nest, list | tuple) else ()
+    for _ in range(_MOST_AXES):
+        kinds = set(map(type, level))
+        if Tensor in kinds:
+            return next(x for x in level if type(x) is Tensor)
+        if kinds.isdisjoint((list, tuple)):
+            break
+        level = list(chain.from_iterable(x for x in level if isinstance(x, list | tuple)))
+    return None
 
 
 def empty(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
@@ -66,15 +99,15 @@ def empty(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike
 def full(
     shape: int | Shape, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Tensor:
-    return _filled("full", shape, fill_value, dtype, device)
+    return filled("full", shape, fill_value, dtype, device)
 
 
 def zeros(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
-    return _filled("zeros", shape, 0.0, dtype, device)
+    return filled("zeros", shape, 0.0, dtype, device)
 
 
 def ones(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
-    return _filled("ones", shape, 1.0, dtype, device)
+    return filled("ones", shape, 1.0, dtype, device)
 
 
 def empty_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
@@ -96,25 +129,31 @@ def ones_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike =
     return _filled_like("ones_like", x, 1, dtype, device)
 
 
-def _filled(
+def filled(
     op: str, shape: int | Shape, fill_value: float, dtype: DTypeLike | None, device: DeviceLike
 ) -> Tensor:
     if isinstance(fill_value, Tensor):
-        raise ArgumentError(f"{op}: fill_value must be a number. For a tensor, use broadcast_to.")
-    value, wanted = host_array(op, fill_value, None if dtype is None else as_dtype(op, dtype))
-    if value.ndim:
-        raise ArgumentError(f"{op}: fill_value must be a number, but has shape {value.shape}.")
-    one = scalar(op, context_of(device), value, wanted)
+        _require_number(op, fill_value.shape)
+        one = _to_device(op, fill_value, dtype, device, constant=False)
+    else:
+        value, wanted = host_array(op, fill_value, None if dtype is None else as_dtype(op, dtype))
+        _require_number(op, value.shape)
+        one = scalar(op, context_of(device), value, wanted)
     everywhere = Tensor(one._storage, one._spec.broadcast(as_shape(op, shape)))
     require_bindable(op, everywhere.nbytes, one._storage.context.caps)
-    return apply(COPY, everywhere, dtype=wanted, order=None)
+    return apply(COPY, everywhere, dtype=one.dtype, order=None)
+
+
+def _require_number(op: str, shape: Shape) -> None:
+    if shape:
+        raise ArgumentError(f"{op}: fill_value must be a number, but has shape {shape}.")
 
 
 def _filled_like(
     op: str, x: Tensor, fill_value: float, dtype: DTypeLike | None, device: DeviceLike
 ) -> Tensor:
     options = _like(op, x, dtype, device)
-    return _filled(op, x.shape, fill_value, *options)
+    return filled(op, x.shape, fill_value, *options)
 
 
 def _like(

@@ -1,27 +1,42 @@
 """Views, copies, casts and assignment."""
 
-from math import prod
+from math import gcd, prod
 from typing import Any
 
 from numpy.typing import DTypeLike
 
 from gpurt._api.execute import apply, apply_into, require_writable
+from gpurt._api.hardware import DeviceLike, context_of
 from gpurt._api.operands import as_operand, converted, require_tensor
 from gpurt._api.tensor import Axis, Tensor
+from gpurt._api.transfer import download, upload
 from gpurt._core.dtypes import as_dtype
 from gpurt._core.errors import ArgumentError, ShapeError
-from gpurt._core.shapes import as_axes, as_shape, integers, require_broadcast
-from gpurt._core.spec import Shape, dense
+from gpurt._core.shapes import (
+    as_axes,
+    as_axis,
+    as_shape,
+    broadcast_shapes,
+    integers,
+    require_broadcast,
+)
+from gpurt._core.spec import Shape, Spec, dense
 from gpurt._ops.copying import COPY
 
 __all__ = [
     "astype",
+    "broadcast_arrays",
     "broadcast_to",
     "expand_dims",
+    "flip",
     "matrix_transpose",
+    "moveaxis",
     "permute_dims",
+    "ravel",
     "reshape",
     "squeeze",
+    "swapaxes",
+    "transpose",
 ]
 
 
@@ -30,10 +45,34 @@ def copied(x: Tensor) -> Tensor:
     return apply(COPY, x, dtype=x.dtype, order=None)
 
 
-def astype(x: Tensor, dtype: DTypeLike, /, *, copy: bool = True) -> Tensor:
+def astype(
+    x: Tensor, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
+) -> Tensor:
     require_tensor("astype", x)
     result = converted("astype", x, as_dtype("astype", dtype))
+    if device is not None and (context := context_of(device)) is not x._storage.context:
+        return upload(context, download(result), result.dtype, constant=False)
     return copied(x) if copy and result is x else result
+
+
+def reinterpreted(x: Tensor, dtype: DTypeLike) -> Tensor:
+    spec, wanted = x._spec, as_dtype("view", dtype)
+    old, new = x.dtype.itemsize, wanted.itemsize
+    if old == new:
+        return Tensor(x._storage, spec._replace(dtype=wanted))
+    if not x.ndim or x.shape[-1] * old % new:
+        raise ShapeError(f"view: the last axis of {x.dtype} {x.shape} makes no whole {wanted}s.")
+    shape = (*x.shape[:-1], x.shape[-1] * old // new)
+    if not x.size:
+        return Tensor(x._storage, dense(shape, wanted))
+    outer = [s * old * (n > 1) for n, s in zip(x.shape[:-1], spec.strides[:-1], strict=True)]
+    if (x.shape[-1] > 1 and spec.strides[-1] != 1) or gcd(spec.offset * old, *outer) % new:
+        raise ArgumentError(
+            f"view: as {wanted}, the last axis must be contiguous and aligned to {new} bytes. Use "
+            "x.copy().view(dtype)."
+        )
+    strides = (*(stride // new for stride in outer), 1)
+    return Tensor(x._storage, Spec(shape, strides, spec.offset * old // new, wanted))
 
 
 def reshape(x: Tensor, /, shape: int | Shape, *, copy: bool | None = None) -> Tensor:
@@ -54,12 +93,47 @@ def reshape(x: Tensor, /, shape: int | Shape, *, copy: bool | None = None) -> Te
     return Tensor(copied(x)._storage, dense(new, x.dtype))
 
 
+def ravel(x: Tensor, /) -> Tensor:
+    """A view where strides allow, else a copy."""
+    require_tensor("ravel", x)
+    return reshape(x, x.size)
+
+
 def permute_dims(x: Tensor, /, axes: Shape) -> Tensor:
     require_tensor("permute_dims", x)
     order = as_axes("permute_dims", axes, x.ndim)
     if len(order) != x.ndim:
         raise ShapeError(f"permute_dims: {axes} must name each axis of shape {x.shape} once.")
     return Tensor(x._storage, x._spec.permute(order))
+
+
+def transpose(x: Tensor, /, axes: Shape | None = None) -> Tensor:
+    require_tensor("transpose", x)
+    return permute_dims(x, tuple(reversed(range(x.ndim))) if axes is None else axes)
+
+
+def swapaxes(x: Tensor, /, axis1: int, axis2: int) -> Tensor:
+    require_tensor("swapaxes", x)
+    first, second = (as_axis("swapaxes", axis, x.ndim) for axis in (axis1, axis2))
+    swapped = {first: second, second: first}
+    return Tensor(x._storage, x._spec.permute([swapped.get(at, at) for at in range(x.ndim)]))
+
+
+def moveaxis(x: Tensor, source: int | Shape, destination: int | Shape, /) -> Tensor:
+    require_tensor("moveaxis", x)
+    old, new = (as_axes("moveaxis", axes, x.ndim) for axes in (source, destination))
+    if len(old) != len(new):
+        raise ShapeError(f"moveaxis: {source} and {destination} must name as many axes.")
+    moved, others = dict(zip(new, old, strict=True)), (a for a in range(x.ndim) if a not in old)
+    return permute_dims(
+        x, tuple(moved[at] if at in moved else next(others) for at in range(x.ndim))
+    )
+
+
+def flip(x: Tensor, /, axis: Axis = None) -> Tensor:
+    require_tensor("flip", x)
+    axes = range(x.ndim) if axis is None else as_axes("flip", axis, x.ndim)
+    return x[tuple(slice(None, None, -1 if at in axes else 1) for at in range(x.ndim))]
 
 
 def matrix_transpose(x: Tensor, /) -> Tensor:
@@ -74,6 +148,13 @@ def broadcast_to(x: Tensor, /, shape: Shape) -> Tensor:
     shape = as_shape("broadcast_to", shape)
     require_broadcast("broadcast_to", x.shape, shape)
     return Tensor(x._storage, x._spec.broadcast(shape))
+
+
+def broadcast_arrays(*arrays: Tensor) -> list[Tensor]:
+    for x in arrays:
+        require_tensor("broadcast_arrays", x)
+    shape = broadcast_shapes("broadcast_arrays", *(x.shape for x in arrays))
+    return [Tensor(x._storage, x._spec.broadcast(shape)) for x in arrays]
 
 
 def expand_dims(x: Tensor, /, axis: int | Shape = 0) -> Tensor:
@@ -94,13 +175,19 @@ def squeeze(x: Tensor, /, axis: Axis = None) -> Tensor:
 
 def assign(target: Tensor, value: Any) -> None:
     require_writable("assignment", target)
-    source = as_operand("assignment", value, target._storage.context, target.dtype)
-    while source.ndim > target.ndim and source.shape[0] == 1:
-        source = source[0]
-    require_broadcast("assignment", source.shape, target.shape)
+    source = as_source("assignment", value, target, target.shape)
     if source._storage is target._storage and source._spec == target._spec:
         return  # Python ends `x[key] += y` with this.
     apply_into(COPY, (target,), (apart_from(target, source),))
+
+
+def as_source(op: str, value: Any, target: Tensor, shape: Shape) -> Tensor:
+    """`value` as a tensor that can fill a part of `target` with that shape."""
+    source = as_operand(op, value, target._storage.context, target.dtype)
+    while source.ndim > len(shape) and source.shape[0] == 1:
+        source = source[0]
+    require_broadcast(op, source.shape, shape)
+    return source
 
 
 def apart_from(target: Tensor, source: Tensor) -> Tensor:

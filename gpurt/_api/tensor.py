@@ -1,31 +1,25 @@
 """The tensor. Its methods are spellings of the functions in the modules beside it."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, Self
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpurt._api.hardware import Device, device_of
+from gpurt import _api
+from gpurt._api import methods
+from gpurt._api.hardware import Device, DeviceLike, device_of
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.indexing import select
 from gpurt._core.spec import Shape, Spec
-from gpurt._ops import elementwise
 from gpurt._runtime.storage import Storage
 
 __all__ = ["Tensor"]
 
 Axis = int | tuple[int, ...] | None
-
-
-def _unsupported(what: str) -> Callable[..., Any]:
-    def refuse(*_operands: object) -> NoReturn:
-        raise UnsupportedError(
-            f"{what} is not supported on tensors yet. Do it on the host, with np.asarray(x)."
-        )
-
-    return refuse
 
 
 class Tensor:
@@ -56,23 +50,41 @@ class Tensor:
         return self._spec.size
 
     @property
+    def itemsize(self) -> int:
+        return self._spec.dtype.itemsize
+
+    @property
     def nbytes(self) -> int:
         return self._spec.nbytes
+
+    @property
+    def strides(self) -> Shape:
+        """In bytes, as NumPy's."""
+        return tuple(stride * self.itemsize for stride in self._spec.strides)
 
     @property
     def device(self) -> Device:
         return device_of(self._storage.context)
 
+    def to_device(self, device: DeviceLike, /, *, stream: None = None) -> "Tensor":
+        if stream is not None:
+            raise ArgumentError(f"to_device: a device has one stream, but got stream={stream!r}.")
+        return _api.asarray(self, device=device)
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
+        inspection.require_version(api_version)
+        return sys.modules["gpurt"]
+
+    # To the host. These wait for the device.
+
     def __repr__(self) -> str:
-        if not transfer.is_readable(self):
-            return f"Tensor(shape={self.shape}, dtype={self.dtype})"
-        values = np.array2string(self.numpy(), separator=", ", prefix="Tensor(")
-        return f"Tensor({values}, dtype={self.dtype})"
+        return printing.as_repr(self)
+
+    def __str__(self) -> str:
+        return printing.as_str(self)
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else str(self)
-
-    # To the host. These wait for the device.
 
     def numpy(self) -> NDArray[Any]:
         """A copy on the host."""
@@ -83,8 +95,25 @@ class Tensor:
             raise ArgumentError("A tensor is on a device, so NumPy needs a copy. Drop copy=False.")
         return np.asarray(self.numpy(), dtype)
 
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        """A copy on the host."""
+        return dlpack.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return dlpack.VULKAN, self.device.index
+
     def tolist(self) -> Any:
         return self.numpy().tolist()
+
+    def tobytes(self) -> bytes:
+        return self.numpy().tobytes()
 
     def item(self) -> Any:
         if self.size != 1:
@@ -94,22 +123,40 @@ class Tensor:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
     def __int__(self) -> int:
         return int(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise ArgumentError(f"Only a 0-D integer is an index, not {self.dtype} {self.shape}.")
+        return int(self)
 
     def __bool__(self) -> bool:
         return bool(self.item())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return creation.asarray, (self.numpy(),)
+    def __contains__(self, value: Any) -> bool:
+        return bool(_api.any(self == value))
 
-    # Views and copies.
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _api.asarray, (self.numpy(),)
+
+    # Views, copies and assignment.
 
     def __getitem__(self, key: Any) -> "Tensor":
-        return Tensor(self._storage, select(self._spec, key))
+        selection = select(self._spec, key, Tensor)
+        if selection.arrays:
+            return advanced_indexing.read(self, selection)
+        return Tensor(self._storage, selection.view)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        manipulation.assign(self[key], value)
+        selection = select(self._spec, key, Tensor)
+        if selection.arrays:
+            advanced_indexing.write("assignment", self, selection, value)
+        else:
+            manipulation.assign(Tensor(self._storage, selection.view), value)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -121,20 +168,26 @@ class Tensor:
 
     @property
     def T(self) -> "Tensor":  # noqa: N802
-        return manipulation.permute_dims(self, tuple(reversed(range(self.ndim))))
+        return manipulation.transpose(self)
 
     @property
     def mT(self) -> "Tensor":  # noqa: N802
         return manipulation.matrix_transpose(self)
 
-    def reshape(self, *shape: Any) -> "Tensor":
-        return manipulation.reshape(self, shape[0] if len(shape) == 1 else shape)
+    def transpose(self, *axes: Any) -> "Tensor":
+        return manipulation.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
-    def squeeze(self, axis: Axis = None) -> "Tensor":
-        return manipulation.squeeze(self, axis)
+    def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "Tensor":
+        if order != "C":
+            raise UnsupportedError(f"reshape: order={order!r} is not supported. Reshape x.T.")
+        return manipulation.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
 
-    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "Tensor":
-        return manipulation.astype(self, dtype, copy=copy)
+    def flatten(self) -> "Tensor":
+        return self.reshape(self.size, copy=True)
+
+    def view(self, dtype: DTypeLike | None = None) -> "Tensor":
+        """The same bytes as another dtype. With another item size, the last axis changes size."""
+        return manipulation.reinterpreted(self, self.dtype if dtype is None else dtype)
 
     def copy(self) -> "Tensor":
         return manipulation.copied(self)
@@ -145,143 +198,88 @@ class Tensor:
     def __deepcopy__(self, _memo: object) -> "Tensor":
         return self.copy()
 
-    # Reductions. They take what `np.sum(x)` and the like pass on, so those run on the device too.
+    def fill(self, value: Any) -> None:
+        manipulation.assign(self, value)
 
-    def sum(
-        self,
-        axis: Axis = None,
-        dtype: DTypeLike | None = None,
-        out: None = None,
-        keepdims: bool = False,
+    # NumPy's other methods.
+
+    def take(
+        self, indices: Any, axis: Any = None, out: None = None, mode: Any = "raise"
     ) -> "Tensor":
-        _refuse_out("sum", out)
-        return statistics.sum(self, axis, dtype=dtype, keepdims=keepdims)
+        methods.refuse_out("take", out)
+        return _api.take(self, indices, axis, mode=mode)
 
-    def prod(
-        self,
-        axis: Axis = None,
-        dtype: DTypeLike | None = None,
-        out: None = None,
-        keepdims: bool = False,
+    def clip(self, min: Any = None, max: Any = None, out: None = None) -> "Tensor":
+        methods.refuse_out("clip", out)
+        return _api.clip(self, min, max)
+
+    def round(self, decimals: int = 0, out: None = None) -> "Tensor":
+        methods.refuse_out("round", out)
+        return _api.round(self, decimals)
+
+    def argsort(
+        self, axis: int | None = -1, kind: Any = None, order: None = None, *, stable: Any = None
     ) -> "Tensor":
-        _refuse_out("prod", out)
-        return statistics.prod(self, axis, dtype=dtype, keepdims=keepdims)
+        """Every kind of sort is stable."""
+        return _api.argsort(self, axis)
 
-    def mean(
-        self,
-        axis: Axis = None,
-        dtype: DTypeLike | None = None,
-        out: None = None,
-        keepdims: bool = False,
-    ) -> "Tensor":
-        _refuse_out("mean", out)
-        return statistics.mean(self, axis, dtype=dtype, keepdims=keepdims)
+    def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+        """In place."""
+        manipulation.assign(self, _api.sort(self, axis))
 
-    def max(self, axis: Axis = None, out: None = None, keepdims: bool = False) -> "Tensor":
-        _refuse_out("max", out)
-        return statistics.max(self, axis, keepdims=keepdims)
-
-    def min(self, axis: Axis = None, out: None = None, keepdims: bool = False) -> "Tensor":
-        _refuse_out("min", out)
-        return statistics.min(self, axis, keepdims=keepdims)
+    astype, squeeze, swapaxes, ravel = map(
+        methods.plain, ("astype", "squeeze", "swapaxes", "ravel")
+    )
+    repeat, diagonal, trace, dot = map(methods.plain, ("repeat", "diagonal", "trace", "dot"))
+    nonzero, searchsorted = map(methods.plain, ("nonzero", "searchsorted"))
+    sum, prod, mean = map(methods.accumulation, ("sum", "prod", "mean"))
+    cumsum, cumprod = map(methods.accumulation, ("cumsum", "cumprod"))
+    max, min, all, any = map(methods.reduction, ("max", "min", "all", "any"))
+    argmax, argmin = map(methods.reduction, ("argmax", "argmin"))
+    std, var = map(methods.spread, ("std", "var"))
 
     # Operators.
 
-    def __neg__(self) -> "Tensor":
-        return arithmetic.negative(self)
+    __neg__, __pos__, __abs__ = map(methods.plain, ("negative", "positive", "abs"))
+    __invert__ = methods.plain("bitwise_invert")
+    __add__, __radd__, __iadd__ = methods.operators("add")
+    __sub__, __rsub__, __isub__ = methods.operators("subtract")
+    __mul__, __rmul__, __imul__ = methods.operators("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = methods.operators("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = methods.operators("floor_divide")
+    __mod__, __rmod__, __imod__ = methods.operators("remainder")
+    __pow__, __rpow__, __ipow__ = methods.operators("pow")
+    __and__, __rand__, __iand__ = methods.operators("bitwise_and")
+    __or__, __ror__, __ior__ = methods.operators("bitwise_or")
+    __xor__, __rxor__, __ixor__ = methods.operators("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = methods.operators("bitwise_left_shift")
+    __rshift__, __rrshift__, __irshift__ = methods.operators("bitwise_right_shift")
+    __matmul__, __rmatmul__ = methods.operators("matmul")[:2]
+    __lt__, __le__ = map(methods.operator, ("less", "less_equal"))
+    __gt__, __ge__ = map(methods.operator, ("greater", "greater_equal"))
+    __eq__, __ne__ = map(methods.equality, ("equal", "not_equal"))  # Which leaves no hash.
 
-    def __pos__(self) -> "Tensor":
-        return self.copy()
+    def __divmod__(self, other: Any) -> tuple["Tensor", "Tensor"]:
+        return self // other, self % other
 
-    def __abs__(self) -> "Tensor":
-        return arithmetic.abs(self)
-
-    def __add__(self, other: Any) -> "Tensor":
-        return arithmetic.add(self, other)
-
-    def __radd__(self, other: Any) -> "Tensor":
-        return arithmetic.add(other, self)
-
-    def __iadd__(self, other: Any) -> Self:
-        arithmetic.update(elementwise.ADD, self, other)
-        return self
-
-    def __sub__(self, other: Any) -> "Tensor":
-        return arithmetic.subtract(self, other)
-
-    def __rsub__(self, other: Any) -> "Tensor":
-        return arithmetic.subtract(other, self)
-
-    def __isub__(self, other: Any) -> Self:
-        arithmetic.update(elementwise.SUBTRACT, self, other)
-        return self
-
-    def __mul__(self, other: Any) -> "Tensor":
-        return arithmetic.multiply(self, other)
-
-    def __rmul__(self, other: Any) -> "Tensor":
-        return arithmetic.multiply(other, self)
-
-    def __imul__(self, other: Any) -> Self:
-        arithmetic.update(elementwise.MULTIPLY, self, other)
-        return self
-
-    def __truediv__(self, other: Any) -> "Tensor":
-        return arithmetic.divide(self, other)
-
-    def __rtruediv__(self, other: Any) -> "Tensor":
-        return arithmetic.divide(other, self)
-
-    def __itruediv__(self, other: Any) -> Self:
-        arithmetic.update(elementwise.DIVIDE, self, other)
-        return self
-
-    def __pow__(self, other: Any) -> "Tensor":
-        return arithmetic.pow(self, other)
-
-    def __rpow__(self, other: Any) -> "Tensor":
-        return arithmetic.pow(other, self)
-
-    def __ipow__(self, other: Any) -> Self:
-        arithmetic.update(elementwise.POW, self, other)
-        return self
-
-    def __matmul__(self, other: Any) -> "Tensor":
-        return linear_algebra.matmul(self, other)
-
-    def __rmatmul__(self, other: Any) -> "Tensor":
-        return linear_algebra.matmul(other, self)
+    def __rdivmod__(self, other: Any) -> tuple["Tensor", "Tensor"]:
+        return other // self, other % self
 
     def __imatmul__(self, other: Any) -> Self:
-        product = linear_algebra.matmul(self, other)
+        product = _api.matmul(self, other)
         if product.shape != self.shape:
             raise ShapeError(f"matmul: a product of {product.shape} cannot replace {self.shape}.")
+        if not np.can_cast(product.dtype, self.dtype, "same_kind"):
+            raise ArgumentError(f"matmul: {self.dtype} cannot hold a product of {product.dtype}.")
         self[...] = product
         return self
 
-    # For ==, Python's default, identity, would be a silently wrong answer.
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _unsupported("Comparison")
-    __floordiv__ = __rfloordiv__ = _unsupported("//")
-    __mod__ = __rmod__ = _unsupported("%")
-    __divmod__ = __rdivmod__ = _unsupported("divmod")
-    __and__ = __rand__ = _unsupported("&")
-    __or__ = __ror__ = _unsupported("|")
-    __xor__ = __rxor__ = _unsupported("^")
-    __lshift__ = __rlshift__ = _unsupported("<<")
-    __rshift__ = __rrshift__ = _unsupported(">>")
-    __invert__ = _unsupported("~")
-
-
-def _refuse_out(op: str, out: object) -> None:
-    if out is not None:
-        raise UnsupportedError(f"{op}: out= is not supported. Assign the result: out[...] = y.")
-
 
 from gpurt._api import (  # noqa: E402
-    arithmetic,
-    creation,
-    linear_algebra,
+    advanced_indexing,
+    dlpack,
+    inspection,
     manipulation,
-    statistics,
+    printing,
     transfer,
 )

@@ -23,15 +23,18 @@ def integer(op: str, name: str, value: Any) -> int:
         raise ArgumentError(f"{op}: {name} must be an integer, but got {value!r}.") from None
 
 
-def integers(op: str, name: str, value: Any) -> Shape:
-    """One integer, or a sequence of them, as a tuple."""
-    many = (
+def is_sequence(value: Any) -> bool:
+    return (
         isinstance(value, Iterable)
         and not isinstance(value, str)
         and getattr(value, "shape", None) != ()
     )
+
+
+def integers(op: str, name: str, value: Any) -> Shape:
+    """One integer, or a sequence of them, as a tuple."""
     try:
-        return tuple(map(_index, value if many else (value,)))
+        return tuple(map(_index, value if is_sequence(value) else (value,)))
     except TypeError:
         raise ArgumentError(
             f"{op}: {name} must be an integer or a tuple of integers, but got {value!r}."
@@ -62,6 +65,10 @@ def as_axes(op: str, value: Any, ndim: int) -> Shape:
     if len(set(axes)) < len(axes):
         raise ShapeError(f"{op}: {given} names an axis twice.")
     return axes
+
+
+def as_axis(op: str, value: Any, ndim: int) -> int:
+    return as_axes(op, integer(op, "axis", value), ndim)[0]
 
 
 def broadcast_shapes(op: str, *shapes: Shape) -> Shape:

@@ -27,7 +27,7 @@ def views(draw):
     host = np.arange(spec.size).reshape(spec.shape)
     for kind, argument in draw(view_steps(spec.shape)):
         if kind == "index":
-            spec, host = select(spec, argument), host[argument]
+            spec, host = select(spec, argument).view, host[argument]
         elif kind == "permute":
             spec, host = spec.permute(argument), host.transpose(argument)
         else:

@@ -1,0 +1,97 @@
+"""Indexing and assignment by keys that hold arrays of integers, or masks."""
+
+from typing import Any
+
+import numpy as np
+
+from gpurt._api.execute import require_writable
+from gpurt._api.logic import where
+from gpurt._api.manipulation import as_source, assign, copied
+from gpurt._api.operands import as_operand, require_tensor
+from gpurt._api.places import Index, Indices, Places, along, locate
+from gpurt._api.scattering import Reduce, put
+from gpurt._api.searching import flatnonzero, nonzero, require_eager
+from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import download, is_readable
+from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
+from gpurt._core.indexing import Selection, select, with_axes
+from gpurt._core.shapes import broadcast_shapes
+from gpurt._core.spec import Spec
+from gpurt._graph.capture import active_recorder
+
+__all__ = ["index_put"]
+
+
+def index_put(
+    x: Tensor, /, indices: Any, values: Any, accumulate: bool = False, *, reduce: Reduce = None
+) -> Tensor:
+    """A copy of `x` with `values` in, or combined with, `x[indices]`. To accumulate is to add."""
+    require_tensor("index_put", x)
+    if accumulate and reduce not in (None, "add"):
+        raise ArgumentError(f"index_put: pass accumulate=True or reduce={reduce!r}, not both.")
+    y = copied(x)
+    # As in PyTorch, a list holds an index for each axis.
+    selection = select(y._spec, tuple(indices) if isinstance(indices, list) else indices, Tensor)
+    write("index_put", y, selection, values, "add" if accumulate else reduce)
+    return y
+
+
+def read(x: Tensor, selection: Selection) -> Tensor:
+    return _places("indexing", x, selection).gather()
+
+
+def write(op: str, x: Tensor, selection: Selection, value: Any, reduce: Reduce = None) -> None:
+    require_writable(op, x)
+    one_mask = [array.dtype.kind for array, _ in selection.arrays] == ["b"]
+    if one_mask and not reduce:
+        value = as_operand(op, value, x._storage.context, x.dtype)
+        if _fill_under_mask(op, x, selection, value):
+            return
+    put(op, _places(op, x, selection), value, reduce, distinct=one_mask)
+
+
+def _fill_under_mask(op: str, x: Tensor, selection: Selection, value: Tensor) -> bool:
+    """Where every true element gets the same values, their number need not be known."""
+    rest, ((mask, axes),), at = selection
+    one_each = with_axes(rest, at, (1,)).shape
+    after = rest.ndim - at
+    if value.ndim > after and value.shape[-after - 1] != 1:
+        return False
+    value = as_source(op, value, x, one_each)
+    spread = value._spec.broadcast(one_each).permute([a for a in range(rest.ndim + 1) if a != at])
+    masked = x._spec.permute(axes)
+    target = Tensor(x._storage, with_axes(rest, at, masked.shape, masked.strides))
+    source = Tensor(value._storage, with_axes(spread, at, masked.shape))
+    assign(target, where(mask[(..., *[None] * after)], source, target))
+    return True
+
+
+def _places(op: str, x: Tensor, selection: Selection) -> Places:
+    rest, arrays, at = selection
+    indices: list[Index] = []
+    for array, axes in arrays:
+        if array.dtype.kind == "b":
+            indices += _true_elements(op, array, x._spec.permute(axes))
+        else:
+            indices.append(along(x, axes[0], array))
+    try:
+        shape = broadcast_shapes(op, *(index.values.shape for index in indices))
+    except ShapeError as error:
+        raise IndexingError(*error.args) from None
+    key = (..., *[None] * (rest.ndim - at))
+    spread = [index._replace(values=index.values[key]) for index in indices]
+    only = Index(np.zeros((), int), 1, 0, None)  # For a key without arrays.
+    return locate(op, x, with_axes(rest, at, shape), spread or [only])
+
+
+def _true_elements(op: str, mask: Indices, masked: Spec) -> list[Index]:
+    if isinstance(mask, Tensor) and active_recorder():
+        if not is_readable(mask):
+            require_eager(f"{op} by a mask")
+        mask = download(mask)
+    on_device = isinstance(mask, Tensor)
+    if line := masked.reshape((masked.size,)):  # One index then does for all the axes.
+        masked, found = line, [flatnonzero(mask) if on_device else np.flatnonzero(mask)]
+    else:
+        found = nonzero(mask) if on_device else np.nonzero(mask)
+    return [Index(*index, None) for index in zip(found, masked.shape, masked.strides, strict=True)]

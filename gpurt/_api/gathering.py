@@ -1,0 +1,94 @@
+"""Picks elements by their indices along one axis. Negative indices count from the end."""
+
+from typing import Any, Literal
+
+from gpurt._api.manipulation import ravel
+from gpurt._api.operands import as_operand, require_tensor
+from gpurt._api.places import Indices, along, as_indices, locate
+from gpurt._api.tensor import Tensor
+from gpurt._core.dtypes import int64
+from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
+from gpurt._core.indexing import with_axes
+from gpurt._core.shapes import as_axis, broadcast_shapes
+from gpurt._core.spec import Spec
+
+__all__ = ["gather", "take", "take_along_axis"]
+
+
+def take(
+    x: Tensor,
+    indices: Any,
+    /,
+    axis: int | None = None,
+    *,
+    mode: Literal["raise", "wrap", "clip"] = "raise",
+) -> Tensor:
+    """The axes of `indices` replace `axis`. Only "raise" waits to check indices on the device."""
+    require_tensor("take", x)
+    x, axis = (ravel(x), 0) if axis is None else (x, as_axis("take", axis, x.ndim))
+    indices, size = as_indices("take", indices), x.shape[axis]
+    if mode not in ("raise", "wrap", "clip"):
+        raise ArgumentError(f"take: mode must be 'raise', 'wrap' or 'clip', but got {mode!r}.")
+    checked = mode == "raise" or not size
+    if not checked:
+        indices = as_operand("take", indices, x._storage.context, int64)
+        indices = indices % size if mode == "wrap" else indices.clip(0, size - 1)
+    return taken("take", x, indices, axis, checked=checked)
+
+
+def take_along_axis(x: Tensor, indices: Any, /, axis: int | None = -1) -> Tensor:
+    """`indices` has as many axes as `x`, and broadcasts with it on all but `axis`."""
+    op = "take_along_axis"
+    require_tensor(op, x)
+    x, axis = (ravel(x), 0) if axis is None else (x, as_axis(op, axis, x.ndim))
+    return taken_along(op, x, as_indices(op, indices), axis)
+
+
+def gather(x: Tensor, /, dim: int, index: Any) -> Tensor:
+    """As PyTorch's: the result has the shape of `index`, which may cover only a corner of `x`."""
+    require_tensor("gather", x)
+    axis, indices = as_axis("gather", dim, x.ndim), as_indices("gather", index)
+    return taken_along("gather", corner("gather", x, indices, axis), indices, axis)
+
+
+def taken(op: str, x: Tensor, indices: Indices, axis: int, *, checked: bool = True) -> Tensor:
+    spread = indices[(..., *[None] * (x.ndim - axis - 1))]
+    view = x._spec.permute([a for a in range(x.ndim) if a != axis])
+    index = along(x, axis, spread, checked=checked)
+    return locate(op, x, with_axes(view, axis, indices.shape), [index]).gather()
+
+
+def taken_along(op: str, x: Tensor, indices: Indices, axis: int, *, checked: bool = True) -> Tensor:
+    index = along(x, axis, indices, checked=checked)
+    return locate(op, x, view_across(op, x, indices, axis), [index]).gather()
+
+
+def view_across(op: str, x: Tensor, indices: Indices, axis: int) -> Spec:
+    """`x` held at the start of `axis`, and broadcast with `indices`."""
+    _require_same_ndim(op, x, indices)
+    held = x._spec._replace(shape=(*x.shape[:axis], 1, *x.shape[axis + 1 :]))
+    try:
+        return held.broadcast(broadcast_shapes(op, held.shape, indices.shape))
+    except ShapeError:
+        raise IndexingError(
+            f"{op}: indices of shape {indices.shape} must broadcast with shape {x.shape} on every "
+            f"axis but {axis}."
+        ) from None
+
+
+def corner(op: str, x: Tensor, indices: Indices, whole_axis: int | None = None) -> Tensor:
+    """The start of `x`, in the shape of `indices` on all but one axis."""
+    _require_same_ndim(op, x, indices)
+    sizes = [x.shape[axis] if axis == whole_axis else n for axis, n in enumerate(indices.shape)]
+    part = x[tuple(map(slice, sizes))]
+    if list(part.shape) != sizes:
+        raise ShapeError(f"{op}: an index of shape {indices.shape} reaches past shape {x.shape}.")
+    return part
+
+
+def _require_same_ndim(op: str, x: Tensor, indices: Indices) -> None:
+    if indices.ndim != x.ndim:
+        raise ShapeError(
+            f"{op}: the indices need as many axes as shape {x.shape}, but have shape "
+            f"{indices.shape}."
+        )

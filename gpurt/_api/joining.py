@@ -1,0 +1,122 @@
+"""Joins tensors into a new one, and splits one into views."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from gpurt._api.execute import apply
+from gpurt._api.manipulation import copied, ravel, reshape
+from gpurt._api.operands import require_tensor, unified
+from gpurt._api.tensor import Axis, Tensor
+from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._core.shapes import as_axis, integers, is_sequence
+from gpurt._core.spec import Shape
+from gpurt._ops.joining import CONCAT
+
+__all__ = [
+    "array_split",
+    "concat",
+    "concatenate",
+    "hstack",
+    "roll",
+    "split",
+    "stack",
+    "unstack",
+    "vstack",
+]
+
+
+def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor:
+    """Dtypes promote. With `axis=None`, each tensor is flattened first."""
+    parts = _parts("concat", arrays)
+    if axis is None:
+        return apply(CONCAT, *map(ravel, parts), axis=0)
+    return apply(CONCAT, *parts, axis=as_axis("concat", axis, parts[0].ndim))
+
+
+concatenate = concat
+
+
+def stack(arrays: Sequence[Tensor], /, axis: int = 0) -> Tensor:
+    return stacked("stack", arrays, axis)
+
+
+def stacked(op: str, arrays: Sequence[Tensor], axis: int) -> Tensor:
+    first, *_ = parts = _parts(op, arrays)
+    for x in parts:
+        if x.shape != first.shape:
+            raise ShapeError(
+                f"{op}: the parts need one shape, but got {first.shape} and {x.shape}."
+            )
+    axis = as_axis(op, axis, first.ndim + 1)
+    return apply(CONCAT, *(_part(x, axis, None) for x in parts), axis=axis)
+
+
+def hstack(arrays: Sequence[Tensor], /) -> Tensor:
+    parts = [x if x.ndim else x[None] for x in _parts("hstack", arrays)]
+    return concat(parts, min(parts[0].ndim - 1, 1))
+
+
+def vstack(arrays: Sequence[Tensor], /) -> Tensor:
+    return concat([x[(None,) * (2 - x.ndim)] for x in _parts("vstack", arrays)])
+
+
+def _parts(op: str, arrays: Any) -> tuple[Tensor, ...]:
+    if not hasattr(arrays, "__len__") or not len(arrays):
+        raise ArgumentError(
+            f"{op}: takes a list or tuple of one tensor or more, but got {arrays!r}."
+        )
+    return unified(op, *arrays)
+
+
+def unstack(x: Tensor, /, axis: int = 0) -> tuple[Tensor, ...]:
+    require_tensor("unstack", x)
+    axis = as_axis("unstack", axis, x.ndim)
+    return tuple(_part(x, axis, at) for at in range(x.shape[axis]))
+
+
+def split(x: Tensor, /, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:
+    """As NumPy's: into that many equal parts, or at those indices."""
+    return _split("split", x, indices_or_sections, axis, evenly=True)
+
+
+def array_split(
+    x: Tensor, /, indices_or_sections: int | Sequence[int], axis: int = 0
+) -> list[Tensor]:
+    """As `split`, but the first parts may be longer by one."""
+    return _split("array_split", x, indices_or_sections, axis, evenly=False)
+
+
+def _split(op: str, x: Tensor, sections: Any, axis: int, *, evenly: bool) -> list[Tensor]:
+    require_tensor(op, x)
+    axis, cuts = as_axis(op, axis, x.ndim), integers(op, "indices_or_sections", sections)
+    if not is_sequence(sections):
+        (count,), size = cuts, x.shape[axis]
+        if count < 1 or (evenly and size % count):
+            raise ShapeError(f"{op}: axis {axis} of {x.shape} does not make {count} equal parts.")
+        cuts = tuple(at * (size // count) + min(at, size % count) for at in range(1, count))
+    return [_part(x, axis, slice(*ends)) for ends in pairwise((None, *cuts, None))]
+
+
+def roll(x: Tensor, /, shift: int | Shape, axis: Axis = None) -> Tensor:
+    require_tensor("roll", x)
+    if axis is None:
+        return reshape(roll(ravel(x), shift, 0), x.shape)
+    shifts, axes = integers("roll", "shift", shift), integers("roll", "axis", axis)
+    if len(shifts) == 1 or len(axes) == 1:
+        shifts, axes = shifts * len(axes), axes * len(shifts)
+    if len(shifts) != len(axes):
+        raise ShapeError(f"roll: give one shift, or one for each of axes {axes}, but got {shifts}.")
+    totals: Counter[int] = Counter()
+    for at, by in zip(axes, shifts, strict=True):
+        totals[as_axis("roll", at, x.ndim)] += by
+    rolled = x
+    for at, by in totals.items():
+        if x.size and (cut := -by % x.shape[at]):
+            rolled = concat(split(rolled, [cut], at)[::-1], at)
+    return copied(x) if rolled is x else rolled
+
+
+def _part(x: Tensor, axis: int, item: int | slice | None) -> Tensor:
+    return x[(*[slice(None)] * axis, item)]

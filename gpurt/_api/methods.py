@@ -1,0 +1,107 @@
+"""Makes a tensor's methods out of the package's functions, which are found when called.
+
+The methods take what `np.sum(x)` and the like pass on, so those run on the device too.
+"""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import DTypeLike
+
+from gpurt import _api
+from gpurt._core.errors import UnsupportedError
+from gpurt._ops import elementwise
+
+if TYPE_CHECKING:
+    from gpurt._api.tensor import Tensor
+
+Method = Callable[..., "Tensor"]
+Operator = Callable[["Tensor", Any], "Tensor"]
+
+
+def plain(function: str) -> Callable[..., Any]:
+    def method(x: "Tensor", /, *args: Any, **options: Any) -> Any:
+        return getattr(_api, function)(x, *args, **options)
+
+    return _named(function, method)
+
+
+def accumulation(function: str) -> Method:
+    def method(
+        x: "Tensor", /, axis: Any = None, dtype: Any = None, out: None = None, **options: Any
+    ) -> Any:
+        refuse_out(function, out)
+        return getattr(_api, function)(x, axis, dtype=dtype, **options)
+
+    return _named(function, method)
+
+
+def reduction(function: str) -> Method:
+    def method(x: "Tensor", /, axis: Any = None, out: None = None, keepdims: bool = False) -> Any:
+        refuse_out(function, out)
+        return getattr(_api, function)(x, axis, keepdims=keepdims)
+
+    return _named(function, method)
+
+
+def spread(function: str) -> Method:
+    def method(
+        x: "Tensor",
+        /,
+        axis: Any = None,
+        dtype: DTypeLike | None = None,
+        out: None = None,
+        ddof: float = 0,
+        **options: Any,
+    ) -> Any:
+        refuse_out(function, out)
+        x = x if dtype is None else x.astype(dtype, copy=False)
+        return getattr(_api, function)(x, axis, ddof=ddof, **options)
+
+    return _named(function, method)
+
+
+def operator(function: str) -> Operator:
+    def method(x: "Tensor", other: Any) -> Any:
+        return NotImplemented if _takes_over(x, other) else getattr(_api, function)(x, other)
+
+    return method
+
+
+def equality(function: str) -> Callable[[Any, Any], Any]:
+    """So that `x in (None, "auto")` is False, and no error."""
+    compare = operator(function)
+    return lambda x, other: (
+        NotImplemented
+        if other is None or other is ... or isinstance(other, str)
+        else compare(x, other)
+    )
+
+
+def operators(function: str) -> tuple[Operator, Operator, Operator]:
+    """The plain, the reflected and the in-place spelling."""
+
+    def reflected(x: "Tensor", other: Any) -> Any:
+        return getattr(_api, function)(other, x)
+
+    def in_place(x: "Tensor", other: Any) -> "Tensor":
+        _api.arithmetic.update(getattr(elementwise, function.upper()), x, other)
+        return x
+
+    return operator(function), reflected, in_place
+
+
+def refuse_out(op: str, out: object) -> None:
+    if out is not None:
+        raise UnsupportedError(f"{op}: out= is not supported. Assign the result: out[...] = y.")
+
+
+def _takes_over(x: "Tensor", other: Any) -> bool:
+    """NumPy's sign that a type wants its reflected operators to run. An image gives it."""
+    return getattr(other, "__array_ufunc__", True) is None and not isinstance(other, type(x))
+
+
+def _named(function: str, method: Callable[..., Any]) -> Callable[..., Any]:
+    method.__name__, method.__qualname__ = function, f"Tensor.{function}"
+    method.__doc__ = f"See `gpurt.{function}`."
+    return method
