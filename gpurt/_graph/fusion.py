@@ -3,16 +3,21 @@
 from collections import Counter
 from typing import Any
 
-from gpurt._core.capabilities import Capabilities
-from gpurt._graph.nodes import Graph, Node, Use, Value
-from gpurt._ops.convolution import CONV2D
-from gpurt._ops.copying import COPY
-from gpurt._ops.elementwise import ADD, RELU, SCALE, SCALE_SHIFT
-from gpurt._ops.epilogue import MOST_ADDENDS
-from gpurt._ops.matmul import MATMUL
-from gpurt._ops.plan import Op
+import numpy as np
 
+from gpurt._core.capabilities import Capabilities
+from gpurt._core.dtypes import float16
+from gpurt._graph.constants import Constants
+from gpurt._graph.nodes import Graph, Node, Use, Value
+from gpurt._ops.copying import COPY
+from gpurt._ops.elementwise import ADD, RELU, RELU6, SCALE, SCALE_SHIFT
+from gpurt._ops.epilogue import Fusible
+from gpurt._ops.plan import Op, Operand
+
+_ACTIVATIONS: dict[object, str] = {RELU: "RELU", RELU6: "RELU6"}
 _PRODUCT_BINDINGS = 3  # The output and two operands.
+# Halves below 2^-14 have fewer digits, so a layer's largest weight must stay well above that.
+_FAINTEST_LAYER = 2.0**-10
 
 
 def drop_unused(graph: Graph) -> None:
@@ -30,7 +35,7 @@ def fuse(graph: Graph, caps: Capabilities) -> None:
     """A fused product runs where its last part ran, since only then are its addends all there."""
     readers = Counter(use.value for node in graph.nodes for use in node.inputs)
     readers.update(graph.results)
-    most_inputs = 2 + min(MOST_ADDENDS, caps.max_bindings - _PRODUCT_BINDINGS)
+    constants = Constants(graph)
     nodes: dict[Any, Node] = {}  # In order. A product that can still grow is keyed by its output.
 
     def stable(node: Node) -> bool:
@@ -40,47 +45,78 @@ def fuse(graph: Graph, caps: Capabilities) -> None:
         replacement = [node]
         for position, use in enumerate(node.inputs):
             product = nodes.get(use)
-            if product and node.outputs and node.outputs[0].spec == use.spec and stable(node):
-                merged = _merge(product, node, position)
-                if merged and len(merged[-1].inputs) <= most_inputs:
-                    del nodes[use]
-                    replacement = merged
-                    break
+            follows = product and node.outputs and node.outputs[0].spec == use.spec and stable(node)
+            if product and follows and (merged := _merge(product, node, position, caps, constants)):
+                del nodes[use]
+                replacement = merged
+                break
         for new in replacement:
-            grows = new.op in (CONV2D, MATMUL) and readers[new.outputs[0].value] == 1
+            grows = isinstance(new.op, Fusible) and readers[new.outputs[0].value] == 1
             grows = grows and stable(new) and "activation" not in dict(new.attributes)
             nodes[new.outputs[0] if grows else object()] = new
     graph.nodes = list(nodes.values())
 
 
-def _merge(product: Node, node: Node, position: int) -> list[Node] | None:
+def _merge(
+    product: Node, node: Node, position: int, caps: Capabilities, constants: Constants
+) -> list[Node] | None:
     """Nodes that do the work of both, ending with the new product."""
     product = product._replace(outputs=node.outputs)
-    if node.op is RELU:
-        return [product._replace(attributes=(*product.attributes, ("activation", "RELU")))]
-    if node.op is ADD:
-        return [product._replace(inputs=(*product.inputs, node.inputs[1 - position]))]
-    if node.op is SCALE_SHIFT and position == 0 and product.op is CONV2D:
-        return _fold_into_weights(product, *node.inputs[1:])
+    if activation := _ACTIVATIONS.get(node.op):
+        return [product._replace(attributes=(*product.attributes, ("activation", activation)))]
+    if node.op is ADD and _can_add(product, addend := node.inputs[1 - position], caps):
+        return [product._replace(inputs=(*product.inputs, addend))]
+    if node.op is SCALE_SHIFT and position == 0:
+        return _fold_into_weights(product, node.inputs[1], node.inputs[2], constants)
     return None
 
 
-def _fold_into_weights(conv: Node, scale: Use, shift: Use) -> list[Node] | None:
+def _can_add(product: Node, addend: Use, caps: Capabilities) -> bool:
+    assert isinstance(product.op, Fusible)
+    out, a, b, *addends = (use.spec for use in (*product.outputs, *product.inputs))
+    if addend.spec.is_image or addend.spec.dtype != out.dtype:
+        return False
+    operands = map(Operand, range(_PRODUCT_BINDINGS), (out, a, b))
+    most = product.op.most_addends(caps, *operands, **dict(product.attributes))
+    return len(addends) < min(most, caps.max_bindings - _PRODUCT_BINDINGS)
+
+
+def _fold_into_weights(
+    conv: Node, scale: Use, shift: Use, constants: Constants
+) -> list[Node] | None:
     """(conv(x, w) + b) * scale + shift is conv(x, w * scale) + (b * scale + shift).
 
     The new nodes run once, at capture, if what they read is constant.
     """
-    x, weight, *addends = conv.inputs
-    per_filter = (weight.spec.shape[0], 1, 1)
-    if len(addends) > 1 or any(use.spec.shape != per_filter for use in (scale, shift, *addends)):
+    assert isinstance(conv.op, Fusible)
+    (x, weight, *addends), out = conv.inputs, conv.outputs[0].spec
+    if not conv.op.filter_shape or len(addends) > 1:
         return None
-    by_filter = scale.spec._replace(shape=(*per_filter, 1), strides=(*scale.spec.strides, 0))
+    per_filter = (out.shape[1], *[1] * (out.ndim - 2))
+    if any(use.spec.shape != per_filter for use in (scale, shift, *addends)):
+        return None
+    by_filter = scale.spec.reshape(conv.op.filter_shape(weight.spec))
+    assert by_filter  # One axis can always be split.
     scaled = _node(SCALE, weight, Use(scale.value, by_filter))
     if addends:
         bias = _node(SCALE_SHIFT, addends[0], scale, shift)
     else:
-        bias = _node(COPY, shift, dtype=x.spec.dtype, order=None)
+        bias = _node(COPY, shift, dtype=out.dtype, order=None)
+    if out.dtype == float16 and not _halves_hold(scaled, bias, constants):
+        return None
     return [scaled, bias, conv._replace(inputs=(x, *scaled.outputs, *bias.outputs))]
+
+
+def _halves_hold(weight: Node, bias: Node, constants: Constants) -> bool:
+    """Whether both are known to lie within the range of float16."""
+    if not (constants.note(weight) and constants.note(bias)):
+        return False
+    largest_weight, largest_bias = (
+        # The bits of magnitudes are in their order, and NumPy compares those much faster.
+        (constants.read(node.outputs[0]).view(np.uint16) & 0x7FFF).max(initial=0).view(float16)
+        for node in (weight, bias)
+    )
+    return bool(_FAINTEST_LAYER <= largest_weight < np.inf and largest_bias < np.inf)
 
 
 def _node(op: Op, *inputs: Use, **attributes: Any) -> Node:

@@ -1,13 +1,26 @@
 """The host's side of `lib/epilogue.glsl`: what happens to sums before they are stored."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gpurt._core.spec import Shape
+from gpurt._core.spec import Shape, Spec
 from gpurt._ops.copying import packed, reshaped
-from gpurt._ops.plan import Operand, Plan
+from gpurt._ops.plan import Op, Operand, Plan
 
 MOST_ADDENDS = 2
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fusible(Op):
+    """A product of two float operands. It takes addends after them, and an `activation`.
+
+    `most_addends(caps, output, a, b, **attributes)` takes operands. `filter_shape(b)` is for a
+    convolution: the shape in which one value for each output channel broadcasts to its weight.
+    """
+
+    most_addends: Callable[..., int] = lambda *_operands, **_attributes: MOST_ADDENDS
+    filter_shape: Callable[[Spec], Shape] | None = None
 
 
 class Epilogue(NamedTuple):
@@ -32,7 +45,7 @@ class Epilogue(NamedTuple):
         return {
             "rows": rows,
             "columns": columns,
-            "y_strides": self.y.spec.strides[:2],
+            "y_view": view_of(self.y),
             "bias_view": bias,
             "residual_view": residual,
         }

@@ -33,17 +33,19 @@ def dispatch_gemm(
     constants: Mapping[str, Any] | None = None,
     push: Mapping[str, Any] | None = None,
 ) -> None:
-    """`operands` is the macro that says how `a` and `b` are laid out; see `lib/gemm.glsl`."""
+    """`operands` is the macro that says how `a` and `b` are laid out; see `lib/gemm.glsl`.
+
+    A bare epilogue may have a float32 `y` for float16 operands, to keep the sums unrounded.
+    """
     batches, rows, columns = epilogue.y.spec.shape
-    depth = tiling.depth(problem)
-    precision = type_macro(a.spec.dtype)
-    first, macros = epilogue, epilogue.macros
+    first = epilogue
+    macros = epilogue.macros if epilogue.y.spec.dtype == a.spec.dtype else ("PARTIAL",)
     if tiling.splits > 1:
         partials = dense((tiling.splits * batches, rows, round_up(columns, 4)), float32)
         first, macros = Epilogue(plan.temporary(partials)), ("PARTIAL",)
     plan.dispatch(
         f"gemm/{tiling.algorithm}.comp",
-        (operands, *macros, precision),
+        (operands, *macros, type_macro(a.spec.dtype)),
         (first.y, a, b, *first.addends),
         workgroups=tiling.workgroups(problem),
         constants={**_tile_constants(plan, tiling), **first.constants, **(constants or {})},
@@ -56,7 +58,7 @@ def dispatch_gemm(
             "columns": columns,
             "a_view": view_of(a),
             "b_view": view_of(b),
-            "depth": depth,
+            "channels": tiling.depth(problem),
             "split_depth": tiling.split_depth(problem),
             **(push or {}),
         },
@@ -64,7 +66,7 @@ def dispatch_gemm(
     if tiling.splits > 1:
         plan.dispatch(
             "gemm/finish.comp",
-            (*epilogue.macros, precision),
+            (*epilogue.macros, type_macro(epilogue.y.spec.dtype)),
             (epilogue.y, first.y, *epilogue.addends),
             workgroups=ceil_div(batches * rows * ceil_div(columns, 4), plan.threads),
             constants=epilogue.constants,

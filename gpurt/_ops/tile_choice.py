@@ -27,7 +27,7 @@ _COSTS = {
 _ELEMENT_STORED = 1.3e-4
 _EXTRA_DISPATCH = 3.0
 # Rounding errors pile up along one running sum. This many terms keep them under 1e-4 of it.
-_DEEPEST_SUM = 8192
+DEEPEST_SUM = 8192
 
 
 def choose_tiling(
@@ -35,14 +35,9 @@ def choose_tiling(
 ) -> Tiling:
     if isinstance(wanted, Tiling):
         return _with_splits(wanted, wanted.splits, problem)
-    usable = [
-        tiling
-        for tiling in TILINGS
-        if fits(caps, tiling) and (dtype == float16 or tiling.algorithm != "cooperative")
-    ]
     # A CPU runs a workgroup's invocations in turns, which makes barriers and sharing a pure cost.
     algorithm = wanted or ("portable" if caps.kind == "cpu" else None)
-    usable = [tiling for tiling in usable if algorithm in (None, tiling.algorithm)]
+    usable = usable_tilings(caps, dtype, algorithm)
     if not usable:
         raise UnsupportedError(
             f"{op}: algorithm {wanted!r} needs float16 tensors and a device with float16 "
@@ -50,6 +45,16 @@ def choose_tiling(
             f"{len(caps.matrix_shapes)} such shapes. Leave algorithm= out."
         )
     return min(candidates(caps, problem, usable), key=lambda t: _estimated_time(caps, t, problem))
+
+
+def usable_tilings(caps: Capabilities, dtype: DType, algorithm: Algorithm | None) -> list[Tiling]:
+    return [
+        tiling
+        for tiling in TILINGS
+        if algorithm in (None, tiling.algorithm)
+        and (dtype == float16 or tiling.algorithm != "cooperative")
+        and fits(caps, tiling)
+    ]
 
 
 def candidates(caps: Capabilities, problem: Problem, tilings: Iterable[Tiling]) -> list[Tiling]:
@@ -66,7 +71,7 @@ def _with_splits(tiling: Tiling, splits: int, problem: Problem) -> Tiling:
 def _splits(caps: Capabilities, tiling: Tiling, problem: Problem) -> Iterator[Tiling]:
     depth = tiling.depth(problem)
     partial_bytes = 4 * problem.batches * problem.rows * round_up(problem.columns, 4)
-    splits = max(min(ceil_div(depth, _DEEPEST_SUM), caps.max_binding_bytes // partial_bytes), 1)
+    splits = max(min(ceil_div(depth, DEEPEST_SUM), caps.max_binding_bytes // partial_bytes), 1)
     if caps.max_loop_iterations:  # Inner loops count too, if the compiler does not unroll them.
         splits = max(splits, ceil_div(depth, caps.max_loop_iterations // 4))
     yield _with_splits(tiling, splits, problem)

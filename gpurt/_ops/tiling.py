@@ -1,5 +1,6 @@
 """The ways to divide a GEMM among workgroups, and whether a device has room for each."""
 
+from collections.abc import Collection
 from typing import Literal, NamedTuple, get_args
 
 from gpurt._core.capabilities import Capabilities, Triple
@@ -112,8 +113,8 @@ def shared_bytes(caps: Capabilities, tiling: Tiling) -> int:
     return 0
 
 
-def check_algorithm(op: str, algorithm: object) -> None:
-    if algorithm is not None and not (isinstance(algorithm, str) and algorithm in ALGORITHMS):
+def check_algorithm(op: str, algorithm: object, names: Collection[str] = ALGORITHMS) -> None:
+    if algorithm is not None and not (isinstance(algorithm, str) and algorithm in names):
         raise ArgumentError(
-            f"{op}: there is no algorithm {algorithm!r}. Use {', '.join(ALGORITHMS)} or None."
+            f"{op}: there is no algorithm {algorithm!r}. Use {', '.join(names)} or None."
         )

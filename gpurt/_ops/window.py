@@ -1,10 +1,12 @@
 """The geometry that convolution and pooling share. Pairs are (height, width)."""
 
+from math import prod
+from operator import add
 from typing import Any, NamedTuple
 
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import ShapeError
-from gpurt._core.spec import Spec, ceil_div, dense
+from gpurt._core.spec import Shape, Spec, ceil_div, dense
 from gpurt._ops.plan import Operand
 
 Pair = tuple[int, int]
@@ -15,47 +17,72 @@ MOST_TAPS = 4096
 
 
 class Window(NamedTuple):
-    size: Pair
-    stride: Pair = (1, 1)
-    before: Pair = (0, 0)  # Padding.
-    after: Pair = (0, 0)
-    dilation: Pair = (1, 1)
+    """It has one, two or three axes, the last of which is the width. The defaults are for two."""
+
+    size: Shape
+    stride: Shape = (1, 1)
+    before: Shape = (0, 0)  # Padding.
+    after: Shape = (0, 0)
+    dilation: Shape = (1, 1)
     ceil_mode: bool = False
+
+    @classmethod
+    def of_one_pixel(cls, rank: int) -> "Window":
+        ones, zeros = (1,) * rank, (0,) * rank
+        return cls(ones, ones, zeros, zeros, ones)
+
+    @property
+    def rank(self) -> int:
+        return len(self.size)
 
     @property
     def taps(self) -> int:
-        return self.size[0] * self.size[1]
+        return prod(self.size)
+
+    @property
+    def reach(self) -> Shape:
+        """From the first tap to the last."""
+        return tuple(step * (n - 1) for step, n in zip(self.dilation, self.size, strict=True))
 
     @property
     def constants(self) -> dict[str, int]:
-        pairs = self.size, self.stride, self.before, self.dilation
+        fields = self.size, self.stride, self.before, self.dilation
         return {
             f"{name}_{axis}": value
-            for name, pair in zip(("WINDOW", "STRIDE", "PAD", "DILATION"), pairs, strict=True)
-            for axis, value in zip("HW", pair, strict=True)
+            for name, field in zip(("WINDOW", "STRIDE", "PAD", "DILATION"), fields, strict=True)
+            for axis, value in zip("DHW"[-self.rank :], field, strict=True)
         }
 
-    def output_size(self, op: str, x: Spec) -> Pair:
-        height, width = (self._positions(axis, x.shape[2 + axis]) for axis in (0, 1))
-        if min(height, width, *x.shape[2:]) < 1:
+    def along(self, axes: slice) -> "Window":
+        size, stride, before, after, dilation = (field[axes] for field in self[:5])
+        return Window(size, stride, before, after, dilation, self.ceil_mode)
+
+    def joined(self, inner: "Window") -> "Window":
+        """Its axes, and then those of `inner`."""
+        size, stride, before, after, dilation = map(add, self[:5], inner[:5])
+        return Window(size, stride, before, after, dilation, self.ceil_mode or inner.ceil_mode)
+
+    def output_size(self, op: str, x: Spec) -> Shape:
+        size = tuple(self._positions(axis, length) for axis, length in enumerate(x.shape[2:]))
+        if min(*size, *x.shape[2:]) < 1:
             raise ShapeError(
                 f"{op}: a window of {self.size} with dilation {self.dilation} does not fit an "
                 f"image of {x.shape[2:]} with padding {self.before}. Shrink it, or pad more."
             )
-        return height, width
+        return size
 
     def _positions(self, axis: int, length: int) -> int:
         stride, before = self.stride[axis], self.before[axis]
-        room = before + length + self.after[axis] - self.dilation[axis] * (self.size[axis] - 1) - 1
+        room = before + length + self.after[axis] - self.reach[axis] - 1
         if not self.ceil_mode:
             return room // stride + 1
         last = ceil_div(room, stride)
         return last + (last * stride < before + length)  # No window starts in the far padding.
 
 
-def channels_last(images: int, channels: int, size: Pair, dtype: DType) -> Spec:
+def channels_last(images: int, channels: int, size: Shape, dtype: DType) -> Spec:
     """NCHW in shape and NHWC in memory, which puts the axis that is summed over innermost."""
-    return dense((images, channels, *size), dtype, CHANNELS_LAST)
+    return dense((images, channels, *size), dtype, (0, *range(2, 2 + len(size)), 1))
 
 
 def image_push(out: Operand, x: Operand) -> dict[str, Any]:

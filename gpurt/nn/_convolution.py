@@ -1,71 +1,228 @@
-"""Convolution."""
+"""Convolutions, and transposed ones."""
 
-from gpurt._api import Tensor
+from collections.abc import Sequence
+from operator import sub
+
 from gpurt._api.execute import apply
-from gpurt._api.operands import promoted
-from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._api.feature_maps import FeatureMap
+from gpurt._api.image import Image
+from gpurt._api.operands import as_operands, described, promoted
+from gpurt._api.tensor import Tensor
+from gpurt._core.dtypes import require_float, result_type
+from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.shapes import integer
-from gpurt._ops.convolution import CONV2D
-from gpurt._ops.tiling import Algorithm, check_algorithm
-from gpurt._ops.window import Pair, Window
-from gpurt.nn._images import Sizes, batched, pair
+from gpurt._ops.convolution.forward import CONVOLUTIONS, FORWARD
+from gpurt._ops.convolution.transposed import TRANSPOSED, TRANSPOSED_CONVOLUTIONS
+from gpurt._ops.tiling import check_algorithm
+from gpurt.nn._images import AXES, Sizes, batched, sizes
+from gpurt.nn._sliding import Padding, refuse_named_padding, sliding_window
 
-__all__ = ["conv2d"]
+__all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
 
 
-def conv2d(
+def conv1d(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
     stride: Sizes = 1,
-    padding: Sizes | str = 0,
+    padding: Padding | str = 0,
     dilation: Sizes = 1,
     groups: int = 1,
     *,
-    algorithm: Algorithm | None = None,
+    algorithm: str | None = None,
 ) -> Tensor:
-    """`padding` may also be "valid" or "same". `algorithm` forces one family of GEMM kernels."""
-    check_algorithm("conv2d", algorithm)
-    x, weight, *biases = promoted("conv2d", input, weight, *([] if bias is None else [bias]))
-    if weight.ndim != 4 or 0 in weight.shape[2:]:
-        raise ShapeError(
-            f"conv2d: weight must be (filters, channels / groups, height, width), with at least "
-            f"one tap, but is {weight.shape}."
-        )
-    if biases and biases[0].shape != weight.shape[:1]:
-        raise ShapeError(
-            f"conv2d: bias needs one value for each filter, shape {weight.shape[:1]}, but has "
-            f"shape {biases[0].shape}."
-        )
-    if (groups := integer("conv2d", "groups", groups)) < 1:
-        raise ArgumentError(f"conv2d: groups must be at least 1, but got {groups}.")
-    window = Window(
-        size=(weight.shape[2], weight.shape[3]),
-        stride=pair("conv2d", "stride", stride, least=1),
-        dilation=pair("conv2d", "dilation", dilation, least=1),
-    )
-    before, after = _padding(padding, window)
-    window = window._replace(before=before, after=after)
-    addends = [b[:, None, None] for b in biases]
-    return batched(
-        "conv2d",
-        x,
-        lambda x: apply(
-            CONV2D, x, weight, *addends, window=window, groups=groups, algorithm=algorithm
-        ),
+    """As `conv2d`, for an input of (N, C, L)."""
+    return _convolve(1, input, weight, bias, stride, padding, dilation, groups, algorithm)
+
+
+def conv2d(
+    input: FeatureMap,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Padding | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+    *,
+    algorithm: str | None = None,
+) -> FeatureMap:
+    """Gives an image for an image. `algorithm` forces one way to compute it.
+
+    `padding` may also be ((top, bottom), (left, right)), "valid" or "same".
+    """
+    return _convolve(2, input, weight, bias, stride, padding, dilation, groups, algorithm)
+
+
+def conv3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Padding | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+    *,
+    algorithm: str | None = None,
+) -> Tensor:
+    """As `conv2d`, for an input of (N, C, D, H, W)."""
+    return _convolve(3, input, weight, bias, stride, padding, dilation, groups, algorithm)
+
+
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Padding = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+    *,
+    algorithm: str | None = None,
+) -> Tensor:
+    """As `conv_transpose2d`, for an input of (N, C, L)."""
+    return _transposed(
+        1, input, weight, bias, stride, padding, output_padding, groups, dilation, algorithm
     )
 
 
-def _padding(padding: Sizes | str, window: Window) -> tuple[Pair, Pair]:
-    if not isinstance(padding, str):
-        each_side = pair("conv2d", "padding", padding, least=0)
-        return each_side, each_side
-    if padding == "valid":
-        return (0, 0), (0, 0)
-    if padding != "same" or window.stride != (1, 1):
+def conv_transpose2d(
+    input: FeatureMap,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Padding = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+    *,
+    algorithm: str | None = None,
+) -> FeatureMap:
+    """Gives an image for an image. `algorithm` forces one way to compute it.
+
+    `padding` is cropped from the result, and may also be ((top, bottom), (left, right)).
+    """
+    return _transposed(
+        2, input, weight, bias, stride, padding, output_padding, groups, dilation, algorithm
+    )
+
+
+def conv_transpose3d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Padding = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+    *,
+    algorithm: str | None = None,
+) -> Tensor:
+    """As `conv_transpose2d`, for an input of (N, C, D, H, W)."""
+    return _transposed(
+        3, input, weight, bias, stride, padding, output_padding, groups, dilation, algorithm
+    )
+
+
+def _convolve(
+    rank: int,
+    input: FeatureMap,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Padding | str,
+    dilation: Sizes,
+    groups: int,
+    algorithm: str | None,
+) -> FeatureMap:
+    op = CONVOLUTIONS[rank]
+    check_algorithm(op.name, algorithm, FORWARD.by_name)
+    x, weight, biases = _operands(op.name, rank, input, weight, bias)
+    _check_weight(op.name, rank, weight, "filters, channels / groups")
+    addends = _per_filter(op.name, rank, biases, weight.shape[0])
+    window = sliding_window(op.name, weight.shape[2:], stride, padding, dilation)
+    options = {"window": window, "groups": _groups(op.name, groups), "algorithm": algorithm}
+    return batched(op.name, x, lambda x: apply(op, x, weight, *addends, **options), rank)
+
+
+def _transposed(
+    rank: int,
+    input: FeatureMap,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: Sizes,
+    padding: Padding,
+    output_padding: Sizes,
+    groups: int,
+    dilation: Sizes,
+    algorithm: str | None,
+) -> FeatureMap:
+    op = TRANSPOSED_CONVOLUTIONS[rank]
+    check_algorithm(op.name, algorithm, TRANSPOSED.by_name)
+    x, weight, biases = _operands(op.name, rank, input, weight, bias)
+    _check_weight(op.name, rank, weight, "channels, filters / groups")
+    groups, (channels, filters, *taps) = _groups(op.name, groups), weight.shape
+    addends = _per_filter(op.name, rank, biases, groups * filters)
+    refuse_named_padding(op.name, padding)
+    window = sliding_window(op.name, tuple(taps), stride, padding, dilation)
+    extra = sizes(op.name, "output_padding", output_padding, rank, least=0)
+    if any(
+        n >= max(steps) for n, *steps in zip(extra, window.stride, window.dilation, strict=True)
+    ):
         raise ArgumentError(
-            f"conv2d: padding must be sizes, 'valid', or 'same' with a stride of 1, but got "
-            f"{padding!r} with stride {window.stride}."
+            f"{op.name}: output_padding must be less than the stride or the dilation, but got "
+            f"{extra} with stride {window.stride} and dilation {window.dilation}."
         )
-    height, width = (window.dilation[axis] * (window.size[axis] - 1) for axis in (0, 1))
-    return (height // 2, width // 2), (height - height // 2, width - width // 2)
+    window = window._replace(after=tuple(map(sub, window.after, extra)))
+
+    def layer(x: FeatureMap) -> FeatureMap:
+        if x.shape[1] != channels or channels % groups:
+            raise ShapeError(
+                f"{op.name}: the input's {x.shape[1]} channels (shape {x.shape}) must be the first "
+                f"axis of weight {weight.shape}, and groups={groups} must divide them."
+            )
+        by_group = weight.reshape(groups, channels // groups, filters, *taps)
+        return apply(op, x, by_group, *addends, window=window, groups=groups, algorithm=algorithm)
+
+    return batched(op.name, x, layer, rank)
+
+
+def _operands(
+    op: str, rank: int, x: FeatureMap, weight: Tensor, bias: Tensor | None
+) -> tuple[FeatureMap, Tensor, Sequence[Tensor]]:
+    """All in one float dtype."""
+    parameters = [weight] if bias is None else [weight, bias]
+    if not isinstance(x, Image):
+        x, weight, *biases = promoted(op, x, *parameters)
+        return x, weight, biases
+    if rank != 2:
+        raise UnsupportedError(f"{op}: takes tensors, not images. Pass image.to_tensor().")
+    require_float(op, x.dtype)
+    _, parameters, kinds = described(op, parameters)
+    dtype = result_type(op, x.dtype, *kinds)
+    weight, *biases = as_operands(op, parameters, x._storage.context, dtype)
+    return x.astype(dtype, copy=False), weight, biases
+
+
+def _check_weight(op: str, rank: int, weight: Tensor, first_axes: str) -> None:
+    if weight.ndim != rank + 2 or 0 in weight.shape[2:]:
+        raise ShapeError(
+            f"{op}: weight must be ({first_axes}, {AXES[rank]}), with at least one tap, but is "
+            f"{weight.shape}."
+        )
+
+
+def _per_filter(op: str, rank: int, biases: Sequence[Tensor], filters: int) -> list[Tensor]:
+    if biases and biases[0].shape != (filters,):
+        raise ShapeError(
+            f"{op}: bias needs one value for each filter, shape {(filters,)}, but has shape "
+            f"{biases[0].shape}."
+        )
+    return [bias[(..., *[None] * rank)] for bias in biases]
+
+
+def _groups(op: str, groups: int) -> int:
+    if (groups := integer(op, "groups", groups)) < 1:
+        raise ArgumentError(f"{op}: groups must be at least 1, but got {groups}.")
+    return groups

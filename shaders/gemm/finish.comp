@@ -7,7 +7,7 @@ layout(push_constant) uniform Params {
     uint rows;
     ivec3 residual_view;
     uint columns;
-    uvec2 y_strides;
+    ivec3 y_view;
     uint batches;
     uint splits;
 } p;

@@ -1,9 +1,9 @@
 // The end of a matrix product or a convolution: y = activation(sums + bias + residual), where y is
 // [batch, row, column]. The two addends have strides of their own, so either may broadcast.
 // PARTIAL stores bare float32 sums. The includer declares the push constants `p.columns`,
-// `p.y_strides`, `p.bias_view` and `p.residual_view`, and ADDEND_SLOT, the first free binding.
+// `p.y_view`, `p.bias_view` and `p.residual_view`, and ADDEND_SLOT, the first free binding.
+#include "activation.glsl"
 #include "buffers.glsl"
-#include "math.glsl"
 
 // Whether the columns of y and of both addends come in whole, aligned quads.
 layout(constant_id = 10) const bool Y_ALIGNED = false;
@@ -44,10 +44,7 @@ vec4 gr_addends(uvec3 at) {
 
 // Stores four columns from `at`. `sums` includes the addends.
 void gr_activate_and_store(uvec3 at, vec4 sums) {
-#ifdef RELU
-    sums = gr_relu(sums);
-#endif
-    y_run(at.x * p.y_strides.x + at.y * p.y_strides.y + at.z, p.columns - at.z, Y_ALIGNED, sums);
+    y_run(gr_view_index(p.y_view, at), p.columns - at.z, Y_ALIGNED, gr_activate(sums));
 }
 
 void gr_finish(uvec3 at, vec4 sums) { gr_activate_and_store(at, sums + gr_addends(at)); }

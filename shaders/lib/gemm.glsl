@@ -18,18 +18,17 @@ layout(push_constant) uniform Params {
     ivec3 b_view;
     uint columns;
     ivec3 bias_view;
-    uint depth;
+    uint channels;  // The length of the sums, or with CONV of each tap's share.
     ivec3 residual_view;
     uint split_depth;  // Long sums are split among workgroups, which store PARTIAL results.
-    uvec2 y_strides;
+    ivec3 y_view;
     uint batches;
     uint grid_reciprocals[3];  // Of the tiles across, the tiles down, and the batches.
 #ifdef CONV
+    uint image_reciprocals[3];  // Of the output's width, its height, and the channels.
     uvec2 input_size;
     uvec2 output_size;
     ivec2 pixel_strides;
-    uint channels;
-    uint image_reciprocals[3];  // Of the output's width, its height, and the channels.
 #endif
 } p;
 
@@ -62,10 +61,10 @@ bool gr_find_tile(out Tile tile) {
     uvec2 across = gr_divide(gr_workgroup(), gr_ceil_div(p.columns, TILE_N), p.grid_reciprocals[0]);
     uvec2 down = gr_divide(across.x, gr_ceil_div(p.rows, TILE_M), p.grid_reciprocals[1]);
     uvec2 split = gr_divide(down.x, p.batches, p.grid_reciprocals[2]);
-    uint first_k = split.x * p.split_depth;
+    uint depth = WINDOW_W * WINDOW_H * p.channels, first_k = split.x * p.split_depth;
     tile = Tile(split.y, down.y * TILE_M, across.y * TILE_N,
-                first_k, min(first_k + p.split_depth, p.depth), down.x);
-    return first_k < max(p.depth, 1);
+                first_k, min(first_k + p.split_depth, depth), down.x);
+    return first_k < max(depth, 1);
 }
 
 // A row of `a` and a step along it are worked out apart, as kernels reuse each many times.

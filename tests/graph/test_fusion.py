@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import gpurt
-from gpurt.nn import batch_norm, conv2d, linear, relu
+from gpurt import nn
+from gpurt.nn import batch_norm, conv2d, linear, relu, relu6
 
 CHANNELS = 8
 
@@ -54,6 +55,8 @@ FUSED = {
     "residual first": (1, lambda b, x: relu(x + b.norm(b.conv(x, bias=True)))),
     # Two copies lay the NCHW residual out; the add and the ReLU still fuse.
     "residual in another order": (3, lambda b, x: relu(x.copy() + b.conv(x))),
+    "relu6": (1, lambda b, x: relu6(b.norm(b.conv(x)) + x)),
+    "depthwise": (1, lambda b, x: relu6(b.norm(conv2d(x, b.weight[:, :1], None, 1, 1, 1, 8)) + x)),
     "in place": (1, residual_in_place),
     "two branches": (2, shortcut_in_place),
     "two norms": (1, lambda b, x: b.norm(b.norm(b.conv(x)))),
@@ -138,6 +141,13 @@ TRAPS = {
     "broadcast by its addend": lambda b, x: [b.conv(x) + gpurt.zeros((2, 1, 1, 1))],
     "more addends than bindings": lambda b, x: [b.conv(x, bias=True) + x + 1 + x],
     "added to itself": lambda b, x: [(lambda y: y + y)(b.conv(x))],
+    "two activations": lambda b, x: [relu6(relu(b.conv(x)))],
+    "more addends than the algorithm takes": lambda b, x: [
+        relu(conv2d(x, b.weight, b.bias, padding=1, algorithm="direct") + x)
+    ],
+    "an image as an addend": lambda b, x: [
+        relu((lambda image: b.conv(image) + image)(gpurt.Image.from_tensor(x)))
+    ],
     "not a number": lambda b, x: [relu(b.conv(x) + float("nan"))],
 }
 
@@ -172,3 +182,60 @@ def test_only_constant_weights_are_packed_once(device, spy, rng, make, count):
     for x in rng.integers(-3, 4, (2, 8, 8)).astype(np.float32):
         assert np.array_equal(fast(x).numpy(), np.maximum(x @ host[:, ::2].T + x, 0))
     assert list(map(dispatches, calls["record"])) == [count]
+
+
+# The layer, the shapes of its input and weight, and its options. Each has six filters.
+KINDS = {
+    "conv1d": (nn.conv1d, (2, 4, 9), (6, 4, 3), {}),
+    "conv3d": (nn.conv3d, (2, 4, 3, 4, 5), (6, 2, 2, 2, 2), {"groups": 2}),
+    "winograd": (conv2d, (1, 4, 5, 6), (6, 4, 3, 3), {"algorithm": "winograd_f2_3"}),
+    "transposed": (nn.conv_transpose2d, (2, 4, 3, 5), (4, 3, 3, 2), {"stride": 2, "groups": 2}),
+    "flipped": (nn.conv_transpose1d, (2, 4, 9), (4, 6, 3), {}),
+    "transposed depthwise": (nn.conv_transpose3d, (1, 3, 2, 2, 3), (3, 2, 2, 2, 2), {"groups": 3}),
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "as_image"),
+    [*((kind, False) for kind in KINDS), ("winograd", True), ("transposed", True)],
+)
+def test_every_kind_of_convolution_takes_in_a_norm_and_an_activation(
+    device, spy, rng, kind, as_image
+):
+    layer, x_shape, weight_shape, options = KINDS[kind]
+    weight = gpurt.constant(rng.normal(size=weight_shape), gpurt.float32)
+    bias, *statistics = (gpurt.constant(rng.uniform(0.5, 2, 6), gpurt.float32) for _ in range(5))
+    x, calls = gpurt.asarray(rng.normal(size=x_shape), gpurt.float32), spy(device)
+
+    def bare(x):
+        return [layer(gpurt.Image.from_tensor(x) if as_image else x, weight, bias, **options)]
+
+    def block(x):
+        (y,) = bare(x)
+        return [relu6(y if as_image else batch_norm(y, *statistics))]
+
+    for function in (bare, block):
+        assert_same_as_eager(function, gpurt.compile(function), x)
+    without, fused = map(dispatches, calls["record"])
+    assert fused == without
+
+
+@pytest.mark.parametrize("make", [gpurt.constant, gpurt.asarray])
+@pytest.mark.parametrize(
+    ("pixels", "weights", "mean", "variance"),
+    [(1e-3, 300, 0, 0), (1e3, 1e-3, 0, 1e8), (100, 50, 4e4, 0.25)],
+    ids=["weights overflow", "weights vanish", "bias overflows"],
+)
+def test_a_norm_stays_out_of_weights_that_float16_cannot_hold(
+    device, rng, make, pixels, weights, mean, variance
+):
+    weight = make(weights * rng.uniform(0.9, 1.1, (CHANNELS, CHANNELS, 1, 1)), gpurt.float16)
+    statistics = [make(np.full(CHANNELS, value), gpurt.float32) for value in (mean, variance)]
+    x = gpurt.asarray(pixels * rng.uniform(0.9, 1.1, (1, CHANNELS, 3, 3)), gpurt.float16)
+
+    def function(x):
+        return batch_norm(conv2d(x, weight), *statistics)
+
+    want = function(x).numpy()
+    assert np.isfinite(want).all()
+    np.testing.assert_allclose(gpurt.compile(function)(x).numpy(), want, 2e-3)

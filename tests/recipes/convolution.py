@@ -7,31 +7,40 @@ import numpy as np
 import gpurt
 from gpurt import nn
 from tests import references
+from tests.convolution_references import conv, conv_transpose
 from tests.support import (
     DTYPES,
-    assert_sums,
+    EPS,
+    assert_rounded,
     in_float64,
     normal,
     run,
 )
 
 LONG = 20_000  # So deep a sum, with so few outputs, is split on any device.
+ACTIVATIONS = {
+    None: (lambda y: y, lambda y: y),
+    "RELU": (nn.relu, references.relu),
+    "RELU6": (nn.relu6, lambda y: np.clip(y, 0, 6)),
+}
 
 
 def _fused(rng, product, reference, shapes, precision, sums, activation, layout="dense"):
     """Adds an epilogue to a product, for `compile` to fuse."""
-    operands = [normal(rng, shape, DTYPES[precision]) for shape in shapes]
+    operands = [3 * normal(rng, shape, DTYPES[precision]) for shape in shapes]  # Some sums pass 6.
     shape = in_float64(reference, *operands).shape
     per_column = (shape[1], *[1] * (len(shape) - 2))
     addends = {None: [], "BIAS": [per_column], "BIAS_RESIDUAL": [per_column, shape]}[sums]
     operands += [normal(rng, shape, DTYPES[precision]) for shape in addends]
 
-    def layer(product, relu, a, b, *addends):
-        y = sum(addends, product(a, b))
-        return {None: lambda y: y, "RELU": relu}[activation](y)
+    def layer(product, activate, a, b, *addends):
+        return activate(sum(addends, product(a, b)))
 
-    got = run(partial(layer, product, nn.relu), *operands, layout=layout, compiled=True)
-    assert_sums(got, partial(layer, reference, references.relu), *operands)
+    activate, activated = ACTIVATIONS[activation]
+    got = run(partial(layer, product, activate), *operands, layout=layout, compiled=True)
+    error = 4 * EPS * in_float64(partial(layer, reference, np.abs), *map(np.abs, operands))
+    want = in_float64(partial(layer, reference, activated), *operands)
+    assert_rounded(got, want, DTYPES[precision], error=error)
 
 
 def gemm(algorithm, rng, precision, operands=None, sums=None, activation=None, depth=8):
@@ -46,15 +55,38 @@ def gemm(algorithm, rng, precision, operands=None, sums=None, activation=None, d
     _fused(rng, product, reference, shapes, precision, sums, activation, "channels_last")
 
 
-def depthwise(rng, precision, sums=None, activation=None):
-    layers = (partial(library.conv2d, padding=1, groups=6) for library in (nn, references))
-    _fused(rng, *layers, [(2, 6, 5, 7), (6, 1, 3, 3)], precision, sums, activation)
+def on_maps(case, rng, precision, tile=None, sums=None, activation=None, storage=None):
+    (function, reference), algorithm, shapes, options = case
+    algorithm += f"_{tile.lower()}" if tile else ""
+
+    def product(x, weight):
+        x = gpurt.Image.from_tensor(x) if storage else x
+        return function(x, weight, **options, algorithm=algorithm)
+
+    sums = "BIAS_RESIDUAL" if sums else "BIAS"
+    _fused(rng, product, partial(reference, **options), shapes, precision, sums, activation)
 
 
+FORWARD, TRANSPOSED = (nn.conv2d, conv), (nn.conv_transpose2d, conv_transpose)
+UNEVEN = {"stride": (2, 3), "padding": ((1, 0), (2, 1)), "dilation": (1, 2)}
+# The layer and its reference, the algorithm, the shapes of the input and the weight, and options.
+MAP_CASES = {
+    "direct": (FORWARD, "direct", [(2, 5, 7, 11), (7, 5, 3, 2)], UNEVEN),
+    "pointwise": (FORWARD, "pointwise", [(2, 7, 3, 11), (11, 7, 1, 1)], {}),
+    "depthwise": (FORWARD, "depthwise", [(2, 6, 5, 7), (6, 1, 3, 3)], {"padding": 1, "groups": 6}),
+    "im2col": (FORWARD, "im2col", [(2, 5, 7, 11), (7, 5, 3, 2)], UNEVEN),
+    "col2im": (TRANSPOSED, "col2im", [(2, 5, 3, 7), (5, 7, 3, 4)], UNEVEN),
+    "depthwise_transposed": (
+        TRANSPOSED,
+        "depthwise",
+        [(2, 6, 3, 7), (6, 1, 3, 4)],
+        UNEVEN | {"groups": 6},
+    ),
+}
 RECIPES = {
     "gemm/portable.comp": partial(gemm, "portable"),
     "gemm/tiled.comp": partial(gemm, "tiled"),
     "gemm/cooperative.comp": partial(gemm, "cooperative"),
     "gemm/finish.comp": partial(gemm, "portable", depth=LONG),
-    "window/depthwise.comp": depthwise,
+    **{f"conv/{name}.comp": partial(on_maps, case) for name, case in MAP_CASES.items()},
 }
