@@ -8,6 +8,7 @@ from types import ModuleType as _ModuleType
 
 __version__ = "0.1.0"
 _PACKAGES = ("fft", "layouts", "nn")
+_PROTOCOL = ("__array_api_version__", "__array_namespace_info__")
 
 
 @_atexit.register  # This early, so that the program's own exit handlers run before it.
@@ -25,9 +26,11 @@ else:
     # The API is loaded on first use, since `gpurt build` would spend most of its time on NumPy.
 
     def _load() -> dict[str, object]:
+        api = vars(_import_module("gpurt._api"))
+        globals().update({name: api[name] for name in _PROTOCOL if name in api})
         public = {
             name: value
-            for name, value in vars(_import_module("gpurt._api")).items()
+            for name, value in api.items()
             if not name.startswith("_") and not isinstance(value, _ModuleType)
         }
         public |= {name: _import_module(f"gpurt.{name}") for name in _PACKAGES}
@@ -35,7 +38,7 @@ else:
         return globals()
 
     def __getattr__(name: str) -> object:
-        if (name == "__all__" or not name.startswith("_")) and name in _load():
+        if (name in ("__all__", *_PROTOCOL) or not name.startswith("_")) and name in _load():
             return globals()[name]
         raise AttributeError(f"module 'gpurt' has no attribute {name!r}")
 

@@ -10,6 +10,9 @@ from gpurt._ops.plan import Operand, Plan
 # Steps that one invocation takes along an axis. Short runs keep rounding errors small as well.
 MOST_STEPS = 256
 _FEWEST_STEPS = 4
+# Invocations that keep a compute unit busy. Gathering unaligned quads takes more.
+_RESIDENT, _RESIDENT_UNALIGNED = 1024, 8192
+_SHORTEST_SKEWED = 8
 
 
 class Lines(NamedTuple):
@@ -19,19 +22,26 @@ class Lines(NamedTuple):
 
     @property
     def steps(self) -> int:
-        """The quads along a line."""
-        return ceil_div(self.size, 4) if self.inner == 1 else self.size
+        """The most quads that a line touches."""
+        return self.size if self.inner > 1 else ceil_div(self.size + 3 * self.may_skew, 4)
 
     @property
     def teams(self) -> int:
         return self.outer * ceil_div(self.inner, 4)
 
-    def are_aligned(self, offset: int) -> bool:
-        return (self.size if self.inner == 1 else self.inner) % 4 == 0 and offset % 4 == 0
+    @property
+    def has_whole_quads(self) -> bool:
+        return (self.size if self.inner == 1 else self.inner) % 4 == 0
+
+    @property
+    def may_skew(self) -> bool:
+        return self.inner == 1 and not self.has_whole_quads and self.size >= _SHORTEST_SKEWED
 
     def invocations_wanted(self, plan: Plan) -> int:
         """For a line: enough to fill the device, but none with too little or too much to do."""
-        enough = 1024 * plan.caps.compute_units
+        enough = (
+            _RESIDENT if self.has_whole_quads else _RESIDENT_UNALIGNED
+        ) * plan.caps.compute_units
         wanted = min(ceil_div(enough, self.teams), ceil_div(self.steps, _FEWEST_STEPS))
         if self.inner == 1:  # Neighbours must read neighbouring addresses, however many lines.
             wanted = max(wanted, min(self.steps, 8), min(self.steps // _FEWEST_STEPS, 32))
@@ -55,7 +65,8 @@ def dispatch_walk(
     *,
     team: int,
     chunk_size: int,
-    constants: Mapping[str, Any],
+    burst: int,
+    constants: Mapping[str, Any] | None = None,
     divisor: float = 1,
     epsilon: float = 0,
 ) -> None:
@@ -70,8 +81,10 @@ def dispatch_walk(
         constants={
             "THREADS": threads,
             "TEAM": team,
-            "ALIGNED": lines.are_aligned(offset),
-            **constants,
+            "ALIGNED": lines.has_whole_quads and offset % 4 == 0,
+            "SKEWED": lines.may_skew and team > 1 and offset % 4 == 0,
+            "BURST": burst,
+            **(constants or {}),
         },
         push={
             **lines._asdict(),

@@ -8,11 +8,16 @@ from gpurt._ops.axis_walk import Lines, contiguous, dispatch_walk, power_of_two
 from gpurt._ops.copying import packed
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
-# Longer lines need the workgroups of a reduction.
-LONGEST_LINE = 1 << 17
-_MOST_KEPT = 8  # Quads in an invocation's registers.
-_USUAL_KEPT = 4
+_USUAL_BYTES = 64  # Of a line, for each invocation.
+_MOST_KEPT = 16  # Quads in one invocation's registers.
+_KEPT_BY_TEAM = 8192  # And in a whole team's.
+_STREAMING_BURST = 4
 _SHARED_BYTES_EACH = 16
+
+
+def suits_workgroups(x: Spec, length: int) -> bool:
+    """Whether to give each line of `x` to one workgroup, or to share it out as a reduction does."""
+    return length <= 1 << 17 or (length <= 1 << 20 and x.size >= 64 * length)
 
 
 def _infer_softmax(x: Spec, *, axis: int) -> Spec:
@@ -60,10 +65,10 @@ def _dispatch(
     *affine: Operand,
     epsilon: float = 0,
 ) -> None:
-    skewed = lines.inner == 1 and lines.size > 16 and not lines.are_aligned(x.spec.offset)
-    steps = lines.steps + skewed
-    team = _team(plan, lines, steps)
-    each = ceil_div(steps, team)
+    most_kept = _MOST_KEPT if plan.caps.kind == "discrete" else _MOST_KEPT // 2
+    team = _team(plan, lines, x.spec.dtype.itemsize, most_kept)
+    each = ceil_div(lines.steps, team)
+    resident = each <= most_kept and lines.steps <= _KEPT_BY_TEAM
     dispatch_walk(
         plan,
         "reduction/normalize.comp",
@@ -72,22 +77,23 @@ def _dispatch(
         lines,
         team=team,
         chunk_size=lines.size,
-        constants={"SKEWED": skewed, "KEPT": each if each <= _MOST_KEPT else 0},
+        burst=each if resident else _STREAMING_BURST,
+        constants={"RESIDENT": resident},
         divisor=lines.size,
         epsilon=epsilon,
     )
 
 
-def _team(plan: Plan, lines: Lines, steps: int) -> int:
+def _team(plan: Plan, lines: Lines, itemsize: int, most_kept: int) -> int:
     """Along the innermost axis, one so large that the line stays in its registers."""
     if lines.inner > 1:
         return min(power_of_two(lines.invocations_wanted(plan)), plan.threads)
     caps = plan.caps
-    limits = (
+    limit = min(
         caps.max_invocations,
         caps.max_workgroup_size[0],
         caps.max_shared_bytes // _SHARED_BYTES_EACH,
     )
-    largest = 1 << min(*limits, 1024).bit_length() - 1
-    usual = min(power_of_two(max(ceil_div(steps, _USUAL_KEPT), min(steps, 4))), plan.threads)
-    return min(max(usual, power_of_two(ceil_div(steps, _MOST_KEPT))), largest)
+    usual = max(ceil_div(lines.size * itemsize, _USUAL_BYTES), min(lines.steps, 4))
+    team = power_of_two(max(min(usual, plan.threads), ceil_div(lines.steps, most_kept)))
+    return min(team, power_of_two(limit + 1) // 2)

@@ -55,7 +55,7 @@ def _lower(
             lines,
             team=team,
             chunk_size=chunk_size,
-            constants={"BURST": _BURST if min(chunk_size, lines.steps) >= _BURST * team else 1},
+            burst=_BURST if min(chunk_size, lines.steps) >= _BURST * team else 1,
             divisor=1 if passes else divisor,
         )
         x, centres, macro = y, (), "SUM" if macro == "SQUARES" else macro

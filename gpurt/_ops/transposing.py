@@ -9,7 +9,7 @@ _BATCH_RANK = 4  # As in the shader.
 # With shorter rows, a gather reads few enough streams to keep each of them coalesced.
 _SHORTEST_ROW = 8
 _FEWEST_ELEMENTS = 1024
-_ACROSS = 16
+_ACROSS = 8
 
 
 def as_matrices(out: Spec, x: Spec) -> tuple[Spec, Spec] | None:

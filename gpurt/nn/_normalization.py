@@ -17,7 +17,7 @@ from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.shapes import as_axes, as_shape, integer, non_negative
 from gpurt._core.spec import Shape
 from gpurt._ops.elementwise import SCALE, SCALE_SHIFT, SQRT
-from gpurt._ops.normalization import LAYER_NORM, LONGEST_LINE, RMS_NORM
+from gpurt._ops.normalization import LAYER_NORM, RMS_NORM, suits_workgroups
 from gpurt._ops.plan import Op
 
 __all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm"]
@@ -140,7 +140,7 @@ def _over_last_axes(
     # Parameters of another dtype keep their precision.
     exact = all(getattr(v, "dtype", x.dtype) == x.dtype for v in (weight, bias))
     wide = x if exact else converted(op.name, x, float32)
-    fused = prod(shape) <= LONGEST_LINE
+    fused = suits_workgroups(x._spec, prod(shape))
     dtype = wide.dtype if fused else float32
     scale = _parameter(op.name, "weight", weight, x, shape, dtype)
     shift = _parameter(op.name, "bias", bias, x, shape, dtype)

@@ -11,7 +11,8 @@ from gpurt._core.dtypes import as_dtype, float32
 from gpurt._core.errors import ArgumentError
 from gpurt._core.shapes import as_axes, integer
 from gpurt._ops.elementwise import EXP, LOG
-from gpurt._ops.normalization import LOG_SOFTMAX, LONGEST_LINE, SOFTMAX
+from gpurt._ops.image_softmax import IMAGE_SOFTMAX
+from gpurt._ops.normalization import LOG_SOFTMAX, SOFTMAX, suits_workgroups
 from gpurt._ops.plan import Op
 
 __all__ = ["log_softmax", "softmax"]
@@ -21,8 +22,6 @@ def softmax(
     input: FeatureMap, dim: int | None = None, *, dtype: DTypeLike | None = None
 ) -> FeatureMap:
     if isinstance(input, Image) and dtype is None:
-        from gpurt._ops.image_softmax import IMAGE_SOFTMAX
-
         return apply(IMAGE_SOFTMAX, float_map("softmax", input), axis=_axis("softmax", input, dim))
     return _along(SOFTMAX, input, dim, dtype)
 
@@ -39,7 +38,7 @@ def _along(op: Op, x: Tensor, dim: int | None, dtype: DTypeLike | None) -> Tenso
     if x.ndim == 0:
         return _along(op, x[None], dim, None)[0]
     axis = _axis(op.name, x, dim)
-    if x.shape[axis] <= LONGEST_LINE:
+    if suits_workgroups(x._spec, x.shape[axis]):
         return apply(op, x, axis=axis)
     wide = converted(op.name, x, float32)
     centred = wide - wide.max(axis, keepdims=True)

@@ -7,8 +7,10 @@
 
 layout(constant_id = 2) const uint TEAM = 1;
 layout(constant_id = 3) const bool ALIGNED = false;
-// A line starts with a short quad, so that its other quads are aligned where they are stored.
+// Lines are not whole quads, but are cut at the array's own quads. It takes a team of two or more.
 layout(constant_id = 4) const bool SKEWED = false;
+// Steps that are loaded together, to keep the memory system busy.
+layout(constant_id = 5) const uint BURST = 1;
 
 layout(push_constant) uniform Params {
     uint x_offset;
@@ -34,50 +36,57 @@ uint gr_team() { return gl_LocalInvocationID.x % (THREADS / TEAM); }
 
 struct Walk {
     uint start;       // The line's first element.
-    uint first, end;  // This invocation's positions on the axis, which a skew moves up.
-    uint skew;
+    uint first, end;  // The chunk's positions on the axis.
+    uint skew;        // How far into an aligned quad the line starts.
+    uint quads;       // The chunk's. Teams past the end have none, but still join in the barriers.
     uint width;       // Lines from this one to the end of the inner axis.
     uint line;        // Its place in [outer, inner].
     uint result;      // The team's place in [outer, chunks, inner].
-    bool present;     // Teams past the end still join in the barriers.
+    bool present;
 };
 
 Walk gr_begin_walk() {
     uint team = gr_workgroup() * (THREADS / TEAM) + gr_team();
-    uint inner = QUAD_LENGTH == 4 ? 1 : p.inner, quads = gr_ceil_div(inner, 4);
-    uint column = team % quads * 4, chunk = team / quads % p.chunks, outer = team / quads / p.chunks;
+    uint inner = QUAD_LENGTH == 4 ? 1 : p.inner, across = gr_ceil_div(inner, 4);
+    uint column = team % across * 4, chunk = team / across % p.chunks, outer = team / across / p.chunks;
     bool present = outer < p.outer;
     outer = min(outer, p.outer - 1);
-    uint start = outer * p.size * inner + column, first = chunk * p.chunk_size;
-    uint skew = SKEWED ? start % 4 : 0;
-    return Walk(start, first + gr_member() * QUAD_LENGTH,
-                present ? min(first + p.chunk_size, p.size) + skew : 0, skew, inner - column,
-                outer * inner + column, team / quads * inner + column, present);
+    uint start = outer * p.size * inner + column, skew = SKEWED ? start % 4 : 0;
+    uint first = chunk * p.chunk_size, end = min(first + p.chunk_size, p.size);
+    return Walk(start, first, end, skew, present ? gr_ceil_div(skew + end - first, QUAD_LENGTH) : 0,
+                inner - column, outer * inner + column, team / across * inner + column, present);
 }
 
-uint gr_step_count(Walk walk) {
-    return gr_ceil_div(walk.end - min(walk.first, walk.end), TEAM * QUAD_LENGTH);
-}
+bool gr_has_step(Walk walk, uint number) { return number * TEAM + gr_member() < walk.quads; }
 
 // The elements of one step: `count` of them, from `position` on the axis and `index` in the array.
 // Past the end there are none, at a place that is safe to read.
 struct Step {
     uint position, index, count;
+    bool aligned;
 };
 
 Step gr_step(Walk walk, uint number) {
-    uint at = walk.first + number * TEAM * QUAD_LENGTH;
-    if (at >= walk.end) return Step(0, walk.start, 0);
-    uint from = max(at, walk.skew), position = from - walk.skew;
-    if (QUAD_LENGTH == 1) return Step(at, walk.start + at * p.inner, ALIGNED ? 4 : min(walk.width, 4));
-    return Step(position, walk.start + position, ALIGNED ? 4 : min(at + 4, walk.end) - from);
+    uint quad = number * TEAM + gr_member();
+    bool aligned = ALIGNED || (SKEWED && number > 0);
+    if (quad >= walk.quads) return Step(0, walk.start - walk.skew, 0, aligned);
+    if (QUAD_LENGTH == 1) {
+        uint position = walk.first + quad;
+        return Step(position, walk.start + position * p.inner, min(walk.width, 4), aligned);
+    }
+    // The two ends go first, which leaves whole quads for every later step.
+    if (SKEWED && quad > 0) quad = quad == 1 ? walk.quads - 1 : quad - 1;
+    uint position = walk.first + max(4 * quad, walk.skew) - walk.skew;
+    uint end = min(walk.first + 4 * quad + 4 - walk.skew, walk.end);
+    return Step(position, walk.start + position, aligned ? 4 : end - position, aligned);
 }
 
-VALUES gr_load(Step step) { return x_run(p.x_offset + step.index, 1, max(step.count, 1), ALIGNED); }
+VALUES gr_load(Step step) { return x_run(p.x_offset + step.index, 1, max(step.count, 1), step.aligned); }
 
 // `values`, with `filler` in the lanes that hold no element.
 VALUES gr_filled(Step step, VALUES values, VALUES filler) {
-    return gr_select(ALIGNED ? bvec4(step.count > 0) : lessThan(GR_LANES, uvec4(step.count)), values, filler);
+    bvec4 held = step.aligned ? bvec4(step.count > 0) : lessThan(GR_LANES, uvec4(step.count));
+    return gr_select(held, values, filler);
 }
 
 shared VALUES team_values[THREADS];

@@ -20,23 +20,36 @@ GR_INPUT(3, shift, ${precision})
 GR_TEAM_REDUCTION(team_max, max)  // It may drop a NaN, which then reaches the total.
 GR_TEAM_REDUCTION(team_sum, gr_add)
 
-// The steps that an invocation keeps in registers. With 0, each pass reads the line again.
-layout(constant_id = 5) const uint KEPT = 0;
-vec4 kept[KEPT + 1];
+// Whether one burst is the whole line, which then stays in registers from pass to pass.
+layout(constant_id = 6) const bool RESIDENT = false;
 Walk walk;
+vec4 burst[BURST];
 
-#define EACH_STEP(i) [[unroll]] for (uint i = 0; i < (KEPT > 0 ? KEPT : gr_step_count(walk)); i++)
+void load_burst(uint first) {
+    [[unroll]] for (uint i = 0; i < BURST; i++) burst[i] = gr_load(gr_step(walk, first + i));
+}
 
-vec4 element(uint i) { return KEPT > 0 ? kept[i] : gr_load(gr_step(walk, i)); }
+bool reach_burst(uint first) {
+    if (RESIDENT) return first == 0;
+    if (!gr_has_step(walk, first)) return false;
+    load_burst(first);
+    return true;
+}
+
+// A pass over the line. Its statement sees STEP, whose elements are burst[i].
+#define EACH_STEP                                              \
+    for (uint first = 0; reach_burst(first); first += BURST)   \
+        [[unroll]] for (uint i = 0; i < BURST; i++)
+#define STEP gr_step(walk, RESIDENT ? i : first + i)
 
 vec4 find_centre() {
 #if defined(SOFTMAX) || defined(LOG_SOFTMAX)
     vec4 peak = FP32_LOWEST;
-    EACH_STEP(i) peak = max(peak, gr_filled(gr_step(walk, i), element(i), FP32_LOWEST));
+    EACH_STEP peak = max(peak, gr_filled(STEP, burst[i], FP32_LOWEST));
     return team_max(peak);
 #elif defined(LAYER_NORM)
     vec4 sum = vec4(0);
-    EACH_STEP(i) sum += gr_filled(gr_step(walk, i), element(i), vec4(0));
+    EACH_STEP sum += gr_filled(STEP, burst[i], vec4(0));
     return gr_div(team_sum(sum), vec4(p.divisor));
 #else
     return vec4(0);
@@ -79,20 +92,20 @@ vec4 finish(Step step, vec4 centred, vec4 summary) {
     return y;
 }
 
-vec4 centred(uint i, vec4 centre) {
-    precise vec4 difference = element(i) - centre;  // Not to be spread over later products.
+vec4 centred(vec4 x, vec4 centre) {
+    precise vec4 difference = x - centre;  // Not to be spread over later products.
     return difference;
 }
 
 void main() {
     walk = gr_begin_walk();
-    [[unroll]] for (uint i = 0; i < KEPT; i++) kept[i] = gr_load(gr_step(walk, i));
+    if (RESIDENT) load_burst(0);
     vec4 centre = find_centre(), total = vec4(0);
-    EACH_STEP(i) total += gr_filled(gr_step(walk, i), term(centred(i, centre)), vec4(0));
+    EACH_STEP total += gr_filled(STEP, term(centred(burst[i], centre)), vec4(0));
     vec4 of_line = summary(team_sum(total));
-    EACH_STEP(i) {
-        Step step = gr_step(walk, i);
-        vec4 y = finish(step, centred(i, centre), of_line);
-        if (step.count > 0) y_run(step.index, step.count, ALIGNED || (SKEWED && step.count == 4), y);
+    EACH_STEP {
+        Step step = STEP;
+        vec4 y = finish(step, centred(burst[i], centre), of_line);
+        if (step.count > 0) y_run(step.index, step.count, step.aligned || (SKEWED && step.count == 4), y);
     }
 }

@@ -25,8 +25,6 @@ GR_INPUT(1, x, ${type})
 #endif
 GR_TEAM_REDUCTION(combine_team, COMBINE)
 
-// Steps that are loaded together, to keep the memory system busy.
-layout(constant_id = 5) const uint BURST = 1;
 const bool LINES_ALIGNED = ALIGNED && QUAD_LENGTH == 1;
 
 #ifdef SQUARES
@@ -43,7 +41,7 @@ void main() {
     centre = centres_run(walk.line, 1, walk.width, LINES_ALIGNED);
 #endif
     VALUES result = IDENTITY;
-    for (uint first = 0, steps = gr_step_count(walk); first < steps; first += BURST) {
+    for (uint first = 0; gr_has_step(walk, first); first += BURST) {
         [[unroll]] for (uint i = 0; i < BURST; i++) {
             Step step = gr_step(walk, first + i);
             result = COMBINE(result, gr_filled(step, term(gr_load(step)), IDENTITY));

@@ -74,3 +74,8 @@ def test_softmax_of_a_number(device):
 @pytest.mark.parametrize(("shape", "dim"), [((7, 37), 1), ((7, 37), 0), ((2, 300_007), 1)], ids=str)
 def test_log_softmax_stays_finite_where_softmax_is_zero(execute, rng, shape, dim, dtype):
     check_log_softmax(execute, 100 * normal(rng, shape, dtype), dim)
+
+
+@pytest.mark.parametrize("length", [*range(5, 19), 61, 62, 63, 65])
+def test_rows_that_start_anywhere_in_a_quad(device, rng, length):
+    check_softmax(run, normal(rng, (9, length), "float16"), 1)
