@@ -55,12 +55,10 @@ def _shape_of(op: str, flat: Tensor, layout: Layout, shape: Sequence[int]) -> Sh
     require_tensor(op, flat)
     sizes = logical_shape(op, layout, shape)
     if flat.shape != (size := layout.size(sizes),):
-        way_out = (
-            "Pass flat.reshape(-1)." if flat.size == size else "Is the shape in logical order?"
-        )
+        way_out = "Pass flat.reshape(-1)." if flat.size == size else "Shapes go in logical order."
         raise ShapeError(
-            f"{op}: shape {sizes} as {layout} is padded to {layout.padded_shape(sizes)}, so it "
-            f"takes a 1-D tensor of {size} elements, but got shape {flat.shape}. {way_out}"
+            f"{op}: shape {sizes} as {layout} is a 1-D tensor of {size} elements, padding "
+            f"included, but got shape {flat.shape}. {way_out}"
         )
     return sizes
 

@@ -1,4 +1,4 @@
-"""Moves elements between blocked layouts: as strided copies where they can say it, else by table."""
+"""Moves elements between blocked layouts, as strided copies where it can and else by a table."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -119,7 +119,7 @@ def test_positions_past_what_float32_counts(vulkan_device, rng):
 
 def test_errors(device):
     x, shape = gpurt.ones((2, 6, 3, 5)), (2, 6, 3, 5)
-    with pytest.raises(gpurt.ShapeError, match=r"unpack: .*\(2, 8, 3, 5\).* 240 .*\(180,\)"):
+    with pytest.raises(gpurt.ShapeError, match=r"unpack: .*\(2, 6, 3, 5\).* 240 .*\(180,\)"):
         unpack(x.reshape(-1), "nChw4c", shape)
     with pytest.raises(gpurt.ShapeError, match=r"flat.reshape\(-1\)"):
         unpack(x, "nhwc", shape)

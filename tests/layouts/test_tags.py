@@ -174,7 +174,7 @@ def test_any_text_is_a_tag_of_the_grammar_or_is_pointed_at(text):
     except gpurt.ArgumentError as error:
         _, shown, caret = str(error).split("\n")
         at_fault = shown[len(caret) - 1 :].encode().decode("unicode_escape")
-        assert text.endswith(at_fault)  # noqa: PT017
+        assert text.endswith(at_fault)
     else:
         assert re.fullmatch("[a-zA-Z]+([1-9][0-9]*[a-z])*", text)
         assert layout.size((1,) * layout.ndim) == np.prod([n for n, _ in reference.read(text)[2]])
