@@ -48,7 +48,7 @@ def _is_complex(x: Any) -> bool:
         return False
 
 
-def transform(kind: Kind, x: Any, sizes: Any, axes: Any, norm: Norm) -> Tensor:
+def transform(kind: Kind, x: Tensor, sizes: Any, axes: Any, norm: Norm) -> Tensor:
     """`sizes` and `axes` are as `s` and `axes` of `numpy.fft.fftn`."""
     op = kind.op
     if not isinstance(norm, str | None) or norm not in _FORWARD_POWERS:
