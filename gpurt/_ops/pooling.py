@@ -1,90 +1,111 @@
-"""Max and average pooling."""
+"""Max and average pooling over the one to three axes that follow (N, C)."""
 
+from fractions import Fraction
 from functools import partial
-from math import prod
+from math import gcd, prod
+from typing import Any, NamedTuple
 
-from gpurt._core.dtypes import float32, require_float
+from gpurt._core.dtypes import float32, int32, int64, uint32
 from gpurt._core.errors import UnsupportedError
-from gpurt._core.spec import Spec, ceil_div, dense
+from gpurt._core.spec import Shape, Spec, ceil_div, dense, round_up
 from gpurt._ops.copying import copy_into
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
-from gpurt._ops.reduction import MAX, SUM
-from gpurt._ops.window import CHANNELS_LAST, MOST_TAPS, Pair, Window, channels_last, image_push
+from gpurt._ops.reduction import MAX, MIN, SUM
+from gpurt._ops.sites import as_tensors, dispatch_sites, fixed_point, named_xyz, resized, xyz
+from gpurt._ops.window import MOST_TAPS, Window
 
 
-def _infer(name: str, x: Spec, *, window: Window, **_options: object) -> Spec:
-    require_float(name, x.dtype)
-    return channels_last(x.shape[0], x.shape[1], window.output_size(name, x), x.dtype)
+class Pooling(NamedTuple):
+    window: Window
+    size: Shape  # Of the output's pooled axes.
+    # Whether windows divide the input evenly. Only the size of the largest is then given.
+    adaptive: bool = False
+    counts_padding: bool = False
+    divisor: int = 0  # Of an average, or zero to count its taps.
 
 
-def _lower(
-    macros: tuple[str, ...], plan: Plan, out: Operand, x: Operand, *, window: Window, **rules: int
-) -> None:
-    if window.taps <= MOST_TAPS:
-        _dispatch(plan, macros, out, x, window, window.size, **rules)
+def adaptive(old: Shape, new: Shape) -> Pooling:
+    largest = (ceil_div(n + m - gcd(n, m), max(m, 1)) for n, m in zip(old, new, strict=True))
+    return Pooling(Window.of_one_pixel(len(old))._replace(size=tuple(largest)), new, adaptive=True)
+
+
+def _infer(x: Spec, *, pooling: Pooling) -> Spec:
+    return resized("pool", x, dict(enumerate(pooling.size, 2)))
+
+
+def _lower(macro: str, plan: Plan, out: Operand, x: Operand, *, pooling: Pooling) -> None:
+    if pooling.window.taps <= MOST_TAPS:
+        _dispatch(plan, macro, (out, x), pooling)
         return
-    across = min(window.size[1], MOST_TAPS)
-    part = MOST_TAPS // across, across
-    if x.spec.dtype != float32:  # The kernel stores what it reads, and parts must meet unrounded.
-        x, narrow = plan.temporary(dense(x.spec.shape, float32, CHANNELS_LAST)), x
-        copy_into(plan, x, narrow)
-    count = prod(map(ceil_div, window.size, part))
-    parts = plan.temporary(dense((count, out.spec.size), float32))
-    _dispatch(plan, macros, Operand(parts.slot, out.spec), x, window, part, **rules)
-    combine = MAX if "VMAX" in macros else SUM
-    combine.lower(plan, out, parts, axes=(0,), dtype=out.spec.dtype)
+    with as_tensors(plan, out, x, float32 if macro == "MEAN" else x.spec.dtype) as operands:
+        _in_parts(plan, macro, SUM if macro == "MEAN" else MAX, operands, pooling)
 
 
-def _dispatch(
-    plan: Plan,
-    macros: tuple[str, ...],
-    out: Operand,
-    x: Operand,
-    window: Window,
-    part: Pair,
-    counts_padding: int = False,
-    divisor: int = 0,
+def _infer_indices(x: Spec, maxima: Spec, *, pooling: Pooling) -> Spec:
+    """Both are tensors, and `maxima` is as MAX_POOL made it."""
+    if prod(x.shape[2:]) >= 1 << 31:
+        raise UnsupportedError(f"max_pool: shape {x.shape} is past 32-bit indices. Work in parts.")
+    return maxima._replace(dtype=int64)
+
+
+def _lower_indices(
+    plan: Plan, out: Operand, x: Operand, maxima: Operand, *, pooling: Pooling
 ) -> None:
-    channels = out.spec.shape[1]
-    pixels = out.spec.size // channels
-    parts = tuple(map(ceil_div, window.size, part))
-    plan.dispatch(
+    if pooling.window.taps <= MOST_TAPS:
+        _dispatch(plan, "ARGMAX", (out, x, maxima), pooling)
+        return
+    # A part without the maximum gives -1, which as an unsigned number is never the least.
+    first = plan.temporary(out.spec._replace(dtype=uint32))
+    _in_parts(plan, "ARGMAX", MIN, (first, x, maxima), pooling)
+    copy_into(plan, out, first.view(first.spec._replace(dtype=int32)))
+
+
+def _cut(window: Window) -> tuple[Shape, Shape]:
+    """For each axis, the taps of one part of a window, and the number of parts."""
+    taps: Shape = ()
+    for size in reversed(window.size):
+        taps = min(size, MOST_TAPS // prod(taps)), *taps
+    return taps, tuple(map(ceil_div, window.size, taps))
+
+
+def _in_parts(
+    plan: Plan, macro: str, combine: Op, operands: tuple[Operand, ...], pooling: Pooling
+) -> None:
+    out, *inputs = operands
+    count, size, dtype = prod(_cut(pooling.window)[1]), out.spec.size, out.spec.dtype
+    parts = plan.temporary(dense((count, round_up(size, 4)), dtype))
+    _dispatch(plan, macro, (parts.view(out.spec), *inputs), pooling)
+    written = parts.view(parts.spec._replace(shape=(count, size)))
+    combine.lower(plan, out.view(dense((1, size), dtype)), written, axes=(0,), dtype=dtype)
+
+
+def _dispatch(plan: Plan, macro: str, operands: tuple[Operand, ...], pooling: Pooling) -> None:
+    x, window = operands[1].spec, pooling.window
+    taps, parts = _cut(window)
+    push: dict[str, Any] = {"parts": xyz(parts, 1)}
+    if pooling.adaptive:
+        steps = xyz(map(Fraction, x.shape[2:], pooling.size), Fraction(1))
+        push["steps"] = [fixed_point(step, 3) for step in steps]
+    else:
+        for name in ("stride", "reach", "before", "after"):
+            push[name] = xyz(getattr(window, name), 0)
+        push["divisor"] = pooling.divisor
+    dispatch_sites(
+        plan,
         "window/pool.comp",
-        (*macros, type_macro(x.spec.dtype)),
-        (out, x),
-        workgroups=ceil_div(prod(parts) * pixels * ceil_div(channels, 4), plan.threads),
+        (macro, "ADAPTIVE" if pooling.adaptive else None, type_macro(x.dtype)),
+        operands,
+        tuple(range(2, x.ndim)),
         constants={
-            **({} if "ADAPTIVE" in macros else window.constants),
-            "X_ALIGNED": x.spec.permute(CHANNELS_LAST).has_vectors(4),
-            "Y_ALIGNED": channels % 4 == 0,
-            "IN_PARTS": prod(parts) > 1,
+            **named_xyz("TAPS", taps),
+            **named_xyz("DILATION", window.dilation),
+            "COUNTS_PADDING": pooling.counts_padding,
         },
-        push={
-            **image_push(out, x),
-            "part_size": part[::-1],
-            "parts": parts[::-1],
-            "pixels": pixels,
-            "channels": channels,
-            "counts_padding": counts_padding,
-            "divisor": divisor,
-        },
+        push=push,
+        parts=prod(parts),
     )
 
 
-def _infer_adaptive(x: Spec, *, size: Pair) -> Spec:
-    require_float("adaptive_avg_pool2d", x.dtype)
-    if max((n + 1) * length for n, length in zip(size, x.shape[2:], strict=True)) >= 1 << 32:
-        raise UnsupportedError(
-            f"adaptive_avg_pool2d: {x.shape[2:]} times {size} is past 32-bit indexing on one axis."
-        )
-    return channels_last(x.shape[0], x.shape[1], size, x.dtype)
-
-
-def _lower_adaptive(plan: Plan, out: Operand, x: Operand, *, size: Pair) -> None:
-    height, width = (ceil_div(x.spec.shape[2 + axis], size[axis]) + 1 for axis in (0, 1))
-    _lower(("MEAN", "ADAPTIVE"), plan, out, x, window=Window((height, width)))
-
-
-MAX_POOL = Op("max_pool2d", partial(_infer, "max_pool2d"), partial(_lower, ("VMAX",)))
-AVG_POOL = Op("avg_pool2d", partial(_infer, "avg_pool2d"), partial(_lower, ("MEAN",)))
-ADAPTIVE_AVG_POOL = Op("adaptive_avg_pool2d", _infer_adaptive, _lower_adaptive)
+MAX_POOL = Op("max_pool", _infer, partial(_lower, "VMAX"), takes_images=True)
+AVG_POOL = Op("avg_pool", _infer, partial(_lower, "MEAN"), takes_images=True)
+MAX_POOL_INDICES = Op("max_pool", _infer_indices, _lower_indices)

@@ -1,71 +1,97 @@
 #version 450
-// The VMAX or MEAN of a window. An invocation makes four channels of one pixel of a channels-last
-// output. ADAPTIVE windows divide the input evenly among the outputs. A large window comes in
-// parts, each with an invocation and a result of its own: y is then [part, pixel, channel].
-#include "lib/grid.glsl"
-#include "lib/buffers.glsl"
-#include "lib/math.glsl"
-#include "lib/window.glsl"
+// The VMAX or MEAN of a window over up to three axes. ARGMAX is given the maxima, and finds the flat
+// index of the first of each, or of the last NaN. ADAPTIVE windows divide the input evenly among
+// the outputs. A large window comes in parts, each with an invocation and a result of its own.
+#ifdef ADAPTIVE
+#define GR_PARAMS uint parts[3]; uint steps[3][3];
+#else
+#define GR_PARAMS uint parts[3]; int stride[3], reach[3], before[3], after[3]; float divisor;
+#endif
+#include "lib/sites.glsl"
+{% set result = "INT" if op == "ARGMAX" else type %}
 
-layout(constant_id = 10) const bool Y_ALIGNED = false;
-layout(constant_id = 11) const bool X_ALIGNED = false;
-layout(constant_id = 12) const bool IN_PARTS = false;
-GR_OUTPUT(0, y, ${precision})
-GR_INPUT(1, x, ${precision})
+{% for axis in "XYZ" %}
+layout(constant_id = ${10 + loop.index0}) const int TAPS_${axis} = 1;  // Of one part.
+layout(constant_id = ${13 + loop.index0}) const int DILATION_${axis} = 1;
+{% endfor %}
+layout(constant_id = 16) const bool COUNTS_PADDING = false;
+GR_SITE_OUTPUT(${result})
+GR_SITE_INPUT(${type})
 
-layout(push_constant) uniform Params {
-    ivec4 x_strides;  // Across, down, image, channel.
-    uvec2 input_size;
-    uvec2 output_size;
-    ivec2 part_size;
-    uvec2 parts;
-    uint x_offset;
-    uint pixels;
-    uint channels;
-    uint counts_padding;
-    float divisor;  // Zero to divide by the number of taps.
-} p;
+#if defined(VMAX)
+#define NOTHING ${type}_LOWEST
+#define COMBINE gr_vmax
+#define TAP(values, index) values
+#elif defined(MEAN)
+#define NOTHING ${type}_ZERO
+#define COMBINE gr_add
+#define TAP(values, index) values
+#else
+GR_INPUT(2, maxima, ${type})
+#define NOTHING uvec4(-1)
+#define COMBINE(a, b) gr_select(last_wins, uvec4(max(ivec4(a), ivec4(b))), min(a, b))
+#define TAP(values, index) gr_select(mix(EQUAL(values, wanted), IS_NAN(values), last_wins), uvec4(index), NOTHING)
+// Floats are compared as `max` took them, which may be with denormals flushed.
+#define EQUAL ${"gr_equal" if "INT" in type else "equal"}
+#define IS_NAN(values) ${"bvec4(false)" if "INT" in type else "gr_is_nan(values)"}
+#endif
+
+// A window along one axis.
+struct Span {
+    ivec4 start, end;  // Of this part's first tap, and of the window within the input.
+    vec4 counted;      // The taps that an average divides by.
+};
+
+bvec4 covers(Span span, ivec4 at) { return lessThan(uvec4(at), uvec4(span.end)); }
+
+Span span(uint k, int taps, int dilation, uint part) {
+    if (gr_axis(k) == ABSENT) return Span(ivec4(0), ivec4(1), vec4(1));
+    int size = gr_x_size(k);
+#ifdef ADAPTIVE
+    ivec4 start = ivec4(gr_scaled(gr_site(k), p.steps[k]).high);
+    ivec4 end = size - ivec4(gr_scaled(gr_y_size(k) - 1 - gr_site(k), p.steps[k]).high);
+    ivec4 counted = end - start;
+#else
+    ivec4 start = gr_site(k) * p.stride[k] - p.before[k], end = start + p.reach[k] + 1;
+    ivec4 skipped = COUNTS_PADDING ? ivec4(0) : max(-start, 0);
+    ivec4 room = min(end, COUNTS_PADDING ? size + p.after[k] : size) - start;
+    ivec4 counted = (max(room, skipped) + dilation - 1) / dilation - (skipped + dilation - 1) / dilation;
+#endif
+    return Span(start + int(part % p.parts[k]) * taps * dilation, clamp(end, 0, size), vec4(counted));
+}
 
 void main() {
-    uint quads = gr_ceil_div(p.channels, 4);
-    uint number = gr_invocation() / quads, channel = gr_invocation() % quads * 4;
-    uint part = IN_PARTS ? number / p.pixels : 0;
-    if (number >= p.pixels * p.parts.x * p.parts.y) return;
-    uvec3 pixel = gr_pixel(number - part * p.pixels, p.output_size);
-    uvec4 strides = uvec4(p.x_strides);
-    uint image = p.x_offset + pixel.z * strides.z + channel * strides.w;
-#ifdef ADAPTIVE
-    ivec2 origin = ivec2(pixel.xy * p.input_size / p.output_size);
-    ivec2 window = ivec2(((pixel.xy + 1) * p.input_size - 1) / p.output_size + 1) - origin;
-#else
-    ivec2 origin = gr_window_origin(pixel.xy), window = ivec2(WINDOW_W, WINDOW_H);
+    if (!gr_locate(p.parts[0] * p.parts[1] * p.parts[2])) return;
+    Span x = span(0, TAPS_X, DILATION_X, gr_part);
+    Span y = span(1, TAPS_Y, DILATION_Y, gr_part / p.parts[0]);
+    Span z = span(2, TAPS_Z, DILATION_Z, gr_part / p.parts[0] / p.parts[1]);
+#ifdef ARGMAX
+    ${type}_VALUES wanted = maxima_run(gr_first, 1, gr_count, gr_count == 4);
+    bvec4 last_wins = IS_NAN(wanted);
 #endif
-    ivec2 start = IN_PARTS ? ivec2(part % p.parts.x, part / p.parts.x) * p.part_size : ivec2(0);
-    ivec2 end = IN_PARTS ? min(start + p.part_size, window) : window;
 
-#ifdef VMAX
-#define COMBINE gr_vmax
-    const vec4 nothing = vec4(-GR_INF);
-#else
-#define COMBINE gr_add
-    const vec4 nothing = vec4(0);
-#endif
-    vec4 result = nothing;
-    for (int down = start.y; down < end.y; down++) {
-        vec4 row = nothing;  // Short sums keep rounding errors small.
-        for (int across = start.x; across < end.x; across++) {
-            ivec2 at = origin + ivec2(across * DILATION_W, down * DILATION_H);
-            uint first = image + uint(at.x) * strides.x + uint(at.y) * strides.y;
-            vec4 values = nothing;
-            if (gr_inside(at, p.input_size)) values = x_run(first, strides.w, p.channels - channel, X_ALIGNED);
-            row = COMBINE(row, values);
+    // Padding is read at the edge and then dropped, so that no load waits for a branch.
+    ${result}_VALUES volume = NOTHING;
+    for (int k = 0; k < TAPS_Z; k++) {
+        ivec4 layer = z.start + k * DILATION_Z, z_at = gr_fold(EDGE, layer, gr_x_size(2));
+        ${result}_VALUES plane = NOTHING;
+        for (int j = 0; j < TAPS_Y; j++) {
+            ivec4 row = y.start + j * DILATION_Y, y_at = gr_fold(EDGE, row, gr_x_size(1));
+            ${result}_VALUES line = NOTHING;  // Short sums keep rounding errors small.
+            for (int i = 0; i < TAPS_X; i++) {
+                ivec4 column = x.start + i * DILATION_X;
+                ${type}_VALUES values = x_read(gr_fold(EDGE, column, gr_x_size(0)), y_at, z_at);
+                ${result}_VALUES tap = TAP(values, (layer * gr_x_size(1) + row) * gr_x_size(0) + column);
+                line = gr_select(covers(x, column), COMBINE(line, tap), line);
+            }
+            plane = gr_select(covers(y, row), COMBINE(plane, line), plane);
         }
-        result = COMBINE(result, row);
+        volume = gr_select(covers(z, layer), COMBINE(volume, plane), volume);
     }
-#ifdef MEAN
-    ivec2 margin = p.counts_padding != 0 ? ivec2(PAD_W, PAD_H) : ivec2(0);
-    ivec2 taps = min(origin + window, ivec2(p.input_size) + margin) - max(origin, -margin);
-    result = gr_div(result, vec4(p.divisor != 0 ? p.divisor : float(taps.x) * float(taps.y)));
+#if defined(MEAN) && defined(ADAPTIVE)
+    volume = gr_div(volume, x.counted * y.counted * z.counted);
+#elif defined(MEAN)
+    volume = gr_div(volume, p.divisor != 0 ? vec4(p.divisor) : x.counted * y.counted * z.counted);
 #endif
-    y_run(number * p.channels + channel, p.channels - channel, Y_ALIGNED, result);
+    y_write(volume);
 }
