@@ -41,7 +41,9 @@ def crowded(rng, shape, dtype):
 
 def exact_factors(rng, shape, dtype):
     """Floats whose running products along axis 0 are exact, in any order, and stay near 1."""
-    factors = rng.choice([-1, 1], shape) * 2.0 ** np.diff(rng.integers(-3, 4, shape), axis=0, prepend=0)
+    factors = rng.choice([-1, 1], shape) * 2.0 ** np.diff(
+        rng.integers(-3, 4, shape), axis=0, prepend=0
+    )
     factors[0] *= rng.uniform(1, 2, shape[1:])
     return factors.astype(dtype)
 
@@ -67,7 +69,9 @@ def limits(request, vulkan_device, monkeypatch):
     }[request.param]
     init = Plan.__init__
     monkeypatch.setattr(
-        Plan, "__init__", lambda plan, op, caps, *rest: init(plan, op, replace(caps, **changes), *rest)
+        Plan,
+        "__init__",
+        lambda plan, op, caps, *rest: init(plan, op, replace(caps, **changes), *rest),
     )
     prepare.cache_clear()
     yield

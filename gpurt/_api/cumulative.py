@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from gpurt._api.execute import apply
@@ -10,7 +11,7 @@ from gpurt._api.manipulation import broadcast_to, ravel
 from gpurt._api.operands import converted, unified
 from gpurt._api.statistics import total_dtype
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import as_dtype, bool_, uint32
+from gpurt._core.dtypes import as_dtype, bool_, int64, uint32
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_axis, integer
 from gpurt._ops.plan import Op
@@ -43,12 +44,12 @@ def cumulative_prod(
 
 def cumsum(x: Tensor, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """As NumPy's: with no axis, over the flattened tensor."""
-    return cumulative_sum(*along("cumsum", x, axis), dtype=dtype)
+    return cumulative_sum(*with_axis("cumsum", x, axis), dtype=dtype)
 
 
 def cumprod(x: Tensor, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
     """As NumPy's: with no axis, over the flattened tensor."""
-    return cumulative_prod(*along("cumprod", x, axis), dtype=dtype)
+    return cumulative_prod(*with_axis("cumprod", x, axis), dtype=dtype)
 
 
 def diff(
@@ -62,16 +63,15 @@ def diff(
     if not n:
         return x.copy()
     if prepend is not None or append is not None:
-        parts = unified("diff", *(part for part in (prepend, x, append) if part is not None))
-        x = concat([_end_for(x, axis, part) for part in parts], axis)
+        x = _joined(x, axis, [part for part in (prepend, x, append) if part is not None])
     before = (slice(None),) * axis
-    for _ in range(min(n, x.shape[axis] + 1)):
+    for _ in range(min(n, x.shape[axis])):
         later, earlier = x[*before, 1:], x[*before, :-1]
         x = later != earlier if x.dtype == bool_ else later - earlier
     return x
 
 
-def along(op: str, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
+def with_axis(op: str, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
     """A tensor and one of its axes. It is flattened if no axis is named, or if it has none."""
     (x,) = unified(op, x)
     if axis is None or not x.ndim:
@@ -79,22 +79,28 @@ def along(op: str, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
     return x, 0 if axis is None else as_axis(op, axis, x.ndim)
 
 
-def _end_for(x: Tensor, axis: int, part: Tensor) -> Tensor:
-    """`part`, ready to be joined to `x`."""
-    shape = (*x.shape[:axis], part.shape[axis] if part.ndim == x.ndim else 1, *x.shape[axis + 1 :])
-    if part.ndim and part.shape != shape:
-        raise ShapeError(
-            f"diff: prepend and append must be numbers, or match shape {x.shape} on every axis "
-            f"but {axis}, but one has shape {part.shape}."
-        )
-    return broadcast_to(part, shape)
+def _joined(x: Tensor, axis: int, parts: list[Any]) -> Tensor:
+    """`x` with its ends. As in NumPy, a Python integer among them makes integers int64."""
+    if np.can_cast(x.dtype, int64) and any(type(part) is int for part in parts):
+        parts = [converted("diff", x, int64) if part is x else part for part in parts]
+    pieces = []
+    for part in unified("diff", *parts):
+        size = part.shape[axis] if part.ndim == x.ndim else 1
+        shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
+        if part.ndim and part.shape != shape:
+            raise ShapeError(
+                f"diff: prepend and append must be numbers, or match shape {x.shape} on every "
+                f"axis but {axis}, but one has shape {part.shape}."
+            )
+        pieces.append(broadcast_to(part, shape))
+    return concat(pieces, axis)
 
 
 def _scan(op: Op, x: Tensor, axis: int | None, dtype: DTypeLike | None, initial: bool) -> Tensor:
     (x,) = unified(op.name, x)
     if axis is None and x.ndim > 1:
         raise ArgumentError(f"{op.name}: a tensor of shape {x.shape} needs an axis. Pass axis=.")
-    x, axis = along(op.name, x, axis)
+    x, axis = with_axis(op.name, x, axis)
     wanted = total_dtype(x.dtype) if dtype is None else as_dtype(op.name, dtype)
     if wanted.kind in "fb" or x.dtype.kind == "f":  # Integers change width as they are read.
         x = converted(op.name, x, wanted)

@@ -3,11 +3,13 @@
 from math import prod
 from typing import Any, Literal
 
-from gpurt._api.cumulative import along, cumulative_sum
+from gpurt._api.cumulative import cumulative_sum, with_axis
 from gpurt._api.execute import apply
+from gpurt._api.gathering import taken
 from gpurt._api.joining import stack
 from gpurt._api.manipulation import ravel, reshape, squeeze
 from gpurt._api.operands import converted, unified
+from gpurt._api.places import as_indices
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import bool_, uint32
 from gpurt._core.errors import ArgumentError, ShapeError
@@ -37,7 +39,7 @@ def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
 
 
 def flatnonzero(x: Tensor, /) -> Tensor:
-    return _coordinates("flatnonzero", along("flatnonzero", x, None)[0])[0]
+    return _coordinates("flatnonzero", with_axis("flatnonzero", x, None)[0])[0]
 
 
 def argwhere(x: Tensor, /) -> Tensor:
@@ -52,18 +54,18 @@ def searchsorted(
     """Where in the ascending `x1`, or `x1[sorter]`, each of `x2` belongs. NaNs come last."""
     if side not in ("left", "right"):
         raise ArgumentError(f"searchsorted: side must be 'left' or 'right', but got {side!r}.")
-    x1, x2 = unified("searchsorted", x1, x2)
-    if x1.ndim != 1:
-        raise ShapeError(f"searchsorted: x1 must have one axis, but has shape {x1.shape}.")
+    ordered, values = unified("searchsorted", x1, x2)
+    if ordered.ndim != 1:
+        raise ShapeError(f"searchsorted: x1 must have one axis, but has shape {ordered.shape}.")
     if sorter is not None:
-        (order,) = unified("searchsorted", sorter)
-        if order.shape != x1.shape or order.dtype.kind not in "iu":
-            raise ArgumentError(
-                f"searchsorted: sorter must be integers in the shape of x1, {x1.shape}, but is "
-                f"{order.dtype} of shape {order.shape}."
+        order = as_indices("searchsorted", sorter)
+        if order.shape != ordered.shape:
+            raise ShapeError(
+                f"searchsorted: sorter must have the shape of x1, {ordered.shape}, but has "
+                f"{order.shape}."
             )
-        x1 = x1[sorter]
-    return apply(SEARCH_SORTED, x1, x2, after_equals=side == "right")
+        ordered = taken("searchsorted", ordered, order, 0)
+    return apply(SEARCH_SORTED, ordered, values, after_equals=side == "right")
 
 
 def require_eager(op: str) -> None:
@@ -76,7 +78,7 @@ def require_eager(op: str) -> None:
 
 def _extreme(op: Op, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
     (x,) = unified(op.name, x)
-    lines, at = along(op.name, x, axis)
+    lines, at = with_axis(op.name, x, axis)
     if not lines.shape[at]:
         where = "" if axis is None else f"axis {axis} of "
         raise ShapeError(f"{op.name}: needs an element to pick, but {where}{x.shape} is empty.")

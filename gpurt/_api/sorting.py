@@ -3,7 +3,7 @@
 from math import prod
 from typing import NamedTuple
 
-from gpurt._api.cumulative import along
+from gpurt._api.cumulative import with_axis
 from gpurt._api.execute import apply_into, new_tensor
 from gpurt._api.logic import where
 from gpurt._api.manipulation import expand_dims, permute_dims, reshape
@@ -61,7 +61,10 @@ def _first(
     op: str, x: Tensor, k: int | None, axis: int | None, descending: bool, *, indexed: bool
 ) -> list[Tensor]:
     """The first `k` values in sorted order, or all, and perhaps their indices."""
-    x, axis = along(op, x, axis)
+    (x,) = unified(op, x)
+    if not x.ndim and axis is not None and k in (None, 1):
+        return [each[0] for each in _first(op, x[None], k, axis, descending, indexed=indexed)]
+    x, axis = with_axis(op, x, axis)
     size = x.shape[axis]
     if k is not None and not 0 <= k <= size:
         raise ShapeError(

@@ -31,8 +31,8 @@ struct Walk {
 Walk gr_begin_walk() {
     // Neighbouring invocations read neighbouring addresses.
     uint id = gl_LocalInvocationID.x, teams = THREADS >> findLSB(p.team);
-    uint member = ALONG ? id & p.team - 1 : id >> findLSB(teams);
-    uint team = gr_workgroup() * teams + (ALONG ? id >> findLSB(p.team) : id & teams - 1);
+    uint member = ALONG ? id & (p.team - 1) : id >> findLSB(teams);
+    uint team = gr_workgroup() * teams + (ALONG ? id >> findLSB(p.team) : id & (teams - 1));
 
     uint lines_each = 4 / QUAD_LENGTH, per_chunk = gr_ceil_div(p.lines, lines_each);
     uint chunk = team / per_chunk, line = team % per_chunk * lines_each;

@@ -16,7 +16,7 @@ layout(push_constant) uniform Params {
     uint tiles;  // In a row.
 } p;
 
-// Each probe waits for memory, so several invocations probe at once, and the search takes few rounds.
+// Each round of a search waits for memory, so several invocations probe at once.
 const uint PROBE_BITS = 4, PROBES = 1 << PROBE_BITS;
 shared uint found[2];
 
@@ -25,9 +25,9 @@ uvec2 split(uint a, uint a_size, uint b_size, uvec2 ends) {
     uint id = gl_LocalInvocationID.x, side = id / PROBES % 2, end = ends[side];
     uvec2 taken = ends - min(ends, b_size);
     if (id < 2) found[id] = taken[id];
-    for (int shift = findMSB(p.run) / int(PROBE_BITS) * int(PROBE_BITS); shift >= 0; shift -= int(PROBE_BITS)) {
+    for (uint gap = 1u << findMSB(p.run) / PROBE_BITS * PROBE_BITS; gap > 0; gap /= PROBES) {
         barrier();
-        uint tried = taken[side] + (id % PROBES + 1 << shift);
+        uint tried = taken[side] + (id % PROBES + 1) * gap;
         if (id < 2 * PROBES && tried <= min(end, a_size)) {
             X_VALUES keys = gr_sort_keys(x_gather(a + uvec2(tried - 1, a_size + end - tried).xyxy));
             if (!gr_before(gr_key(keys, 1), gr_key(keys, 0))) atomicMax(found[side], tried);
@@ -54,7 +54,9 @@ void main() {
         uvec4 slots = id + (i + GR_LANES) * THREADS, used = min(slots, count - 1);
         uvec4 shifts = mix(uvec4(b_shift), uvec4(a_shift), lessThan(used, uvec4(from_a)));
         X_VALUES keys = gr_sort_keys(x_gather(a + used + shifts));
-        [[unroll]] for (uint lane = 0; lane < 4; lane++) tile_keys[gr_banked(slots[lane])] = gr_key(keys, lane);
+        [[unroll]] for (uint lane = 0; lane < 4; lane++) {
+            tile_keys[gr_banked(slots[lane])] = gr_key(keys, lane);
+        }
     }
     barrier();
 
@@ -63,6 +65,8 @@ void main() {
     KEY keys[SHARE];
     uint positions[SHARE];
     gr_merge(0, from_a, count, skipped, keys, positions);
-    [[unroll]] for (uint i = 0; i < SHARE; i++) positions[i] += positions[i] < from_a ? a_shift : b_shift;
+    [[unroll]] for (uint i = 0; i < SHARE; i++) {
+        positions[i] += positions[i] < from_a ? a_shift : b_shift;
+    }
     gr_move(row * p.y_size + pair * p.kept + begin + skipped, count - skipped, a, positions);
 }

@@ -30,8 +30,7 @@ Longs combine(Longs a, Longs b) {
 }
 
 vec4 as_floats(Longs scaled) {
-    vec4 v = uintBitsToFloat(scaled.low);
-    return mix(v, gr_times_two_to(v, clamp(ivec4(scaled.high), -200, 200)), gr_is_normal(v));
+    return gr_times_two_to(uintBitsToFloat(scaled.low), clamp(ivec4(scaled.high), -250, 250));
 }
 #define IDENTITY enter(FP32_ONE)
 {% else %}

@@ -20,7 +20,8 @@ void main() {
     uint first = 4 * gr_invocation();
     if (first >= p.count) return;
     uint count = min(p.count - first, 4);
-    ${type}_VALUES keys = gr_keys(x_run(p.x_offset + first, 1, count, count == 4 && p.x_offset % 4 == 0));
+    bool aligned = count == 4 && p.x_offset % 4 == 0;
+    ${type}_VALUES keys = gr_keys(x_run(p.x_offset + first, 1, count, aligned));
     uvec4 passed = uvec4(0);
     for (int bit = findMSB(p.list_size); bit >= 0; bit--) {
         uvec4 tried = min(passed + (1u << bit), p.list_size);

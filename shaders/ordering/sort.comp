@@ -19,13 +19,13 @@ layout(push_constant) uniform Params {
 
 shared uint tile_positions[TILE];
 
-// Where an invocation's share lies, when each of the tile's segments has `slots` of them.
 struct Share {
     uint row, segment;
     uint offset;  // In the segment.
     uint size;    // Of the segment, which is 0 if there is none.
 };
 
+// Where this invocation's share lies, when each of the tile's segments takes up so many slots.
 Share locate(uint slots) {
     uint slot = gl_LocalInvocationID.x * SHARE, local = slot / slots, in_tile = TILE / p.width;
     uint number = gr_workgroup() * in_tile + local, in_row = gr_ceil_div(p.size, p.width);
@@ -85,13 +85,15 @@ void main() {
         }
         barrier();
         bool grows = run < p.kept;
-        uint merged = grows ? 2 * run : run, skipped = slot & merged - 1;
+        uint merged = grows ? 2 * run : run, skipped = slot & (merged - 1);
         uint a = (slot - skipped) * (grows ? 1 : 2);
         if (!grows) in_use /= 2;
         if (slot < in_use) {
             uint slots[SHARE];
             gr_merge(a, a + run, a + 2 * run, skipped, keys, slots);
-            [[unroll]] for (uint i = 0; i < SHARE; i++) positions[i] = tile_positions[gr_banked(slots[i])];
+            [[unroll]] for (uint i = 0; i < SHARE; i++) {
+                positions[i] = tile_positions[gr_banked(slots[i])];
+            }
         }
         run = merged;
     }

@@ -107,16 +107,14 @@ def test_a_nan_spoils_only_what_follows_it(device):
 
 
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "float32"])
-@pytest.mark.parametrize(
-    "options", [{}, {"n": 0}, {"n": 2, "axis": 0}, {"n": 9}], ids=lambda options: str(options)
-)
+@pytest.mark.parametrize("options", [{}, {"n": 0}, {"n": 2, "axis": 0}, {"n": 9}], ids=str)
 def test_diff(vulkan_device, rng, dtype, options):
     x = summands(rng, (5, 7), dtype)
     assert_identical(run(partial(gpurt.diff, **options), x), np.diff(x, **options))
 
 
 def test_diff_with_ends(execute, rng):
-    x, end = summands(rng, (5, 7), "int64"), summands(rng, (5, 2), "int8")
+    x, end = summands(rng, (5, 7), "uint8"), summands(rng, (5, 2), "int8")
     got = execute(lambda x, end: gpurt.diff(x, prepend=3, append=end), x, end)
     assert_identical(got, np.diff(x, prepend=3, append=end))
 

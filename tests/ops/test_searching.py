@@ -89,7 +89,9 @@ def test_searchsorted_with_a_sorter(execute, rng):
 @pytest.mark.parametrize("value", [3, 2.5, [0, 9], np.zeros(0, "int8")], ids=repr)
 def test_searchsorted_of_host_values(vulkan_device, value):
     ordered = np.arange(5, dtype="int32")
-    assert_identical(run(lambda a: gpurt.searchsorted(a, value), ordered), ordered.searchsorted(value))
+    assert_identical(
+        run(lambda a: gpurt.searchsorted(a, value), ordered), ordered.searchsorted(value)
+    )
 
 
 @pytest.mark.parametrize(

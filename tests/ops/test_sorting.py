@@ -44,7 +44,8 @@ def test_topk_of_long_rows(rng, dtype, k):
 @seeded(60)
 @given(
     rows=st.integers(1, 5),
-    size=st.integers(0, 70) | st.integers(1, 5).flatmap(lambda n: st.integers(2048 * n - 2, 2048 * n + 2)),
+    size=st.integers(0, 70)
+    | st.integers(1, 5).flatmap(lambda n: st.integers(2048 * n - 2, 2048 * n + 2)),
     data=st.data(),
 )
 def test_any_k(vulkan_device, rng, rows, size, data):
@@ -76,6 +77,12 @@ def test_sorts_replay(execute, rng, shape):
     assert_identical(execute(gpurt.argsort, x), ordering.stable_order(x))
 
 
+def test_a_0d_tensor_stays_0d(vulkan_device):
+    x = np.array(3, "float32")
+    assert_identical(run(gpurt.sort, x), x)
+    assert_identical(run(gpurt.argsort, x), 0)
+
+
 def test_a_compiled_topk_gives_its_named_tuple(device, rng):
     compiled, hosts = gpurt.compile(partial(gpurt.topk, k=5)), normal(rng, (2, 3, 9001))
     results = [compiled(gpurt.asarray(x)) for x in hosts]
@@ -89,7 +96,10 @@ def test_a_compiled_topk_gives_its_named_tuple(device, rng):
 @pytest.mark.parametrize("axis", [None, 0, -1, (2, 0)], ids=str)
 @pytest.mark.parametrize("keepdims", [False, True])
 def test_median(vulkan_device, rng, dtype, axis, keepdims):
-    x, options = rng.integers(-99, 99, (5, 3, 8)).astype(dtype), {"axis": axis, "keepdims": keepdims}
+    x, options = (
+        rng.integers(-99, 99, (5, 3, 8)).astype(dtype),
+        {"axis": axis, "keepdims": keepdims},
+    )
     if dtype == "float32" and axis is not None:
         x[1, 1, 1] = np.nan
     want = np.asarray(np.median(x, **options), "float32")

@@ -1,0 +1,127 @@
+"""The distinct elements of a tensor, in ascending order. -0 equals 0, and NaN equals nothing."""
+
+from typing import Any, NamedTuple
+
+from gpurt._api.creation import full_like, ones_like
+from gpurt._api.cumulative import cumulative_sum, diff, with_axis
+from gpurt._api.gathering import taken
+from gpurt._api.logic import where
+from gpurt._api.manipulation import ravel, reshape
+from gpurt._api.operands import unified
+from gpurt._api.searching import flatnonzero, require_eager, searchsorted
+from gpurt._api.sorting import sort, topk
+from gpurt._api.tensor import Tensor
+from gpurt._core.dtypes import bool_
+from gpurt._core.errors import UnsupportedError
+
+__all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
+
+
+class UniqueAllResult(NamedTuple):
+    values: Tensor
+    indices: Tensor
+    inverse_indices: Tensor
+    counts: Tensor
+
+
+class UniqueCountsResult(NamedTuple):
+    values: Tensor
+    counts: Tensor
+
+
+class UniqueInverseResult(NamedTuple):
+    values: Tensor
+    inverse_indices: Tensor
+
+
+def unique_all(x: Tensor, /) -> UniqueAllResult:
+    """`indices` are those of the first occurrences in the flattened tensor."""
+    runs = _Runs("unique_all", x, indexed=True)
+    return UniqueAllResult(runs.values, runs.indices(), runs.inverse(), runs.counts())
+
+
+def unique_counts(x: Tensor, /) -> UniqueCountsResult:
+    runs = _Runs("unique_counts", x)
+    return UniqueCountsResult(runs.values, runs.counts())
+
+
+def unique_inverse(x: Tensor, /) -> UniqueInverseResult:
+    runs = _Runs("unique_inverse", x)
+    return UniqueInverseResult(runs.values, runs.inverse())
+
+
+def unique_values(x: Tensor, /) -> Tensor:
+    return _Runs("unique_values", x).values
+
+
+def unique(
+    x: Tensor,
+    /,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    *,
+    equal_nan: bool = True,
+) -> Any:
+    """As NumPy's: the values, or a tuple of them and what else is asked for. NaNs count as one."""
+    if axis is not None and with_axis("unique", x, axis)[0].ndim > 1:
+        raise UnsupportedError("unique: finds elements, not rows or columns. Drop axis=.")
+    runs = _Runs("unique", x, indexed=return_index, equal_nan=equal_nan)
+    parts = (
+        (runs.indices, return_index),
+        (runs.inverse, return_inverse),
+        (runs.counts, return_counts),
+    )
+    extras = [part() for part, wanted in parts if wanted]
+    return (runs.values, *extras) if extras else runs.values
+
+
+def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Tensor:
+    """Whether each element of `x1` is among those of `x2`."""
+    x, members = unified("isin", x1, x2)
+    if not members.size:
+        return full_like(x, invert, dtype=bool_)
+    ordered = sort(members, axis=None)
+    nearest = taken("isin", ordered, searchsorted(ordered[:-1], x), 0, checked=False)
+    return nearest != x if invert else nearest == x
+
+
+class _Runs:
+    """The runs of equal elements in a tensor, once it is flattened and sorted."""
+
+    def __init__(
+        self, op: str, x: Tensor, *, indexed: bool = False, equal_nan: bool = False
+    ) -> None:
+        require_eager(op)
+        (x,) = unified(op, x)
+        self._op, self._x = op, x
+        self._distinct_nans = x.dtype.kind == "f" and not equal_nan
+        if indexed:
+            ordered, self._order = topk(x, x.size, axis=None, largest=False)
+        else:
+            ordered = sort(x, axis=None)
+        later, earlier, begins = ordered[1:], ordered[:-1], ones_like(ordered, dtype=bool_)
+        begins[1:] = later != earlier
+        if x.dtype.kind == "f" and equal_nan:
+            begins[1:] &= earlier == earlier
+        self._starts = flatnonzero(begins)
+        self.values = self._at_starts(ordered)
+
+    def indices(self) -> Tensor:
+        return self._at_starts(self._order)
+
+    def counts(self) -> Tensor:
+        return diff(self._starts, append=self._x.size)
+
+    def inverse(self) -> Tensor:
+        found = searchsorted(self.values, self._x)
+        if not self._distinct_nans:
+            return found
+        # Each NaN has found the first of them, and its own is as many on as NaNs came before it.
+        nans = self._x != self._x
+        before = cumulative_sum(ravel(nans), include_initial=True)[:-1]
+        return where(nans, found + reshape(before, nans.shape), found)
+
+    def _at_starts(self, ordered: Tensor) -> Tensor:
+        return taken(self._op, ordered, self._starts, 0, checked=False)
