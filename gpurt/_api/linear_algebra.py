@@ -4,9 +4,9 @@ from typing import Any, get_args, overload
 
 from gpurt._api.execute import apply
 from gpurt._api.image import Image
-from gpurt._api.operands import as_operand, unified
+from gpurt._api.operands import as_operand, described, unified
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import require_float
+from gpurt._core.dtypes import require_float, result_type
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._ops.integer_matmul import INTEGER_MATMUL
 from gpurt._ops.matmul import MATMUL, ProductAlgorithm
@@ -50,33 +50,34 @@ def matmul(x1: Any, x2: Any, /, *, algorithm: ProductAlgorithm | None = None) ->
 
 
 def factors(op: str, algorithm: object, *values: Any) -> tuple[Any, ...]:
-    """Operands of one dtype that the algorithm takes. Beside an image, tensors take its dtype."""
+    """Operands of one dtype that the algorithm takes."""
     if algorithm is not None and not (isinstance(algorithm, str) and algorithm in _ALGORITHMS):
         raise ArgumentError(
             f"{op}: there is no algorithm {algorithm!r}. Use {', '.join(_ALGORITHMS)} or None."
         )
-    if images := [x for x in values if isinstance(x, Image)]:
-        return _beside_images(op, algorithm, images, values)
-    tensors = unified(op, *values)
-    if algorithm is not None and tensors[0].dtype.kind != "f":
-        raise UnsupportedError(
-            f"{op}: algorithm {algorithm!r} is for floats, but got {tensors[0].dtype}. Drop it."
-        )
-    return tensors
-
-
-def _beside_images(
-    op: str, algorithm: object, images: list[Image], values: tuple[Any, ...]
-) -> tuple[Tensor | Image, ...]:
-    context, dtype = images[0]._storage.context, images[0].dtype
-    require_float(op, dtype)
-    if others := [x.dtype for x in images if x.dtype != dtype]:
-        raise ArgumentError(f"{op}: the images must have one dtype, not {dtype} and {others[0]}.")
-    if algorithm not in (None, "packed"):
+    has_images = any(isinstance(x, Image) for x in values)
+    if has_images and algorithm not in (None, "packed"):
         raise UnsupportedError(
             f"{op}: algorithm {algorithm!r} takes no images. Use 'packed', or image.to_tensor()."
         )
-    return tuple(x if isinstance(x, Image) else as_operand(op, x, context, dtype) for x in values)
+    operands = _with_images(op, values) if has_images else unified(op, *values)
+    if algorithm is not None and operands[0].dtype.kind != "f":
+        raise UnsupportedError(
+            f"{op}: algorithm {algorithm!r} is for floats, but got {operands[0].dtype}. Drop it."
+        )
+    return operands
+
+
+def _with_images(op: str, values: tuple[Any, ...]) -> tuple[Tensor | Image, ...]:
+    images = [x for x in values if isinstance(x, Image)]
+    for image in images:
+        require_float(op, image.dtype)
+    _, _, kinds = described(op, [x for x in values if not isinstance(x, Image)])
+    context, dtype = images[0]._storage.context, result_type(op, *(x.dtype for x in images), *kinds)
+    return tuple(
+        x.astype(dtype, copy=False) if isinstance(x, Image) else as_operand(op, x, context, dtype)
+        for x in values
+    )
 
 
 def multiplied(a: Any, b: Any, *addends: Any, algorithm: ProductAlgorithm | None) -> Any:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from gpurt._core.dtypes import float32
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, round_up
 from gpurt._ops.copying import reshaped
-from gpurt._ops.feature_map import as_tensor, map_arguments, storage_macro
+from gpurt._ops.feature_map import map_arguments, storage_macro
 from gpurt._ops.map_epilogue import dispatch_with_epilogue
 from gpurt._ops.matrices import split_sums
 from gpurt._ops.plan import Operand, Plan, type_macro
@@ -34,7 +34,7 @@ def lower_packed(
     plan: Plan, out: Operand, a: Operand, b: Operand, *addends: Operand, activation: str | None
 ) -> None:
     """Over the last two axes of tensors and images alike."""
-    addends = tuple(as_tensor(plan, x).broadcast(out.spec.shape) for x in addends)
+    addends = tuple(x.broadcast(out.spec.shape) for x in addends)
     # With both operands transposed, (b.T @ a.T).T transposes once instead of twice.
     turned = not out.spec.is_image and _is_transposed(a.spec) and _is_transposed(b.spec)
     if turned:
@@ -57,7 +57,7 @@ def lower_flattened(
     b = reshaped(plan, b.permute((1, 0)), (columns, channels, height, width))
     left = _pack(plan, _Matrices(a, (images, depth)))
     right = _pack(plan, _Matrices(b, (depth, columns), transposed=True))
-    addends = tuple(as_tensor(plan, x).broadcast(out.spec.shape) for x in addends)
+    addends = tuple(x.broadcast(out.spec.shape) for x in addends)
     y = _Matrices(out, (images, columns))
     _unpack(plan, y, _multiply(plan, left, right, ()), addends, activation)
 

@@ -11,7 +11,7 @@ from gpurt._api.execute import apply
 from gpurt._api.linear_algebra import matmul
 from gpurt._api.logic import where
 from gpurt._api.manipulation import broadcast_to
-from gpurt._api.operands import as_operand, converted, promoted
+from gpurt._api.operands import as_operand, converted, host_array, promoted
 from gpurt._api.ranges import arange
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32, int32
@@ -87,13 +87,13 @@ def _batch_shape(q: Shape, k: Shape, v: Shape, enable_gqa: bool) -> Shape:
 
 
 def _mask(given: Tensor, q: Tensor) -> Tensor:
-    dtype = given.dtype if isinstance(given, Tensor) else np.asarray(given).dtype
+    dtype = given.dtype if isinstance(given, Tensor) else host_array(_OP, given, None)[1]
     if dtype.kind not in "bf":
         raise ArgumentError(
             f"{_OP}: attn_mask is bool, true where a key takes part, or floats to add to the "
             f"scores, but has dtype {dtype}. For ones and zeros, pass attn_mask != 0."
         )
-    return as_operand(_OP, given, q._storage.context, float32 if dtype.itemsize > 2 else dtype)
+    return as_operand(_OP, given, q._storage.context, dtype)
 
 
 def _is_fused(algorithm: Algorithm | None, q: Tensor, k: Tensor, v: Tensor, masked: bool) -> bool:

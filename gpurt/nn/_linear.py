@@ -24,7 +24,7 @@ def linear(
 ) -> FeatureMap:
     """input @ weight.T + bias.
 
-    An image (N, C, H, W) gives an image. A weight with W features acts on each row, as it would for a
+    An image (N, C, H, W) gives an image. A weight with W features acts on each row, as for a
     tensor. Otherwise one with C * H * W acts on each flattened image: (N, out_features, 1, 1).
     """
     x, weight, *biases = factors(

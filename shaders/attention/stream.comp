@@ -90,7 +90,8 @@ vec4 masked(vec4 scores, uvec4 queries, uint key) {
 }
 
 vec4 v_values(uint key, uint column) {
-    return key < p.keys && column < p.columns ? v_quad(row_index(p.v_view, p.v_group, key) + column) : vec4(0);
+    uint at = row_index(p.v_view, p.v_group, key) + column;
+    return key < p.keys && column < p.columns ? v_quad(at) : vec4(0);
 }
 
 // The largest of the values of the invocations that share queries. `staged` must be free.

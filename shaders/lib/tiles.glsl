@@ -29,7 +29,8 @@ bool gr_find_patch(Tiles t, uint channels, out Patch found) {
         ? gr_position(gr_invocation(), gr_ceil_div(t.width, 4), 4 * gr_ceil_div(t.height, 4), blocks)
         : gr_position(gr_invocation(), blocks, t.height, t.width).wyzx;
     found.at = at * (1 + 3 * GR_PLACE_STEP);
-    found.first_quad = at.x * t.column + at.y / 4 * t.row_group + at.y % 4 * t.row + at.z * t.image + at.w * t.block;
+    found.first_quad = at.x * t.column + at.y / 4 * t.row_group + at.y % 4 * t.row +
+                       at.z * t.image + at.w * t.block;
     found.lines = STACKED ? min(channels - 4 * at.w, 4) : 4;
     return found.at.z < t.images;
 }

@@ -36,6 +36,7 @@ def operands(rng, batch=(2, 3), queries=37, keys=41, depth=19, columns=23, dtype
         {"queries": 1, "keys": 1, "depth": 1, "columns": 1},
         {"batch": (1,), "depth": 515, "columns": 261},
         {"batch": (1,), "queries": 1, "keys": 70_001},
+        {"batch": (9,), "queries": 33, "keys": 3001, "depth": 130, "columns": 127},
         *({name: 0} for name in ("queries", "keys", "depth", "columns")),
         {"batch": (0, 2)},
     ],

@@ -45,6 +45,11 @@ def test_images_multiply_as_tensors_do(execute, rng, shapes, images, dtype):
     assert_sums(execute(product, *hosts), np.matmul, *hosts)
 
 
+def test_images_are_promoted_as_tensors_are(device, rng):
+    a, b = normal(rng, (2, 5, 7, 9), "float16"), normal(rng, (9, 6))
+    assert_sums(run(lambda a, b: gpurt.matmul(Image.from_tensor(a), b), a, b), np.matmul, a, b)
+
+
 def linear_of_image(x, *parameters):
     return nn.linear(Image.from_tensor(x), *parameters).to_tensor()
 

@@ -37,15 +37,19 @@ def integer(rng, type):
     assert_identical(run(gpurt.matmul, a, b), a @ b)
 
 
-def packed(rng, precision, lines=None, addend=None, activation=None, storage=None):
-    """Images are transposed as stacks of matrices, and not as rows. Tensors are if they lie so."""
+def packed(turned, rng, precision, lines=None, addend=None, activation=None, storage=None):
+    """Images are transposed as stacks of matrices, but not as rows.
+
+    Tensors are if they lie so, as the first `turned` operands then do. Two transpose the result.
+    """
     if storage and not lines:
         shapes, product = [(5, 6, 3, 2), (7, 36), (7, 1, 1), (5, 7, 1, 1)], nn.linear
 
         def reference(x, weight):
             return (x.reshape(5, -1) @ weight.T)[..., None, None]
     else:
-        shapes = [(2, 5, 7, 9), (9, 6), (6,), (2, 5, 7, 6)]
+        batch = (2, 5) if storage else (3,)
+        shapes = [(*batch, 7, 9), (9, 6), (6,), (*batch, 7, 6)]
         product, reference = partial(gpurt.matmul, algorithm="packed"), np.matmul
     hosts = [normal(rng, shape, DTYPES[precision]) for shape in shapes[: 4 if addend else 3]]
 
@@ -55,7 +59,8 @@ def packed(rng, precision, lines=None, addend=None, activation=None, storage=Non
     def bare(a, b, *addends):
         return sum(addends, reference(a, b))
 
-    got = run(layer, *hosts, layout="transposed" if lines else "dense", compiled=True)
+    layouts = ["transposed" if lines and at < turned else "dense" for at in range(len(hosts))]
+    got = run(layer, *hosts, layout=layouts, compiled=True)
     want = _activated(activation, in_float64(bare, *hosts))
     assert_rounded(got, want, DTYPES[precision], error=1e-5)
 
@@ -87,9 +92,9 @@ def attend(rng, precision, mask=None, sums=None):
 
 RECIPES = {
     "products/integer.comp": integer,
-    "products/pack.comp": packed,
+    "products/pack.comp": partial(packed, 1),
     "products/tile_product.comp": tile_product,
-    "products/unpack.comp": packed,
+    "products/unpack.comp": partial(packed, 2),
     "winograd/transform.comp": winograd,
     "attention/stream.comp": attend,
     "attention/merge.comp": partial(attend, sums="PARTIAL"),
