@@ -48,7 +48,7 @@ def _lower(
 ) -> None:
     *batch, heads, queries, columns = out.spec.shape
     keys, depth = k.spec.shape[-2:]
-    q, k, v = (in_vectors(plan, x, 4) if x.spec.size else x for x in (q, k, v))
+    q, k, v = (in_vectors(plan, x, 4) for x in (q, k, v))
     q, k, v = (_one_batch_axis(plan, x, batch) for x in (q, k, v))
     masks = [_one_batch_axis(plan, x, batch) for x in mask]
     masks = [x.broadcast((prod(batch), heads, queries, keys)) for x in masks]

@@ -34,9 +34,10 @@ def packed(plan: Plan, x: Operand, width: int = 1) -> Operand:
     """A row-major copy, with zeros that pad its last axis to a multiple of `width`."""
     *outer, last = x.spec.shape
     out = plan.temporary(dense((*outer, round_up(last, width)), x.spec.dtype))
+    if out.spec.size == 0:
+        return out
     if last % width == 0:
-        if out.spec.size:
-            copy_into(plan, out, x)
+        copy_into(plan, out, x)
     else:
         # The last axis stays apart from the rest, as the shader pads along it.
         lines = merge_axes([o.spec.permute(range(len(outer))) for o in (out, x)])
