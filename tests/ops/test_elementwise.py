@@ -1,94 +1,20 @@
+"""Views, broadcasting, float16 storage and updates in place."""
+
 import operator
 
 import numpy as np
 import pytest
 
 import gpurt
-from gpurt import nn
-from tests import references
 from tests.support import (
-    EPS,
     FLOATS,
     LAYOUTS,
     assert_identical,
     assert_rounded,
-    in_float64,
     normal,
+    random_bits,
     run,
 )
-
-# The function, its reference and the float32 steps that it may be off, given its result.
-UNARY = {
-    "negative": (operator.neg, np.negative, lambda y: 0),
-    "abs": (abs, np.abs, lambda y: 0),
-    "square": (gpurt.square, np.square, lambda y: 0.5),
-    "sqrt": (gpurt.sqrt, np.sqrt, lambda y: 3),
-    "exp": (gpurt.exp, np.exp, lambda y: 3 + np.abs(np.log(y))),
-    "log": (gpurt.log, np.log, lambda y: 8),
-    "relu": (nn.relu, references.relu, lambda y: 0),
-}
-BINARY = {
-    "add": (operator.add, np.add, lambda y: 0.5),
-    "subtract": (operator.sub, np.subtract, lambda y: 0.5),
-    "multiply": (operator.mul, np.multiply, lambda y: 0.5),
-    "divide": (operator.truediv, np.divide, lambda y: 2.5),
-    "pow": (operator.pow, np.power, lambda y: 8 + 2 * np.abs(np.log(np.abs(y)))),
-    "maximum": (gpurt.maximum, np.maximum, lambda y: 0),
-    "minimum": (gpurt.minimum, np.minimum, lambda y: 0),
-}
-OPS = UNARY | BINARY
-SPECIAL = [0, 0.5, 1, 2, 2.5, 3, 16, 17, 88.7, 89, 1e-7, 1e-30, 65504, 2**23 + 1, 1e30, 3e38]
-
-
-def check(execute, name, *xs):
-    function, reference, ulps = OPS[name]
-    got, want = execute(function, *xs), in_float64(reference, *xs)
-    with np.errstate(all="ignore"):
-        assert_rounded(got, want, xs[0].dtype, ulps=ulps(want))
-    return got, want
-
-
-@pytest.mark.parametrize("dtype", FLOATS)
-@pytest.mark.parametrize("name", OPS)
-def test_special_values_follow_numpy(execute, name, dtype):
-    with np.errstate(over="ignore"):
-        values = np.array([*SPECIAL, np.inf, np.nan]).astype(dtype)
-    xs = np.meshgrid(*[np.concatenate([values, -values])] * (1 + (name in BINARY)))
-    got, want = check(execute, name, *xs)
-    if name not in ("maximum", "minimum", "relu"):  # NumPy leaves their zeros' signs open.
-        np.testing.assert_array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
-
-
-@pytest.mark.parametrize(("dtype", "octaves"), [("float32", 126), ("float32", 3), ("float16", 15)])
-@pytest.mark.parametrize("name", OPS)
-def test_accuracy_over_the_range(device, rng, name, dtype, octaves):
-    shape = (1 + (name in BINARY), 4001)
-    xs = rng.choice([-1, 1], shape) * 2 ** rng.uniform(-octaves, octaves, shape)
-    if name in ("add", "subtract"):
-        xs = xs.clip(-1e38, 1e38)
-    check(run, name, *xs.astype(dtype))
-
-
-def test_log_and_pow_keep_their_precision_near_one(device):
-    x = (1 + EPS * np.arange(-2000, 2001)).astype("float32")
-    check(run, "log", x)
-    check(run, "pow", x, np.full_like(x, 30_001))
-
-
-def test_whole_powers_reach_both_ends_of_the_range(device, rng):
-    powers = rng.choice([-1, 1], 4001) * rng.integers(1, 20, 4001)
-    results = rng.choice([-1, 1], 4001) * rng.uniform(120, 126, 4001)
-    results = np.where(np.abs(powers) > 1, results + 2 * (results > 0), results)
-    check(run, "pow", (-(2 ** (results / powers))).astype("float32"), powers.astype("float32"))
-
-
-def test_results_that_fit_are_exact(device):
-    n = np.arange(1, 4002, dtype="float32")
-    assert_identical(run(operator.truediv, n * n[::-1], n), n[::-1])
-    assert_identical(run(lambda x: x**2, n), n * n)
-    powers = np.arange(-126, 128, dtype="float32")
-    assert_identical(run(lambda x: 2**x, powers), np.ldexp(np.float32(1), powers.astype(int)))
-    assert run(lambda x: 10**x, n[:10]).tolist() == [10**power for power in range(1, 11)]
 
 
 def test_every_float16_widens_exactly(device):
@@ -135,42 +61,26 @@ def test_broadcasting(execute, rng, shapes):
     assert_identical(execute(operator.sub, a, b), a - b)
 
 
-@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("dtype", [*FLOATS, "int8", "int64"])
 def test_long_tensors_are_written_to_the_last_element(device, rng, dtype):
     size = 2 * 8192 * device.capabilities.compute_units + 1027
-    a, b = normal(rng, size, dtype), normal(rng, size, dtype)
+    a, b = rng.integers(-99, 99, (2, size)).astype(dtype)
     assert_identical(run(operator.sub, a, b), a - b)
+    assert_identical(run(operator.lt, a, b), a < b)
 
 
-@pytest.mark.parametrize(
-    ("other", "dtype"),
-    [
-        (3, "float16"),
-        (0.1, "float16"),
-        (True, "float16"),
-        (np.float16(3), "float16"),
-        (np.int8(3), "float16"),
-        (np.float32(0.1), "float32"),
-        (np.float64(0.1), "float32"),
-        (np.int32(100_000), "float32"),
-        (np.array([0.1, 2, 3], "float32"), "float32"),
-        ([0.1, 2, 3], "float32"),
-    ],
-    ids=repr,
-)
-def test_promotion_on_either_side(execute, other, dtype):
-    x = np.array([1, 0.3, -7], "float16")
-    assert_identical(execute(lambda x: x - other, x), x - np.asarray(other, dtype))
-    assert_identical(execute(lambda x: other - x, x), np.asarray(other, dtype) - x)
+@pytest.mark.parametrize("dtype", ["bool", "int16"])
+@pytest.mark.parametrize("columns", [np.s_[4:12], np.s_[2:10], np.s_[1:9], np.s_[4:11]], ids=str)
+def test_whole_words_of_bits_leave_their_neighbours(device, rng, dtype, columns):
+    def toggled(x, y):
+        x[:, columns] ^= y[0, columns]
+        return x
+
+    x, y = random_bits(rng, (2, 5, 16), dtype)
+    assert_identical(run(toggled, x, y), toggled(x.copy(), y))
 
 
-def test_a_number_that_overflows_the_dtype_warns_as_in_numpy(device):
-    x = gpurt.ones(3, "float16")
-    with pytest.warns(RuntimeWarning, match="overflow"):
-        assert (x / 100_000).tolist() == [0, 0, 0]
-
-
-@pytest.mark.parametrize("name", ["iadd", "isub", "imul", "itruediv", "ipow"])
+@pytest.mark.parametrize("name", ["iadd", "isub", "imul", "itruediv", "ipow", "ifloordiv", "imod"])
 def test_updates_in_place_are_seen_by_views(device, name):
     host = np.arange(1, 13, dtype="float32").reshape(3, 4)
     x = gpurt.asarray(host)

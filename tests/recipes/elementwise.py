@@ -5,57 +5,71 @@ from functools import partial
 import numpy as np
 
 import gpurt
-from gpurt import nn
+from gpurt import Image, nn
 from tests import references
+from tests.functions import FUNCTIONS, INTEGER_FUNCTIONS, check_exactly, integers
 from tests.support import (
     DTYPES,
     assert_identical,
     assert_rounded,
-    assert_sums,
     in_float64,
     normal,
     random_bits,
     run,
 )
 
-OTHER = {"float32": "float16", "float16": "float32"}
-
-# The function, its reference, its arity and the float32 steps that it may be off.
-MAPS = {
-    "NEG": (gpurt.negative, np.negative, 1, 0),
-    "ABS": (gpurt.abs, np.abs, 1, 0),
-    "SQRT": (gpurt.sqrt, np.sqrt, 1, 3),
-    "EXP": (gpurt.exp, np.exp, 1, 8),
-    "LOG": (gpurt.log, np.log, 1, 8),
-    "RELU": (nn.relu, references.relu, 1, 0),
-    "ADD": (gpurt.add, np.add, 2, 0.5),
-    "SUB": (gpurt.subtract, np.subtract, 2, 0.5),
-    "MUL": (gpurt.multiply, np.multiply, 2, 0.5),
-    "DIV": (gpurt.divide, np.divide, 2, 1),
-    "POW": (gpurt.pow, np.power, 2, 32),
-    "VMAX": (gpurt.maximum, np.maximum, 2, 0),
-    "VMIN": (gpurt.minimum, np.minimum, 2, 0),
-}
+_DTYPES = DTYPES | {"INT": "int16", "INT64": "int64"}
 
 
-def elementwise(rng, type, op=None):
-    if op is None:
-        x = random_bits(rng, (7, 37), f"uint{type.removeprefix('BITS')}")
-        assert_identical(run(gpurt.Tensor.copy, x), x)
-        return
-    dtype = DTYPES[type]
-    if op == "CAST":
-        x = normal(rng, (7, 37), dtype)
-        assert_identical(run(lambda x: x.astype(OTHER[dtype]), x), x.astype(OTHER[dtype]))
+def elementwise(rng, type, op=None, storage=None):
+    dtype = _DTYPES[type]
+    if storage:
+        _on_images(rng, dtype, op)
+    elif op is None:
+        x = random_bits(rng, (7, 37), dtype)
+        assert_identical(run(gpurt.Tensor.copy, x, layout="stepped"), x)
+    elif op == "NONZERO" or op.startswith("TO_"):
+        target = _DTYPES.get(op.removeprefix("TO_"), "bool")
+        x = (rng.integers(-9, 9, (7, 37)) * 1.25).astype(dtype)
+        assert_identical(run(lambda x: x.astype(target), x), x.astype(target))
     elif op == "PAD":
-        a, b = normal(rng, (5, 7), dtype), normal(rng, (7, 3), dtype)
-        assert_sums(run(gpurt.matmul, a, b), np.matmul, a, b)
+        _padded_product(rng)
     elif op in ("SCALE", "SCALE_SHIFT"):
         _batch_norm(rng, dtype, folded=op == "SCALE")
+    elif type in DTYPES:
+        FUNCTIONS[op].check(run, *_operands(rng, op, (7, 37), dtype))
     else:
-        function, reference, arity, ulps = MAPS[op]
-        xs = [normal(rng, (7, 37), dtype) for _ in range(arity)]
-        assert_rounded(run(function, *xs), in_float64(reference, *xs), dtype, ulps=ulps)
+        function = INTEGER_FUNCTIONS[op]
+        check_exactly(run, function, *rng.choice(integers(rng, dtype), (function.arity, 7, 37)))
+
+
+def _operands(rng, op, shape, dtype):
+    """With some that are equal, and for the tests of class, some that are not finite."""
+    xs = 2 * normal(rng, (FUNCTIONS[op].arity, *shape), dtype)
+    xs[..., 0] = xs[0, ..., 0]
+    if op.startswith("IS_"):
+        xs[..., :2] = np.inf, np.nan
+    return xs
+
+
+def _on_images(rng, dtype, op):
+    def execute(function, *hosts):
+        return run(lambda *xs: function(*map(Image.from_tensor, xs)), *hosts)
+
+    if op is None:
+        x = normal(rng, (2, 7, 3, 5), dtype)
+        assert_identical(execute(gpurt.positive, x), x)
+        return
+    xs = _operands(rng, op, (2, 7, 3, 5), dtype)
+    if op == "PRELU":
+        xs[1] = xs[1, :1, :, :1, :1]
+    FUNCTIONS[op].check(execute, *xs)
+
+
+def _padded_product(rng):
+    """A product pads its operands' rows to whole vectors."""
+    a, b = (rng.integers(-9, 9, s).astype("float32") for s in [(5, 7), (7, 3)])
+    assert_identical(run(gpurt.matmul, a, b), a @ b)
 
 
 def _batch_norm(rng, dtype, folded):

@@ -65,7 +65,7 @@ vec4 gr_softplus(vec4 x, float beta, float inverse, float threshold) {
     return mix(gr_log1p_exp(beta * x) * inverse, x, gr_less(vec4(threshold), beta * x));
 }
 
-vec4 gr_prelu(vec4 x, vec4 slope) { return mix(x, x * slope, gr_signbit(x)); }
+vec4 gr_prelu(vec4 x, vec4 slope) { return mix(x, x * slope, gr_is_negative(x)); }
 vec4 gr_leaky_relu(vec4 x, float slope) { return gr_prelu(x, vec4(slope)); }
 
 // Also SELU and CELU.

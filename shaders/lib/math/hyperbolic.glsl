@@ -19,7 +19,7 @@ vec4 gr_sinh(vec4 x) {
 vec4 gr_tanh(vec4 x) {
     vec4 small = gr_odd_series(x, float[](-0.333333, 0.1333194, -0.053785075, 0.020799961, -0.0058995434));
     vec4 large = 1 - 2 / (gr_scaled_exp(2 * min(abs(x), 10.0), 0) + 1);
-    return gr_copysign(mix(small, large, gr_within(x, 0.6, uintBitsToFloat(0x7f800001u))), x);
+    return gr_keep_nan(gr_copysign(mix(large, small, gr_below(x, 0.6)), x), x);
 }
 
 // Past this, asinh and acosh are both ln(2x).

@@ -33,7 +33,7 @@ vec4 gr_general_pow(vec4 base, vec4 power) {
 
     vec4 limit = mix(vec4(0), vec4(GR_INF), notEqual(gr_is_inf(base), gr_signbit(power)));
     y = mix(limit, y, gr_is_normal(base));
-    bvec4 odd = gr_and(gr_is_finite(power), equal(fract(power * 0.5), vec4(0.5)));
+    bvec4 odd = gr_and(gr_is_finite(power), equal(fract(abs(power) * 0.5), vec4(0.5)));
     bvec4 whole = equal(gr_magnitude(gr_trunc(power)), gr_magnitude(power));
     y = mix(y, gr_times_sign(y, base), odd);
     y = mix(gr_nan_if_negative(y, base), y, gr_or(whole, gr_is_inf(base)));

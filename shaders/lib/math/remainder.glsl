@@ -42,6 +42,10 @@ vec4 gr_remainder(vec4 a, vec4 b) {
 }
 
 vec4 gr_floor_div(vec4 a, vec4 b) {
+    // Tiny operands are scaled up, lest their remainder be a denormal.
+    precise vec4 scale = mix(vec4(1), vec4(4294967296.0), gr_and(gr_below(a, 1e-20), gr_below(b, 1e-20)));
+    a *= scale;
+    b *= scale;
     vec4 rest = gr_fmod(a, b);
     precise vec4 multiple = mix(a - rest, a, gr_is_zero(b));
     precise vec4 quotient = gr_div(multiple, b) - vec4(gr_overshoots(rest, b));
