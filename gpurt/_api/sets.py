@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from gpurt._api.arithmetic import equal, not_equal
 from gpurt._api.creation import full_like, ones_like
 from gpurt._api.cumulative import cumulative_sum, diff, with_axis
 from gpurt._api.gathering import taken
@@ -84,7 +85,7 @@ def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Tensor:
         return full_like(x, invert, dtype=bool_)
     ordered = sort(members, axis=None)
     nearest = taken("isin", ordered, searchsorted(ordered[:-1], x), 0, checked=False)
-    return nearest != x if invert else nearest == x
+    return (not_equal if invert else equal)(nearest, x)
 
 
 class _Runs:
