@@ -44,16 +44,15 @@ def fuse(graph: Graph, caps: Capabilities) -> None:
     for node in graph.nodes:
         replacement = [node]
         for position, use in enumerate(node.inputs):
-            product = nodes.get(use)
-            follows = product and node.outputs and node.outputs[0].spec == use.spec and stable(node)
-            if product and follows and (merged := _merge(product, node, position, caps, constants)):
-                del nodes[use]
+            product = nodes.get(use.value) if node.outputs and stable(node) else None
+            if product and (merged := _merge(product, node, position, caps, constants)):
+                del nodes[use.value]
                 replacement = merged
                 break
         for new in replacement:
             grows = isinstance(new.op, Fusible) and readers[new.outputs[0].value] == 1
             grows = grows and stable(new) and "activation" not in dict(new.attributes)
-            nodes[new.outputs[0] if grows else object()] = new
+            nodes[new.outputs[0].value if grows else object()] = new
     graph.nodes = list(nodes.values())
 
 
@@ -61,9 +60,15 @@ def _merge(
     product: Node, node: Node, position: int, caps: Capabilities, constants: Constants
 ) -> list[Node] | None:
     """Nodes that do the work of both, ending with the new product."""
-    product = product._replace(outputs=node.outputs)
-    if activation := _ACTIVATIONS.get(node.op):
+    made, read, out = product.outputs[0], node.inputs[position], node.outputs[0]
+    if out.spec != read.spec:
+        return None
+    product = product._replace(outputs=(Use(out.value, made.spec),))
+    # An activation treats all elements alike, so it may see them in another shape or order.
+    if (activation := _ACTIVATIONS.get(node.op)) and read.spec.fills(made.spec.nbytes):
         return [product._replace(attributes=(*product.attributes, ("activation", activation)))]
+    if read.spec != made.spec:
+        return None
     if node.op is ADD and _can_add(product, addend := node.inputs[1 - position], caps):
         return [product._replace(inputs=(*product.inputs, addend))]
     if node.op is SCALE_SHIFT and position == 0:

@@ -54,6 +54,7 @@ CASES = {
         {"stride": (2, 1, 2), "padding": ((2, 1), 0, 1), "dilation": (2, 1, 1), "groups": 2},
     ),
     "pointwise_volume": ((2, 5, 3, 2, 5), (6, 5, 1, 1, 1), {}),
+    "flat_window_in_a_volume": ((2, 5, 3, 4, 5), (6, 5, 1, 3, 2), {"padding": (0, 1, 1)}),
     "depthwise_volume": ((2, 4, 3, 4, 5), (4, 1, 2, 3, 3), {"padding": "same", "groups": 4}),
 }
 LAYERS = {3: nn.conv1d, 4: nn.conv2d, 5: nn.conv3d}
@@ -76,7 +77,7 @@ FORCED = [
 @pytest.fixture
 def little_scratch(dispatches, monkeypatch):
     """The dispatches of ops that may use almost no scratch memory."""
-    monkeypatch.setattr("gpurt._ops.convolution.layer.SCRATCH_BYTES", 4000)
+    monkeypatch.setattr("gpurt._ops.convolution.layer.SCRATCH_BYTES", 1000)
     return dispatches
 
 

@@ -16,6 +16,7 @@ from gpurt._ops.convolution.patches import col2im, im2col
 from gpurt._ops.copying import reshaped
 from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
 from gpurt._ops.gemm import dispatch_gemm, in_vectors, reciprocals
+from gpurt._ops.map_epilogue import as_map
 from gpurt._ops.plan import Operand, Plan
 from gpurt._ops.tile_choice import choose_tiling
 from gpurt._ops.tiling import Algorithm, Problem, Tiling
@@ -23,18 +24,19 @@ from gpurt._ops.window import Window
 
 Kernel = Algorithm | Tiling | None
 _WIDEST_VECTOR = 8
+_DEPTH, _PLANE = slice(1), slice(-2, None)  # Of a window's axes.
 
 
 def lower_implicit(plan: Plan, layer: Layer, kernel: Kernel = None) -> None:
     """The GEMM kernel gathers the windows of a channels-last tensor as it goes."""
     epilogue = _epilogue(plan, layer)
-    if layer.window.rank == 3:
+    if layer.window.rank == 3 and layer.window.along(_DEPTH) != Window.of_one_pixel(1):
         _lower_volume(plan, layer, epilogue, kernel)
         return
     problem, tiling = _tiled(plan, layer, pixel_count(layer.out.spec.shape), kernel)
-    x = in_groups(plan, layer.x, layer.groups, tiling.width)
+    x = in_groups(plan, as_map(plan, layer.x), layer.groups, tiling.width)
     weight = _filter_rows(plan, with_channels_last(layer.weight), problem, tiling)
-    _dispatch_implicit(plan, tiling, problem, x, weight, layer.window, layer, epilogue)
+    _dispatch_implicit(plan, tiling, problem, x, weight, layer, epilogue)
 
 
 def lower_im2col(plan: Plan, layer: Layer) -> None:
@@ -86,7 +88,7 @@ def multiply_rows(
 
 def _lower_volume(plan: Plan, layer: Layer, epilogue: Epilogue, kernel: Kernel) -> None:
     """The slices under each output slice are stacked as channels, which leaves two axes."""
-    x, deep, flat = layer.x.spec, layer.window.along(slice(1)), layer.window.along(slice(1, 3))
+    x, deep = layer.x.spec, layer.window.along(_DEPTH)
     images, _, depth, height, width = layer.out.spec.shape
     area, slice_rows = prod(x.shape[3:]), height * width
     stacked = layer.groups * deep.taps * round_up(layer.channels, _WIDEST_VECTOR)
@@ -106,7 +108,7 @@ def _lower_volume(plan: Plan, layer: Layer, epilogue: Epilogue, kernel: Kernel) 
         rows = range(part.start * slice_rows, part.stop * slice_rows)
         y, *addends = (narrowed(view, 1, rows) for view in (epilogue.y, *epilogue.addends))
         ending, sizes = Epilogue(y, addends, layer.activation), problem._replace(rows=len(rows))
-        _dispatch_implicit(plan, tiling, sizes, slices, weight, flat, layer, ending)
+        _dispatch_implicit(plan, tiling, sizes, slices, weight, layer, ending)
 
 
 def _tiled(plan: Plan, layer: Layer, pixels: int, kernel: Kernel) -> tuple[Problem, Tiling]:
@@ -135,11 +137,11 @@ def _dispatch_implicit(
     problem: Problem,
     x: Operand,
     weight: Operand,
-    window: Window,
     layer: Layer,
     epilogue: Epilogue,
 ) -> None:
     """`x` is [image, row, column, group, channel]."""
+    window = layer.window.along(_PLANE)
     images, height, width, groups, channels = x.spec.shape
     rows = x.spec.reshape((images * height * width, groups, channels))
     if window == Window((1, 1)) and rows:

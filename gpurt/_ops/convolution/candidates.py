@@ -57,7 +57,7 @@ class Candidates(NamedTuple):
         advice = (
             f"Leave algorithm= out, or use {', '.join(others)}." if others else "No other fits."
         )
-        raise UnsupportedError(f"{op}: algorithm {name!r} {obstacle.rstrip('.')}. {advice}")
+        raise UnsupportedError(f"{op}: algorithm {name!r} {obstacle}. {advice}")
 
     def _lower(
         self, plan: Plan, *operands: Operand, algorithm: str | Tiling | None, **attributes: Any
