@@ -12,6 +12,7 @@ from gpurt._core.dtypes import DType, as_dtype, float32, int32, result_type
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.shapes import as_axes, as_shape, integer, require_broadcast
 from gpurt._core.spec import Shape, Spec
+from gpurt._ops import elementwise
 from gpurt._ops.image_blit import (
     IMAGE_ASSIGNMENT,
     IMAGE_CONCAT,
@@ -31,19 +32,14 @@ __all__ = ["Image"]
 _Operator = Callable[["Image", Any], "Image"]
 
 
-def _operators(function: str) -> tuple[_Operator, _Operator, _Operator]:
-    """The plain, the reflected and the in-place spelling of a function of `gpurt`."""
+def _operators(op: elementwise.Elementwise) -> tuple[_Operator, _Operator, _Operator]:
+    """The plain, the reflected and the in-place spelling of an op."""
 
     def plain(a: Any, b: Any) -> "Image":
-        return cast(Image, getattr(_api, function)(a, b))
+        return cast(Image, _api.evaluation.compute(op, a, b))
 
     def in_place(image: "Image", other: Any) -> "Image":
-        result = plain(image, other)
-        if result.dtype.kind != image.dtype.kind:
-            raise ArgumentError(
-                f"{function}: an image of {image.dtype} cannot hold a result of {result.dtype}."
-            )
-        image[...] = result
+        _api.evaluation.update(op, image, other)
         return image
 
     return plain, lambda image, other: plain(other, image), in_place
@@ -192,21 +188,34 @@ class Image:
         self[...] = value
 
     def __neg__(self) -> "Image":
-        return cast(Image, _api.negative(self))
+        return _api.negative(self)
 
     def __pos__(self) -> "Image":
         return self.copy()
 
     def __abs__(self) -> "Image":
-        return cast(Image, _api.abs(self))
+        return _api.abs(self)
 
-    __add__, __radd__, __iadd__ = _operators("add")
-    __sub__, __rsub__, __isub__ = _operators("subtract")
-    __mul__, __rmul__, __imul__ = _operators("multiply")
-    __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
-    __mod__, __rmod__, __imod__ = _operators("remainder")
-    __pow__, __rpow__, __ipow__ = _operators("pow")
+    def __matmul__(self, other: Any) -> "Image":
+        return _api.matmul(self, other)
+
+    def __rmatmul__(self, other: "Tensor") -> "Image":
+        return _api.matmul(other, self)
+
+    def __imatmul__(self, other: Any) -> "Image":
+        product = self @ other
+        if product.shape != self.shape:
+            raise ShapeError(f"matmul: a product of {product.shape} cannot replace {self.shape}.")
+        self[...] = product
+        return self
+
+    __add__, __radd__, __iadd__ = _operators(elementwise.ADD)
+    __sub__, __rsub__, __isub__ = _operators(elementwise.SUBTRACT)
+    __mul__, __rmul__, __imul__ = _operators(elementwise.MULTIPLY)
+    __truediv__, __rtruediv__, __itruediv__ = _operators(elementwise.DIVIDE)
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators(elementwise.FLOOR_DIVIDE)
+    __mod__, __rmod__, __imod__ = _operators(elementwise.REMAINDER)
+    __pow__, __rpow__, __ipow__ = _operators(elementwise.POW)
     # For == and bool, Python's defaults would be silently wrong answers.
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __bool__ = _refuse_truth
 

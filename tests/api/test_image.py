@@ -162,8 +162,10 @@ def test_operators(device, rng):
     assert_holds(got, got.numpy())
     image += 1
     image[:, 1] *= 2
+    image @= gpurt.asarray(np.eye(3, dtype="float32")[::-1])
     host += 1
     host[:, 1] *= 2
+    host = host[..., ::-1]
     assert_holds(alias, host)
 
 
@@ -220,7 +222,7 @@ FAULTS = {
     "a comparison": (lambda x: x == x, UnsupportedError, "to_tensor"),
     "a truth value": (bool, UnsupportedError, "to_tensor"),
     "integer softmax": (lambda x: nn.softmax(x.astype("int32"), 1), UnsupportedError, "int32"),
-    "matmul": (lambda x: gpurt.matmul(x, x), gpurt.Error, "to_tensor"),
+    "a narrowing": (lambda x: x.astype("int32").__iadd__(0.5), ArgumentError, "int32"),
     "sum": (gpurt.sum, gpurt.Error, "[iI]mage"),
     "reshape": (lambda x: gpurt.reshape(x, -1), gpurt.Error, "[iI]mage"),
 }
