@@ -11,7 +11,7 @@ from tests.support import EPS, assert_identical, assert_rounded, assert_sums, in
 
 
 def on_images(execute):
-    """`execute`, with the first argument as an image. The result must be one, with spare lanes 0."""
+    """`execute`, with the first argument as an image. It must give one, with spare lanes 0."""
 
     def checked(function, *hosts):
         def on_image(x, *others):

@@ -9,7 +9,7 @@ import numpy as np
 from gpurt._api.feature_maps import FeatureMap
 from gpurt._api.spatial import any_map, apply_along, require_choice
 from gpurt._core.dtypes import DType
-from gpurt._core.errors import ArgumentError, UnsupportedError
+from gpurt._core.errors import ArgumentError, Error, UnsupportedError
 from gpurt._core.shapes import as_axes, integers
 from gpurt._ops.padding import MODES, PAD, Margin
 
@@ -75,9 +75,11 @@ def bits_of(op: str, value: Any, dtype: DType) -> int:
 
 
 def _pairs(name: str, value: Any, ndim: int) -> list[list[Any]]:
-    given = np.asarray(value, object)  # Keeps each integer exact, whatever its neighbours are.
     try:
+        given = np.asarray(value, object)  # Keeps each integer exact, whatever its neighbours are.
         return list(np.broadcast_to(given, (ndim, 2)).tolist())
+    except Error:
+        raise
     except ValueError:
         raise ArgumentError(
             f"pad: {name} must be a number, (before, after), or such a pair for each of the {ndim} "

@@ -19,6 +19,10 @@ def any_map(op: str, x: FeatureMap) -> FeatureMap:
     return x if isinstance(x, Image) else unified(op, x)[0]
 
 
+def tensor_of(x: Tensor | Image) -> Tensor:
+    return x.to_tensor() if isinstance(x, Image) else x
+
+
 def on_tensor(x: FeatureMap, function: Callable[[Tensor], Tensor]) -> FeatureMap:
     """An image is converted there and back."""
     return Image.from_tensor(function(x.to_tensor())) if isinstance(x, Image) else function(x)

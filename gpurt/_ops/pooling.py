@@ -23,6 +23,12 @@ class Pooling(NamedTuple):
     counts_padding: bool = False
     divisor: int = 0  # Of an average, or zero to count its taps.
 
+    def is_global(self, shape: Shape) -> bool:
+        """Whether it is the plain maximum or mean of each whole channel of an input."""
+        window = self.window
+        is_plain = not any((*window.before, self.divisor)) and max(window.dilation) == 1
+        return is_plain and window.size == shape[2:] and prod(self.size) == 1
+
 
 def adaptive(old: Shape, new: Shape) -> Pooling:
     largest = (ceil_div(n + m - gcd(n, m), max(m, 1)) for n, m in zip(old, new, strict=True))
@@ -42,15 +48,18 @@ def _lower(macro: str, plan: Plan, out: Operand, x: Operand, *, pooling: Pooling
 
 
 def _infer_indices(x: Spec, maxima: Spec, *, pooling: Pooling) -> Spec:
-    """Both are tensors, and `maxima` is as MAX_POOL made it."""
     if prod(x.shape[2:]) >= 1 << 31:
         raise UnsupportedError(f"max_pool: shape {x.shape} is past 32-bit indices. Work in parts.")
-    return maxima._replace(dtype=int64)
+    return _infer(x, pooling=pooling)._replace(dtype=int64)
 
 
 def _lower_indices(
     plan: Plan, out: Operand, x: Operand, maxima: Operand, *, pooling: Pooling
 ) -> None:
+    alike = out.spec._replace(dtype=x.spec.dtype)  # The shader reads them where it writes.
+    if maxima.spec.broadcast(alike.shape) != alike:
+        maxima, given = plan.temporary(alike), maxima
+        copy_into(plan, maxima, given)
     if pooling.window.taps <= MOST_TAPS:
         _dispatch(plan, "ARGMAX", (out, x, maxima), pooling)
         return

@@ -64,7 +64,7 @@ def _lower(
     taps = {ruler.axis: _taps(plan, ruler, filter) for ruler in rulers}
     # Shrinking first keeps what lies between passes small.
     axes = tuple(sorted(taps, key=lambda axis: out.spec.shape[axis] / x.spec.shape[axis]))
-    singly = len(axes) > 1 and prod(taps.values()) > _MOST_TAPS_AT_ONCE
+    singly = (len(axes) > 1 or x.spec.is_image) and prod(taps.values()) > _MOST_TAPS_AT_ONCE
     blends_in_passes = filter.kind in RADII and (singly or len(axes) > most_axes(x.spec))
     with as_tensors(plan, out, x, float32) if blends_in_passes else nullcontext((out, x)) as ends:
         for y, source, worked in in_passes(plan, *ends, axes, singly=singly):

@@ -1,4 +1,4 @@
-"""The host's side of `lib/sites.glsl`, on which padding, resizing, sampling and pooling are built."""
+"""The host's side of `lib/sites.glsl`, for padding, resizing, sampling and pooling."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +20,7 @@ _MAX_RANK = _ABSENT = 5  # As in the shader.
 _LONGEST = (1 << 30) - 1  # Positions are signed, and are doubled to be reflected.
 
 
-def resized(op: str, x: Spec, lengths: Mapping[int, int], dtype: DType | None = None) -> Spec:
+def resized(op: str, x: Spec, lengths: Mapping[int, int]) -> Spec:
     """The output for new lengths of some axes: an image, or a tensor in the order of `x`."""
     shape = tuple(lengths.get(axis, length) for axis, length in enumerate(x.shape))
     if any(max(x.shape[axis], shape[axis]) > _LONGEST for axis in lengths):
@@ -28,8 +28,7 @@ def resized(op: str, x: Spec, lengths: Mapping[int, int], dtype: DType | None = 
             f"{op}: works along axes of up to {_LONGEST:,} elements, but would turn {x.shape} into "
             f"{shape}. Work in smaller parts."
         )
-    dtype = x.dtype if dtype is None else dtype
-    return image_spec(shape, dtype) if x.is_image else dense(shape, dtype, x.memory_order())
+    return image_spec(shape, x.dtype) if x.is_image else dense(shape, x.dtype, x.memory_order())
 
 
 def xyz(values: Iterable[T], absent: T) -> list[T]:

@@ -37,7 +37,7 @@ def grid_sample(
     if x.ndim not in (3, 4, 5) or 0 in x.shape[2:]:
         raise ShapeError(f"{op}: takes (N, C) and then 1 to 3 axes with pixels, but got {x.shape}.")
     if grid.ndim != x.ndim or (grid.shape[0], grid.shape[-1]) != (x.shape[0], x.ndim - 2):
-        wanted = ", ".join(map(str, (x.shape[0], *"DHW"[5 - x.ndim :], x.ndim - 2)))
+        wanted = f"{x.shape[0]}, {', '.join('DHW'[5 - x.ndim :])}, {x.ndim - 2}"
         raise ShapeError(f"{op}: input {x.shape} needs a grid of ({wanted}), but got {grid.shape}.")
     options = {"kind": _FILTERS[mode], "padding": padding_mode}
     return apply(GRID_SAMPLE, x, grid, aligns_corners=bool(align_corners), **options)
@@ -50,8 +50,8 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     dims = len(shape) - 2
     if dims not in (2, 3) or theta.shape != (shape[0], dims, dims + 1):
         raise ShapeError(
-            f"{op}: takes theta (N, 2, 3) with size (N, C, H, W), or (N, 3, 4) with (N, C, D, H, W), "
-            f"but got {theta.shape} with {shape}."
+            f"{op}: takes theta (N, 2, 3) with size (N, C, H, W), or (N, 3, 4) with "
+            f"(N, C, D, H, W), but got {theta.shape} with {shape}."
         )
     columns = converted(op, theta, float32)[(slice(None), *[None] * dims)]
     grid = columns[..., dims]

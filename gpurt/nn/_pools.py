@@ -6,26 +6,26 @@ from numbers import Real
 from typing import Any
 
 from gpurt._api.feature_maps import FeatureMap, float_map
+from gpurt._api.image import Image
 from gpurt._api.operands import converted
-from gpurt._api.pooling import averages, maxima, maxima_and_indices
-from gpurt._api.spatial import any_map, on_tensor
+from gpurt._api.pooling import averages, indices_of, maxima
+from gpurt._api.spatial import any_map, on_tensor, tensor_of
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import integer, integers
 from gpurt._ops.pooling import Pooling, adaptive
 from gpurt._ops.window import Window
-from gpurt.nn._images import Sizes
+from gpurt.nn._images import Sizes, batched, sizes
 
 OutputSize = int | Sequence[int | None]
 Geometry = tuple[Sizes, Sizes | None, Sizes, Sizes, bool]  # As `_window` takes it.
-_LARGEST = (1 << 30) - 1
 
 
 def max_pool(rank: int, input: FeatureMap, geometry: Geometry, with_indices: bool) -> Any:
     op = f"max_pool{rank}d"
-    window, pool = _window(op, rank, *geometry), maxima_and_indices if with_indices else maxima
-    return _batched(op, rank, any_map(op, input), lambda x: pool(x, _sliding(op, x, window)))
+    window = _window(op, rank, *geometry)
+    return _maxima(op, rank, any_map(op, input), lambda x: _sliding(op, x, window), with_indices)
 
 
 def avg_pool(
@@ -63,8 +63,8 @@ def lp_pool(rank: int, input: FeatureMap, geometry: Geometry, power: float) -> F
 
 
 def adaptive_max_pool(rank: int, input: FeatureMap, size: OutputSize, with_indices: bool) -> Any:
-    op, pool = f"adaptive_max_pool{rank}d", maxima_and_indices if with_indices else maxima
-    return _batched(op, rank, any_map(op, input), lambda x: pool(x, _dividing(op, x, size)))
+    op = f"adaptive_max_pool{rank}d"
+    return _maxima(op, rank, any_map(op, input), lambda x: _dividing(op, x, size), with_indices)
 
 
 def adaptive_avg_pool(rank: int, input: FeatureMap, size: OutputSize) -> FeatureMap:
@@ -80,7 +80,7 @@ def _dividing(op: str, x: FeatureMap, size: Any) -> Pooling:
     old = x.shape[2:]
     if isinstance(size, Sequence) and len(size) == len(old):
         size = [kept if n is None else n for n, kept in zip(size, old, strict=True)]
-    return adaptive(old, _per_axis(op, "output_size", size, len(old), least=0))
+    return adaptive(old, sizes(op, "output_size", size, len(old), least=0))
 
 
 def _window(
@@ -92,35 +92,29 @@ def _window(
     dilation: Sizes,
     ceil_mode: bool,
 ) -> Window:
-    size = _per_axis(op, "kernel_size", size, rank, least=1)
-    padding = _per_axis(op, "padding", padding, rank, least=0)
+    size = sizes(op, "kernel_size", size, rank, least=1)
+    padding = sizes(op, "padding", padding, rank, least=0)
     if any(2 * pad > length for pad, length in zip(padding, size, strict=True)):
         raise ArgumentError(f"{op}: padding {padding} may be at most half of kernel_size {size}.")
     strides = () if stride is None else integers(op, "stride", stride)
-    stride = _per_axis(op, "stride", strides or size, rank, least=1)
-    dilation = _per_axis(op, "dilation", dilation, rank, least=1)
+    stride = sizes(op, "stride", strides or size, rank, least=1)
+    dilation = sizes(op, "dilation", dilation, rank, least=1)
     return Window(size, stride, padding, padding, dilation, bool(ceil_mode))
 
 
-def _per_axis(op: str, name: str, value: Sizes, rank: int, *, least: int) -> tuple[int, ...]:
-    sizes = integers(op, name, value)
-    if len(sizes) not in (1, rank) or not all(least <= size <= _LARGEST for size in sizes):
-        raise ArgumentError(
-            f"{op}: {name} must be one integer or {rank} of them, from {least} to {_LARGEST:,}, "
-            f"but got {value!r}."
-        )
-    return sizes * (rank // len(sizes))
+def _maxima(
+    op: str, rank: int, x: FeatureMap, place: Callable[[Any], Pooling], with_indices: bool
+) -> Any:
+    values = _batched(op, rank, x, lambda x: maxima(x, place(x)))
+    if not with_indices:
+        return values
+    source, found = tensor_of(x), tensor_of(values)  # No image holds int64.
+    return values, _batched(op, rank, source, lambda x: indices_of(found, x, place(x)))
 
 
-def _batched(op: str, rank: int, x: Any, layer: Callable[[Any], Any]) -> Any:
-    names = ", ".join("DHW"[-rank:])
-    if x.ndim not in (rank + 1, rank + 2) or (x.ndim == rank + 1 and not isinstance(x, Tensor)):
-        raise ShapeError(
-            f"{op}: the input must be (N, C, {names}) or (C, {names}), but is {x.shape}."
-        )
-    if 0 in x.shape[-rank:]:
-        raise ShapeError(f"{op}: the images of shape {x.shape} have no pixels.")
-    if x.ndim == rank + 2:
-        return layer(x)
-    result = layer(x[None])
-    return tuple(part[0] for part in result) if isinstance(result, tuple) else result[0]
+def _batched(
+    op: str, rank: int, x: FeatureMap, layer: Callable[[FeatureMap], FeatureMap]
+) -> FeatureMap:
+    if rank != 2 and isinstance(x, Image):
+        raise ShapeError(f"{op}: an image is (N, C, H, W). Pass image.to_tensor().")
+    return batched(op, x, layer, rank)

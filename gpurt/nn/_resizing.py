@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from gpurt import _api
+from gpurt._api import mathematics
 from gpurt._api.feature_maps import FeatureMap, float_map
+from gpurt._api.operands import converted
 from gpurt._api.padding import bits_of, padded
 from gpurt._api.pooling import averages
 from gpurt._api.spatial import any_map, apply_along, on_tensor, require_choice
@@ -133,8 +134,8 @@ def _resampled(op: str, x: FeatureMap, rulers: Sequence[Ruler], filter: Filter) 
 
     def rounded(x: Tensor) -> Tensor:
         limits = np.iinfo(x.dtype)
-        y = _api.round(_resampled(op, _api.astype(x, float32), rulers, filter))
-        return _api.astype(_api.clip(y, limits.min, limits.max), x.dtype)
+        y = mathematics.round(_resampled(op, converted(op, x, float32), rulers, filter))
+        return converted(op, mathematics.clip(y, limits.min, limits.max), x.dtype)
 
     if filter.kind in ROUNDINGS or x.dtype.kind == "f":
         return run(x)

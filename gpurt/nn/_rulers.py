@@ -68,7 +68,7 @@ def ruler_for(axis: int, change: Change, transform: str, antialias: bool) -> Rul
 
 
 def antialiased_corners(axis: int, change: Change) -> Ruler:
-    """With both options, PyTorch takes the step between corners, but starts from pixels' centres."""
+    """With both options, PyTorch takes the step between corners, but starts from a centre."""
     step = _aligned(change)[1]
     return Ruler(axis, change.new, *_centres(step), max(step, Fraction(1)))
 

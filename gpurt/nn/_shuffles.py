@@ -38,11 +38,12 @@ def pixel_unshuffle(input: FeatureMap, downscale_factor: int) -> FeatureMap:
 
 
 def channel_shuffle(input: FeatureMap, groups: int) -> FeatureMap:
-    """Deals the channels of (N, C, ...) out: the first of each group, then the second, and so on."""
+    """Interleaves equal groups of the channels of (N, C, ...)."""
     x, groups = any_map("channel_shuffle", input), _factor("channel_shuffle", "groups", groups)
     if x.ndim < 2 or x.shape[1] % groups:
         raise ShapeError(f"channel_shuffle: takes (N, C * {groups}, ...), but got {x.shape}.")
-    split = x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]
+    batch, channels, *rest = x.shape
+    split: Shape = (batch, groups, channels // groups, *rest)
     return _shuffled(x, split, (0, 2, 1, *range(3, len(split))), x.shape)
 
 

@@ -22,7 +22,8 @@ void main() {
         inside[k] = gr_fold(FOLD, at[k], gr_x_size(k));
     }
     ${type}_VALUES values = ${type}_ZERO;
-    if (min(min(gr_x_size(0), gr_x_size(1)), gr_x_size(2)) > 0) values = x_read(inside[0], inside[1], inside[2]);
+    bool is_empty = gr_x_size(0) == 0 || gr_x_size(1) == 0 || gr_x_size(2) == 0;
+    if (!is_empty) values = x_read(inside[0], inside[1], inside[2]);
     [[unroll]] for (int k = 2; CONSTANT && k >= 0; k--) {
         values = gr_select(lessThan(at[k], ivec4(0)), constant(k, 0), values);
         values = gr_select(greaterThanEqual(at[k], ivec4(gr_x_size(k))), constant(k, 1), values);

@@ -30,7 +30,8 @@ GR_SITE_INPUT(${type})
 GR_INPUT(2, maxima, ${type})
 #define NOTHING uvec4(-1)
 #define COMBINE(a, b) gr_select(last_wins, uvec4(max(ivec4(a), ivec4(b))), min(a, b))
-#define TAP(values, index) gr_select(mix(EQUAL(values, wanted), IS_NAN(values), last_wins), uvec4(index), NOTHING)
+#define TAP(values, index) gr_select(IS_WANTED(values), uvec4(index), NOTHING)
+#define IS_WANTED(values) mix(EQUAL(values, wanted), IS_NAN(values), last_wins)
 // Floats are compared as `max` took them, which may be with denormals flushed.
 #define EQUAL ${"gr_equal" if "INT" in type else "equal"}
 #define IS_NAN(values) ${"bvec4(false)" if "INT" in type else "gr_is_nan(values)"}

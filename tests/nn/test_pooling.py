@@ -190,7 +190,7 @@ def test_a_channels_last_network_pools_whole_quads_in_one_dispatch(device, dispa
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
-        (lambda x: nn.max_pool1d(x, 2), gpurt.ShapeError, r"max_pool1d: .*\(N, C, W\)"),
+        (lambda x: nn.max_pool1d(x, 2), gpurt.ShapeError, r"max_pool1d: .*\(N, C, L\)"),
         (lambda x: nn.avg_pool3d(gpurt.Image.from_tensor(x), 1), gpurt.ShapeError, "avg_pool3d"),
         (lambda x: nn.max_pool3d(x, (2, 2)), gpurt.ArgumentError, "kernel_size must be"),
         (lambda x: nn.lp_pool2d(x, 0, 2), gpurt.ArgumentError, "norm_type"),
