@@ -53,3 +53,34 @@ def reshapes(draw, size):
         shape.append(draw(st.sampled_from([n for n in range(1, 65) if size % n == 0])))
         size //= shape[-1]
     return tuple(draw(st.permutations([*shape, size])))
+
+
+def advanced_key(rng, shape):
+    """Mixes arrays of integers and masks with the items that give views. Most broadcast."""
+    common = rng.choice([0, 1, 2, 3, 4], rng.integers(3), p=[0.05, 0.1, 0.3, 0.3, 0.25])
+    kinds = ["array"] * 5 + ["slice"] * 3 + ["mask", "mask", "integer", "none", "truth", "..."]
+    key, sizes = [], list(shape)
+    while sizes:
+        kind = rng.choice(kinds)
+        if kind == "none":
+            key.append(None)
+        elif kind == "truth":
+            key.append(np.array(rng.random() < 0.9))
+        elif kind == "...":
+            kinds.remove("...")
+            key.append(...)
+            del sizes[: rng.integers(3)]
+        elif kind == "mask":
+            covered = rng.integers(1, 3)
+            mask = np.zeros(sizes[:covered], bool)
+            mask.flat[rng.permutation(mask.size)[: common[-1] if common.size else 3]] = True
+            key.append(mask)
+            del sizes[:covered]
+        elif not (size := sizes.pop(0)) or kind == "slice":
+            key.append(slice(rng.choice([None, 1]), None, rng.choice([1, 1, -1, 2])))
+        elif kind == "integer":
+            key.append(rng.integers(-size, size))
+        else:
+            own = np.where(rng.random(common.size) < 0.3, 1, common)
+            key.append(rng.integers(-size, size, own, rng.choice(["int64", "int8"])))
+    return tuple(key)

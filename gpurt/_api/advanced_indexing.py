@@ -4,20 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from gpurt._api.execute import require_writable
-from gpurt._api.logic import where
-from gpurt._api.manipulation import as_source, assign, copied
+from gpurt._api.execute import apply_into, require_writable
+from gpurt._api.manipulation import apart_from, as_source, copied
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.places import Index, Indices, Places, along, locate
 from gpurt._api.scattering import Reduce, put
-from gpurt._api.searching import flatnonzero, nonzero, require_eager
+from gpurt._api.searching import require_eager
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import download, is_readable
+from gpurt._core.dtypes import bool_
 from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
-from gpurt._core.indexing import Selection, select, with_axes
+from gpurt._core.indexing import Selection, select, with_new_axes
 from gpurt._core.shapes import broadcast_shapes
 from gpurt._core.spec import Spec
 from gpurt._graph.capture import active_recorder
+from gpurt._ops.elementwise import WHERE
 
 __all__ = ["index_put"]
 
@@ -53,16 +54,17 @@ def write(op: str, x: Tensor, selection: Selection, value: Any, reduce: Reduce =
 def _fill_under_mask(op: str, x: Tensor, selection: Selection, value: Tensor) -> bool:
     """Where every true element gets the same values, their number need not be known."""
     rest, ((mask, axes),), at = selection
-    one_each = with_axes(rest, at, (1,)).shape
+    one_each = with_new_axes(rest, at, (1,)).shape
     after = rest.ndim - at
     if value.ndim > after and value.shape[-after - 1] != 1:
         return False
     value = as_source(op, value, x, one_each)
     spread = value._spec.broadcast(one_each).permute([a for a in range(rest.ndim + 1) if a != at])
     masked = x._spec.permute(axes)
-    target = Tensor(x._storage, with_axes(rest, at, masked.shape, masked.strides))
-    source = Tensor(value._storage, with_axes(spread, at, masked.shape))
-    assign(target, where(mask[(..., *[None] * after)], source, target))
+    target = Tensor(x._storage, with_new_axes(rest, at, masked.shape, masked.strides))
+    source = Tensor(value._storage, with_new_axes(spread, at, masked.shape))
+    chosen = as_operand(op, mask[(..., *[None] * after)], x._storage.context, bool_)
+    apply_into(WHERE, (target,), (apart_from(target, chosen), apart_from(target, source), target))
     return True
 
 
@@ -81,7 +83,7 @@ def _places(op: str, x: Tensor, selection: Selection) -> Places:
     key = (..., *[None] * (rest.ndim - at))
     spread = [index._replace(values=index.values[key]) for index in indices]
     only = Index(np.zeros((), int), 1, 0, None)  # For a key without arrays.
-    return locate(op, x, with_axes(rest, at, shape), spread or [only])
+    return locate(op, x, with_new_axes(rest, at, shape), spread or [only])
 
 
 def _true_elements(op: str, mask: Indices, masked: Spec) -> list[Index]:
@@ -89,9 +91,8 @@ def _true_elements(op: str, mask: Indices, masked: Spec) -> list[Index]:
         if not is_readable(mask):
             require_eager(f"{op} by a mask")
         mask = download(mask)
-    on_device = isinstance(mask, Tensor)
     if line := masked.reshape((masked.size,)):  # One index then does for all the axes.
-        masked, found = line, [flatnonzero(mask) if on_device else np.flatnonzero(mask)]
-    else:
-        found = nonzero(mask) if on_device else np.nonzero(mask)
-    return [Index(*index, None) for index in zip(found, masked.shape, masked.strides, strict=True)]
+        masked, mask = line, mask.ravel()
+    found: tuple[Indices, ...] = mask.nonzero()
+    steps = zip(found, masked.shape, masked.strides, strict=True)
+    return [Index(values, size, stride, axis=None) for values, size, stride in steps]

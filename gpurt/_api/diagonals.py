@@ -11,7 +11,7 @@ from gpurt._api.ranges import arange
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import int32
 from gpurt._core.errors import ShapeError
-from gpurt._core.indexing import with_axes
+from gpurt._core.indexing import with_new_axes
 from gpurt._core.shapes import as_axes, integer
 
 __all__ = ["diag", "diagonal", "eye", "trace", "tril", "triu"]
@@ -71,7 +71,7 @@ def _diagonal(op: str, x: Tensor, k: int, axes: tuple[int, ...] = (0, 1)) -> Ten
     others = [axis for axis in range(x.ndim) if axis not in axes]
     part = x.transpose(*others, *axes)[..., max(-k, 0) :, max(k, 0) :]._spec
     size, stride = min(part.shape[-2:]), sum(part.strides[-2:])
-    line = with_axes(part.permute(range(len(others))), len(others), (size,), (stride,))
+    line = with_new_axes(part.permute(range(len(others))), len(others), (size,), (stride,))
     return Tensor(x._storage, line)
 
 

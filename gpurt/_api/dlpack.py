@@ -27,7 +27,11 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
     if copy is False:
         raise ExchangeError("from_dlpack: the data must be copied to a device. Drop copy=False.")
     on_host = x.__dlpack_device__()[0] == CPU
-    return asarray(np.from_dlpack(x) if on_host else np.from_dlpack(x, device="cpu"), device=device)
+    try:
+        host = np.from_dlpack(x) if on_host else np.from_dlpack(x, device="cpu")
+    except (BufferError, RuntimeError) as error:
+        raise ExchangeError(f"from_dlpack: cannot read this {type(x).__name__}: {error}") from None
+    return asarray(host, device=device)
 
 
 def export(
@@ -45,4 +49,5 @@ def export(
             f"and stream={stream}."
         )
     # NumPy 2.0 has no such option, and its TypeError makes the consumer ask again without.
-    return x.numpy().__dlpack__(**({"max_version": max_version} if max_version else {}))
+    host = x.numpy()
+    return host.__dlpack__(max_version=max_version) if max_version else host.__dlpack__()

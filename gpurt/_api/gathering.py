@@ -2,13 +2,13 @@
 
 from typing import Any, Literal
 
-from gpurt._api.manipulation import ravel
+from gpurt._api.cumulative import with_axis
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.places import Indices, along, as_indices, locate
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import int64
 from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
-from gpurt._core.indexing import with_axes
+from gpurt._core.indexing import with_new_axes
 from gpurt._core.shapes import as_axis, broadcast_shapes
 from gpurt._core.spec import Spec
 
@@ -24,8 +24,7 @@ def take(
     mode: Literal["raise", "wrap", "clip"] = "raise",
 ) -> Tensor:
     """The axes of `indices` replace `axis`. Only "raise" waits to check indices on the device."""
-    require_tensor("take", x)
-    x, axis = (ravel(x), 0) if axis is None else (x, as_axis("take", axis, x.ndim))
+    x, axis = with_axis("take", x, axis)
     indices, size = as_indices("take", indices), x.shape[axis]
     if mode not in ("raise", "wrap", "clip"):
         raise ArgumentError(f"take: mode must be 'raise', 'wrap' or 'clip', but got {mode!r}.")
@@ -39,8 +38,7 @@ def take(
 def take_along_axis(x: Tensor, indices: Any, /, axis: int | None = -1) -> Tensor:
     """`indices` has as many axes as `x`, and broadcasts with it on all but `axis`."""
     op = "take_along_axis"
-    require_tensor(op, x)
-    x, axis = (ravel(x), 0) if axis is None else (x, as_axis(op, axis, x.ndim))
+    x, axis = with_axis(op, x, axis)
     return taken_along(op, x, as_indices(op, indices), axis)
 
 
@@ -55,7 +53,7 @@ def taken(op: str, x: Tensor, indices: Indices, axis: int, *, checked: bool = Tr
     spread = indices[(..., *[None] * (x.ndim - axis - 1))]
     view = x._spec.permute([a for a in range(x.ndim) if a != axis])
     index = along(x, axis, spread, checked=checked)
-    return locate(op, x, with_axes(view, axis, indices.shape), [index]).gather()
+    return locate(op, x, with_new_axes(view, axis, indices.shape), [index]).gather()
 
 
 def taken_along(op: str, x: Tensor, indices: Indices, axis: int, *, checked: bool = True) -> Tensor:

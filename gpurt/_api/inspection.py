@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import numpy as np
-
-from gpurt._api import hardware
+from gpurt._api import dtypes, hardware
 from gpurt._api.hardware import Device, DeviceLike
-from gpurt._core.dtypes import _ALL, DType, float32, int64
+from gpurt._core.dtypes import DType, float32, int64
 from gpurt._core.errors import ArgumentError
 from gpurt._drivers import registry
 
@@ -14,6 +12,8 @@ __all__ = ["__array_api_version__", "__array_namespace_info__"]
 
 __array_api_version__ = "2024.12"
 _VERSIONS = ("2021.12", "2022.12", "2023.12", __array_api_version__)
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+_STANDARD_DTYPES = ("bool", *_INTEGERS, "float32")  # The standard has no float16.
 
 
 def require_version(version: str | None) -> None:
@@ -46,6 +46,5 @@ class __array_namespace_info__:  # noqa: N801
     def dtypes(
         self, *, device: DeviceLike = None, kind: str | tuple[str, ...] | None = None
     ) -> dict[str, DType]:
-        """Those that the standard defines, which float16 is not."""
-        standard = (dtype for dtype in _ALL if dtype != "float16")
-        return {dtype.name: dtype for dtype in standard if kind is None or np.isdtype(dtype, kind)}
+        standard = (getattr(dtypes, name) for name in _STANDARD_DTYPES)
+        return {d.name: d for d in standard if kind is None or dtypes.isdtype(d, kind)}

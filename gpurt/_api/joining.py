@@ -10,6 +10,7 @@ from gpurt._api.manipulation import copied, ravel, reshape
 from gpurt._api.operands import require_tensor, unified
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._core.indexing import with_new_axes
 from gpurt._core.shapes import as_axis, integers, is_sequence
 from gpurt._core.spec import Shape
 from gpurt._ops.joining import CONCAT
@@ -50,7 +51,9 @@ def stacked(op: str, arrays: Sequence[Tensor], axis: int) -> Tensor:
                 f"{op}: the parts need one shape, but got {first.shape} and {x.shape}."
             )
     axis = as_axis(op, axis, first.ndim + 1)
-    return apply(CONCAT, *(_part(x, axis, None) for x in parts), axis=axis)
+    return apply(
+        CONCAT, *(Tensor(x._storage, with_new_axes(x._spec, axis, (1,))) for x in parts), axis=axis
+    )
 
 
 def hstack(arrays: Sequence[Tensor], /) -> Tensor:
@@ -118,5 +121,5 @@ def roll(x: Tensor, /, shift: int | Shape, axis: Axis = None) -> Tensor:
     return copied(x) if rolled is x else rolled
 
 
-def _part(x: Tensor, axis: int, item: int | slice | None) -> Tensor:
+def _part(x: Tensor, axis: int, item: int | slice) -> Tensor:
     return x[(*[slice(None)] * axis, item)]

@@ -4,9 +4,8 @@ The methods take what `np.sum(x)` and the like pass on, so those run on the devi
 """
 
 from collections.abc import Callable
+from numbers import Number
 from typing import TYPE_CHECKING, Any
-
-from numpy.typing import DTypeLike
 
 from gpurt import _api
 from gpurt._core.errors import UnsupportedError
@@ -19,7 +18,7 @@ Method = Callable[..., "Tensor"]
 Operator = Callable[["Tensor", Any], "Tensor"]
 
 
-def plain(function: str) -> Callable[..., Any]:
+def plain(function: str) -> Method:
     def method(x: "Tensor", /, *args: Any, **options: Any) -> Any:
         return getattr(_api, function)(x, *args, **options)
 
@@ -28,16 +27,24 @@ def plain(function: str) -> Callable[..., Any]:
 
 def accumulation(function: str) -> Method:
     def method(
-        x: "Tensor", /, axis: Any = None, dtype: Any = None, out: None = None, **options: Any
+        x: "Tensor", axis: Any = None, dtype: Any = None, out: None = None, keepdims: bool = False
     ) -> Any:
         refuse_out(function, out)
-        return getattr(_api, function)(x, axis, dtype=dtype, **options)
+        return getattr(_api, function)(x, axis, dtype=dtype, keepdims=keepdims)
+
+    return _named(function, method)
+
+
+def scan(function: str) -> Method:
+    def method(x: "Tensor", axis: Any = None, dtype: Any = None, out: None = None) -> Any:
+        refuse_out(function, out)
+        return getattr(_api, function)(x, axis, dtype)
 
     return _named(function, method)
 
 
 def reduction(function: str) -> Method:
-    def method(x: "Tensor", /, axis: Any = None, out: None = None, keepdims: bool = False) -> Any:
+    def method(x: "Tensor", axis: Any = None, out: None = None, keepdims: bool = False) -> Any:
         refuse_out(function, out)
         return getattr(_api, function)(x, axis, keepdims=keepdims)
 
@@ -47,9 +54,8 @@ def reduction(function: str) -> Method:
 def spread(function: str) -> Method:
     def method(
         x: "Tensor",
-        /,
         axis: Any = None,
-        dtype: DTypeLike | None = None,
+        dtype: Any = None,
         out: None = None,
         ddof: float = 0,
         **options: Any,
@@ -68,14 +74,15 @@ def operator(function: str) -> Operator:
     return method
 
 
-def equality(function: str) -> Callable[[Any, Any], Any]:
-    """So that `x in (None, "auto")` is False, and no error."""
+def equality(function: str) -> Operator:
+    """Leaves what holds no numbers to Python, so that `x in (None, "auto")` is no error."""
     compare = operator(function)
-    return lambda x, other: (
-        NotImplemented
-        if other is None or other is ... or isinstance(other, str)
-        else compare(x, other)
-    )
+
+    def method(x: "Tensor", other: Any) -> Any:
+        numeric = hasattr(other, "__array__") or isinstance(other, Number | list | tuple | range)
+        return compare(x, other) if numeric else NotImplemented
+
+    return method
 
 
 def operators(function: str) -> tuple[Operator, Operator, Operator]:

@@ -1,6 +1,7 @@
 """Evenly spaced numbers, and grids of them."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ from gpurt._api.manipulation import broadcast_arrays, copied, ravel
 from gpurt._api.operands import converted, require_tensor
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, as_dtype, float32, int64
-from gpurt._core.errors import ArgumentError
+from gpurt._core.errors import ArgumentError, UnsupportedError
 from gpurt._core.shapes import integer
 from gpurt._core.spec import ceil_div
 from gpurt._ops.ramp import RAMP
@@ -35,11 +36,11 @@ def arange(
     """Integers are exact. Floats are as many as NumPy's, and each is rounded from its float64."""
     if stop is None:
         start, stop = 0, start
+    # NumPy counts in the precision of what it is given.
+    narrow = any(str(getattr(x, "dtype", "")) == "float32" for x in (start, stop, step))
     start, stop, step = _reals("arange", start=start, stop=stop, step=step)
-    if not step or math.isinf((stop - start) / step):
-        raise ArgumentError(f"arange: a step of {step} never gets from {start} to {stop}.")
     whole = isinstance(start, int) and isinstance(stop, int) and isinstance(step, int)
-    count = max(math.ceil(Fraction(stop - start) / step if whole else (stop - start) / step), 0)
+    count = _count(start, stop, step, Fraction if whole else np.float32 if narrow else float)
     wanted = _number_dtype("arange", dtype, int64 if whole else float32)
     second = start + step
     if wanted.kind != "f":  # As in NumPy, the first two set the step, and the rest may wrap around.
@@ -75,6 +76,10 @@ def linspace(
     bits = max(62 - math.frexp(max(abs(start), abs(stop), 1))[1], 0)
     first, end = (math.ceil(Fraction(value) * 2**bits) for value in (start, stop))
     step = ceil_div(end - first, steps)
+    if first + steps * step - end >= 2**bits:
+        raise UnsupportedError(
+            f"linspace: {steps} steps from {start} to {stop} need more than 64 bits. Use arange."
+        )
     fixed = _ramp("linspace", first, step, first + (count - 1) * step, count, int64, device)
     return converted("linspace", fixed >> bits, wanted)
 
@@ -88,6 +93,16 @@ def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tens
         axis = 1 - at if indexing == "xy" and at < 2 <= len(arrays) else at
         lines.append(ravel(x)[(..., *[None] * (len(arrays) - axis - 1))])
     return list(map(copied, broadcast_arrays(*lines)))
+
+
+def _count(start: float, stop: float, step: float, number: Callable[[Any], Any]) -> int:
+    try:
+        with np.errstate(all="ignore"):
+            return max(math.ceil((number(stop) - number(start)) / number(step)), 0)
+    except (ArithmeticError, ValueError):
+        raise ArgumentError(
+            f"arange: a step of {step} never gets from {start} to {stop}."
+        ) from None
 
 
 def _ramp(

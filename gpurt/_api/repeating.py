@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpurt._api.cumulative import cumulative_sum
+from gpurt._api.cumulative import cumulative_sum, with_axis
 from gpurt._api.gathering import taken
-from gpurt._api.manipulation import copied, ravel, reshape
+from gpurt._api.manipulation import copied, reshape
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.ranges import arange
 from gpurt._api.searching import require_eager, searchsorted
@@ -13,8 +13,8 @@ from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import download, is_readable
 from gpurt._core.dtypes import int64
 from gpurt._core.errors import ArgumentError, ShapeError
-from gpurt._core.indexing import host_indices, with_axes
-from gpurt._core.shapes import as_axis, integers
+from gpurt._core.indexing import host_indices, with_new_axes
+from gpurt._core.shapes import integers
 
 __all__ = ["repeat", "tile"]
 
@@ -24,25 +24,24 @@ def tile(x: Tensor, repetitions: int | Sequence[int], /) -> Tensor:
     counts = integers("tile", "repetitions", repetitions)
     if any(count < 0 for count in counts):
         raise ArgumentError(f"tile: repetitions cannot be negative, but got {counts}.")
-    spec = with_axes(x._spec, 0, (1,) * (len(counts) - x.ndim))
+    spec = with_new_axes(x._spec, 0, (1,) * (len(counts) - x.ndim))
     counts = (1,) * (x.ndim - len(counts)) + counts
     shape = tuple(size * count for size, count in zip(spec.shape, counts, strict=True))
     for axis, count in enumerate(counts):
-        spec = with_axes(spec, 2 * axis, (count,))
+        spec = with_new_axes(spec, 2 * axis, (count,))
     return reshape(copied(Tensor(x._storage, spec)), shape)
 
 
 def repeat(x: Tensor, repeats: Any, /, axis: int | None = None) -> Tensor:
     """`repeats` is one count, or one for each element along `axis`."""
-    require_tensor("repeat", x)
-    x, axis = (ravel(x), 0) if axis is None else (x, as_axis("repeat", axis, x.ndim))
+    x, axis = with_axis("repeat", x, axis)
     if isinstance(repeats, Tensor) and not is_readable(repeats):
         require_eager("repeat")
     counts = download(repeats) if isinstance(repeats, Tensor) else host_indices(repeats)
     if counts.dtype.kind not in "biu" or (counts < 0).any():
         raise ArgumentError(f"repeat: repeats must be integers, zero or more, but got {counts}.")
     if counts.shape in ((), (1,)):
-        spread = Tensor(x._storage, with_axes(x._spec, axis + 1, (int(counts.item()),)))
+        spread = Tensor(x._storage, with_new_axes(x._spec, axis + 1, (int(counts.item()),)))
         size = x.shape[axis] * counts.item()
         return reshape(copied(spread), (*x.shape[:axis], size, *x.shape[axis + 1 :]))
     if counts.shape != (x.shape[axis],):

@@ -3,18 +3,19 @@
 from typing import Any, Literal
 
 from gpurt._api import arithmetic
+from gpurt._api.cumulative import with_axis
 from gpurt._api.execute import apply, apply_into, require_writable
 from gpurt._api.gathering import corner, taken, view_across
 from gpurt._api.logic import where
 from gpurt._api.manipulation import as_source, assign, broadcast_to, copied, ravel, reshape
-from gpurt._api.operands import converted, require_tensor
+from gpurt._api.operands import as_operand, converted, require_tensor
 from gpurt._api.places import Indices, Places, along, as_indices, locate
 from gpurt._api.ranges import arange
 from gpurt._api.sorting import argsort
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32, int32, uint32
 from gpurt._core.errors import ArgumentError
-from gpurt._core.indexing import with_axes
+from gpurt._core.indexing import with_new_axes
 from gpurt._core.shapes import as_axis
 from gpurt._ops.indexing import FOLD, KEEP_LAST, SCATTER, SKIP
 
@@ -34,7 +35,7 @@ def put_along_axis(x: Tensor, /, indices: Any, values: Any, axis: int | None) ->
     """Assigns, in place, to the elements that `take_along_axis` gives."""
     op = "put_along_axis"
     require_tensor(op, x)
-    target, axis = (ravel(x), 0) if axis is None else (x, as_axis(op, axis, x.ndim))
+    target, axis = with_axis(op, x, axis)
     require_writable(op, x)
     put(op, _places_along(op, target, as_indices(op, indices), axis), values)
     if target._storage is not x._storage:
@@ -45,10 +46,10 @@ def scatter(x: Tensor, /, dim: int, index: Any, src: Any, *, reduce: Reduce = No
     """As PyTorch's: a copy of `x` with `src` in, or combined with, the elements `gather` gives."""
     require_tensor("scatter", x)
     axis, indices, y = as_axis("scatter", dim, x.ndim), as_indices("scatter", index), copied(x)
-    if getattr(src, "ndim", 0):
-        src = corner("scatter", src, indices)
+    src = as_operand("scatter", src, x._storage.context, x.dtype)
+    values = corner("scatter", src, indices) if src.ndim else src
     places = _places_along("scatter", corner("scatter", y, indices, axis), indices, axis)
-    put("scatter", places, src, reduce)
+    put("scatter", places, values, reduce)
     return y
 
 
@@ -94,7 +95,7 @@ def _combined(
     """Each place once, with its final value. Sorting fixes the order, which atomics would not."""
     (combine, macro), dtype = _REDUCTIONS[reduce], values.dtype
     others = [axis for axis in range(values.ndim) if axis not in indexed]
-    view = with_axes(places.view.permute(others), 0, (places.offsets.size,))
+    view = with_new_axes(places.view.permute(others), 0, (places.offsets.size,))
     rows = reshape(values.transpose(*indexed, *others), view.shape)
     if dtype.itemsize < 4:
         rows = converted(op, rows, {"f": float32, "i": int32}.get(dtype.kind, uint32))

@@ -189,6 +189,9 @@ class Tensor:
         """The same bytes as another dtype. With another item size, the last axis changes size."""
         return manipulation.reinterpreted(self, self.dtype if dtype is None else dtype)
 
+    def astype(self, dtype: DTypeLike, *, copy: bool = True, device: DeviceLike = None) -> "Tensor":
+        return manipulation.astype(self, dtype, copy=copy, device=device)
+
     def copy(self) -> "Tensor":
         return manipulation.copied(self)
 
@@ -227,13 +230,14 @@ class Tensor:
         """In place."""
         manipulation.assign(self, _api.sort(self, axis))
 
-    astype, squeeze, swapaxes, ravel = map(
-        methods.plain, ("astype", "squeeze", "swapaxes", "ravel")
-    )
+    def nonzero(self) -> tuple["Tensor", ...]:
+        return _api.nonzero(self)
+
+    squeeze, swapaxes, ravel = map(methods.plain, ("squeeze", "swapaxes", "ravel"))
     repeat, diagonal, trace, dot = map(methods.plain, ("repeat", "diagonal", "trace", "dot"))
-    nonzero, searchsorted = map(methods.plain, ("nonzero", "searchsorted"))
+    searchsorted = methods.plain("searchsorted")
     sum, prod, mean = map(methods.accumulation, ("sum", "prod", "mean"))
-    cumsum, cumprod = map(methods.accumulation, ("cumsum", "cumprod"))
+    cumsum, cumprod = map(methods.scan, ("cumsum", "cumprod"))
     max, min, all, any = map(methods.reduction, ("max", "min", "all", "any"))
     argmax, argmin = map(methods.reduction, ("argmax", "argmin"))
     std, var = map(methods.spread, ("std", "var"))
@@ -257,7 +261,8 @@ class Tensor:
     __matmul__, __rmatmul__ = methods.operators("matmul")[:2]
     __lt__, __le__ = map(methods.operator, ("less", "less_equal"))
     __gt__, __ge__ = map(methods.operator, ("greater", "greater_equal"))
-    __eq__, __ne__ = map(methods.equality, ("equal", "not_equal"))  # Which leaves no hash.
+    # As in NumPy, these leave a tensor without a hash.
+    __eq__, __ne__ = map(methods.equality, ("equal", "not_equal"))  # type: ignore[assignment]
 
     def __divmod__(self, other: Any) -> tuple["Tensor", "Tensor"]:
         return self // other, self % other

@@ -72,7 +72,7 @@ def select(spec: Spec, key: Any, on_device: type | tuple[()] = ()) -> Selection:
     return Selection(view, arrays, picks[0][0] if together else 0)
 
 
-def with_axes(spec: Spec, at: int, shape: Shape, strides: Shape | None = None) -> Spec:
+def with_new_axes(spec: Spec, at: int, shape: Shape, strides: Shape | None = None) -> Spec:
     """`spec` with more axes. Unless they have strides, it repeats along them."""
     return spec._replace(
         shape=(*spec.shape[:at], *shape, *spec.shape[at:]),

@@ -25,7 +25,7 @@ def fault_count(indices: int) -> int:
 def _lower_locate(
     plan: Plan, offsets: Operand, faults: Operand, indices: Operand, **axis: int
 ) -> None:
-    """`axis` is size, wrap, base and stride. `faults` gets indices that are out of range, else 0."""
+    """`axis` is size, wrap, base and stride. `faults` gets indices out of range, else 0."""
     count = indices.spec.size
     line = reshaped(plan, indices, (count,))
     plan.dispatch(

@@ -21,7 +21,7 @@ def _lower(
     plan: Plan, out: Operand, *, count: int, dtype: DType, start: float, step: float, last: float
 ) -> None:
     """`last` is the last element. All three are integers if the dtype is."""
-    macro, push = "INT64", {}
+    push = {}
     if dtype.kind == "f":
         exponent = max(frexp(max(abs(start), abs(last)))[1] - _FIXED_POINT_BITS, _LEAST_EXPONENT)
         nearest = round(min(max(-start / step, 0), count - 1)) if step else 0
@@ -30,16 +30,13 @@ def _lower(
         step = round(Fraction(step) / unit)
         start = round(Fraction(value) / unit) - nearest * step
         bits = int(np.float32(value).view(np.uint32))
-        macro, push = (
-            type_macro(dtype),
-            {"exponent": exponent, "nearest": nearest, "nearest_bits": bits},
-        )
+        push = {"exponent": exponent, "nearest": nearest, "nearest_bits": bits}
     plan.dispatch(
         "elementwise/ramp.comp",
-        (macro,),
+        (type_macro(dtype) if dtype.kind == "f" else "INT64",),
         (out,),
         workgroups=ceil_div(count, 4 * plan.threads),
-        constants={},
+        constants={"SIGNED": True},
         push={"start": _words(int(start)), "step": _words(int(step)), "count": count, **push},
     )
 

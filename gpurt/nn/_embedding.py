@@ -9,7 +9,7 @@ from gpurt._api.searching import require_eager
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import int64, uint32
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
-from gpurt._core.indexing import with_axes
+from gpurt._core.indexing import with_new_axes
 from gpurt._core.shapes import integer
 from gpurt._core.spec import dense
 
@@ -33,7 +33,7 @@ def embedding(
         raise UnsupportedError("embedding: max_norm is not supported. Scale the weight first.")
     indices = as_indices("embedding", input)
     rows = along(weight, 0, indices[..., None])._replace(wraps=False)
-    view = with_axes(weight._spec.permute([1]), 0, indices.shape)
+    view = with_new_axes(weight._spec.permute([1]), 0, indices.shape)
     return locate("embedding", weight, view, [rows]).gather()
 
 

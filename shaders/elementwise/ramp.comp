@@ -27,7 +27,8 @@ void main() {
     y_run(first, count, count == 4, exact);
 #else
     // In two steps, as ldexp may flush the result to zero if its exponent is below -126.
-    vec4 values = ldexp(ldexp(FP32_from(exact), ivec4(p.exponent / 2)), ivec4(p.exponent - p.exponent / 2));
+    ivec4 part = ivec4(p.exponent / 2);
+    precise vec4 values = ldexp(ldexp(FP32_from(exact), part), p.exponent - part);
     values = mix(values, vec4(uintBitsToFloat(p.nearest_bits)), equal(i, uvec4(p.nearest)));
     y_run(first, count, count == 4, values);
 #endif

@@ -27,21 +27,24 @@ void main() {
     if (gl_LocalInvocationID.x == 0) first_fault = NONE;
     barrier();
 
-    uint first = 4 * gr_invocation();
+    uint first = 4 * gr_invocation(), step = uint(p.index_step);
     if (first < p.count) {
-        uint count = min(p.count - first, 4), step = uint(p.index_step);
+        uint count = min(p.count - first, 4);
         bool adjacent = count == 4 && step == 1 && p.first_index % 4 == 0;
         Longs given = indices_run(p.first_index + first * step, step, count, adjacent);
         Longs from_end = gr_add(given, gr_widen(uvec4(p.wrap), false));
         Longs index = gr_select(gr_less(given, INT64_ZERO), from_end, given);
-        bvec4 valid = lessThan(index.low, gr_select(gr_nonzero(index.high), INT_ZERO, uvec4(p.size)));
-        offsets_run(first, count, count == 4, p.base + gr_select(valid, index.low, INT_ZERO) * uint(p.stride));
-        if (!all(valid)) atomicMin(first_fault, first + (!valid.x ? 0 : !valid.y ? 1 : !valid.z ? 2 : 3));
+        uvec4 limit = gr_select(gr_nonzero(index.high), INT_ZERO, uvec4(p.size));
+        bvec4 wrong = greaterThanEqual(index.low, limit);
+        uvec4 offsets = p.base + gr_select(wrong, INT_ZERO, index.low) * uint(p.stride);
+        offsets_run(first, count, count == 4, offsets);
+        uint lane = wrong.x ? 0 : wrong.y ? 1 : wrong.z ? 2 : 3;
+        if (any(wrong)) atomicMin(first_fault, first + lane);
     }
     barrier();
 
     if (gl_LocalInvocationID.x != 0) return;
     Longs fault = INT64_ZERO;
-    if (first_fault != NONE) fault = indices_gather(uvec4(p.first_index + first_fault * uint(p.index_step)));
+    if (first_fault != NONE) fault = indices_gather(uvec4(p.first_index + first_fault * step));
     faults[gr_workgroup()] = uvec2(fault.low.x, fault.high.x);
 }

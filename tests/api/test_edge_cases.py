@@ -17,10 +17,13 @@ def floats(values):
 
 
 def counting(*shape):
-    return floats(np.arange(6).reshape(shape))
+    return gpurt.arange(6.0).reshape(shape)
 
 
+FAR = [-100, -14, 14, 100]
 CASES = {
+    "tanh_far_from_zero": (lambda: gpurt.tanh(floats(FAR)), [-1, -1, 1, 1]),
+    "gelu_far_from_zero": (lambda: nn.gelu(floats(FAR), approximate="tanh"), [0, 0, 14, 100]),
     "negative_or_zero_base": (
         lambda: floats([-3, -2, -2, 0, -4]) ** floats([2, 3, -1, 0, 0.5]),
         [9, -8, -0.5, 1, np.nan],
@@ -52,6 +55,11 @@ def test_small_cases(execute, case):
 def test_a_float16_mean_does_not_overflow_on_the_way(execute):
     got = execute(gpurt.mean, np.full(4096, 30, "float16"))
     assert (got, got.dtype) == (30, "float16")
+
+
+def test_int64_keeps_all_its_bits(execute):
+    got = execute(gpurt.subtract, [2**32 + 5, -(2**40), 2**53 + 3], [5, 1, 2])
+    assert (got.tolist(), got.dtype) == ([4294967296, -1099511627777, 9007199254740993], "int64")
 
 
 @pytest.mark.parametrize("dtype", ["int8", "bool", "float16"])
@@ -94,3 +102,13 @@ def test_folded_grids(rng, function, shapes):
     hosts = [normal(rng, shape) for shape in shapes]
     got = run(lambda *xs: function(nn, *xs), *hosts)
     assert_sums(got, lambda *xs: function(references, *xs), *hosts)
+
+
+@pytest.mark.usefixtures("narrow_grid")
+def test_folded_grids_of_indices(rng):
+    host, indices = np.arange(6203), rng.integers(6203, size=6203)
+    x, at = gpurt.arange(6203), gpurt.asarray(indices)
+    x[at[::-1]], host[indices[::-1]] = x[at], host[indices]
+    x = gpurt.index_put(x, at, at, accumulate=True)
+    np.add.at(host, indices, indices)
+    np.testing.assert_array_equal(x.numpy(), host)

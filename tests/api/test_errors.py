@@ -21,8 +21,8 @@ def conv(weight=(6, 4, 3, 3), **options):
     return nn.conv2d(image(), ones(weight), **options)
 
 
-def assign(x, value):
-    x[...] = value
+def assign(x, value, key=...):
+    x[key] = value
 
 
 # For each error, calls and what their messages must match.
@@ -56,9 +56,35 @@ REFUSALS = {
         (lambda: nn.adaptive_avg_pool2d(ones((1, 0, 3)), 1), "no pixels"),
         (lambda: nn.linear(ones((2, 3)), ones((3, 2))), r"linear: .*\(3, 2\) and \(2, 3\)"),
         (lambda: nn.linear(ones(3), ones((2, 3)), ones(3)), "linear's bias"),
-        (lambda: nn.batch_norm(image(), ones(4), ones(1)), "batch_norm: running_var needs"),
+        (lambda: nn.batch_norm(image(), ones(4), ones(1)), "batch_norm: running_var must"),
+        (lambda: gpurt.concat([ones((2, 3)), ones((2, 4))]), r"concat: .* axis 0, .*\(2, 4\)"),
+        (lambda: gpurt.concat([ones((2, 3)), ones(2)], 1), r"concat: .*\(2, 3\) and \(2,\)"),
+        (lambda: gpurt.stack([ones(2), ones(())]), r"stack: .*\(2,\) and \(\)"),
+        (lambda: gpurt.asarray([ones(2), [1]]), r"asarray: .*\(2,\) and \(1,\)"),
+        (lambda: gpurt.split(ones(5), 2), "split: .* 2 equal parts"),
+        (lambda: gpurt.roll(ones((2, 3)), (1, 2, 3), (0, 1)), "roll: give one shift"),
+        (lambda: gpurt.moveaxis(ones((2, 3)), (0, 1), 0), "moveaxis: .* as many axes"),
+        (lambda: gpurt.repeat(ones(3), [1, 2]), r"repeat: .* has shape \(2,\)"),
+        (lambda: gpurt.tril(ones(3)), "tril: needs two axes"),
+        (lambda: gpurt.diag(ones(())), "diag: takes a vector or a matrix"),
+        (lambda: gpurt.eye(-1), "eye: sizes cannot be negative"),
+        (lambda: ones(3).view("int64"), "view: .* no whole int64s"),
+        (lambda: gpurt.take_along_axis(ones((2, 3)), [0]), "take_along_axis: .* as many axes"),
+        (lambda: gpurt.gather(ones((2, 3)), 1, ints(3, 1)), r"gather: .*\(3, 1\) reaches past"),
+        (lambda: assign(ones(3), [1, 2, 3], [0, 1]), r"assignment: shapes \(3,\) and \(2,\)"),
+        (lambda: assign(ones(3), [1, 2], ones(3) > 0), r"assignment: shapes \(2,\) and \(3,\)"),
+        (lambda: nn.embedding([0], ones(3)), "embedding: weight must be"),
     ],
     IndexingError: [
+        (lambda: ones(3)[ones(2)], "An array of float32 is not an index"),
+        (lambda: ones(3)[[[0], [1, 2]]], "Cannot index with this list"),
+        (lambda: ones(3)[[2**70]], "not an index"),
+        (lambda: ones(3)[[True, False]], r"A mask of shape \(2,\) does not match \(3,\)"),
+        (lambda: ones((3, 3))[[0, 1], [0, 1, 2]], r"indexing: shapes \(2,\) and \(3,\)"),
+        (lambda: ones(0)[ints(1)], "axis 0, whose size is 0"),
+        (lambda: ones(0).take([0], mode="wrap"), "take: index 0 is out of range"),
+        (lambda: ones(3).take([1.0]), "take: indices must be integers"),
+        (lambda: gpurt.take_along_axis(ones((2, 3)), ints(3, 1)), "every axis but 1"),
         (lambda: ones(3)[-4], r"Index -4 is out of range for axis 0 of \(3,\)"),
         (lambda: ones(3)[0, 0], "2 indices are too many"),
         (lambda: ones(3)[..., ...], "only once"),
@@ -79,7 +105,7 @@ REFUSALS = {
         (lambda: ones(3) + None, "add: cannot make a tensor of this NoneType"),
         (lambda: ones(3)[::0], "step cannot be zero"),
         (lambda: ones((2, 3)).sum(True), "sum: axis must be an integer"),
-        (lambda: gpurt.var(ones(3), correction=None), "var: correction must be a number"),
+        (lambda: gpurt.var(ones(3), correction="1"), "var: correction must be a number"),
         (lambda: assign(ints(3), 2**31), "int32 cannot hold 2147483648"),
         (lambda: assign(ints(3), np.int64(2**31)), "int32 cannot hold .*2147483648"),
         (lambda: assign(ints(3), np.nan), "int32 cannot hold nan"),
@@ -97,33 +123,38 @@ REFUSALS = {
         (lambda: nn.adaptive_avg_pool2d(image(), [None]), "output_size must be"),
         (lambda: nn.avg_pool2d(image(), 2, divisor_override=0), "cannot be 0"),
         (lambda: nn.batch_norm(image(), ones(4), ones(4), eps=-1), "batch_norm: eps"),
+        (lambda: gpurt.arange(0, 1, 0), "arange: a step of 0 never"),
+        (lambda: gpurt.arange(np.inf), "arange: stop must be a finite"),
+        (lambda: gpurt.arange(2**63 - 2, 2**63 + 1), "int64 cannot hold 9223372036854775808"),
+        (lambda: gpurt.arange(-1, 2, dtype="uint8"), "uint8 cannot hold -1"),
+        (lambda: gpurt.arange(2, dtype=bool), "arange: makes numbers"),
+        (lambda: gpurt.linspace(0, 1, -1), "linspace: num cannot be negative"),
+        (lambda: gpurt.meshgrid(ones(1), indexing="yx"), "'xy' or 'ij'"),
+        (lambda: gpurt.concat([]), "concat: takes a list or tuple"),
+        (lambda: gpurt.tile(ones(3), -1), "tile: repetitions cannot be negative"),
+        (lambda: gpurt.repeat(ones(2), -ints(2)), "repeat: repeats must be"),
+        (lambda: ones(3).take(0, mode="skip"), "take: mode must be"),
+        (lambda: gpurt.scatter(ones(3), 0, [0], 1, reduce="sum"), "scatter: reduce must be 'add'"),
+        (lambda: assign(gpurt.constant([1.0]), 2, [0]), "cannot write to a constant"),
+        (lambda: ones(3)[1:].view("int64"), "view: .* aligned to 8 bytes"),
+        (lambda: gpurt.from_dlpack([1]), "from_dlpack: a list has no __dlpack__"),
+        (lambda: nn.one_hot([0], 0), "one_hot: pass a num_classes"),
     ],
     UnsupportedError: [
+        (lambda: gpurt.linspace(0, 2**64 - 1, 3, dtype="uint64"), "more than 64 bits"),
+        (lambda: ones(3).reshape(3, order="F"), "order='F' is not supported"),
+        (lambda: nn.embedding([0], ones((1, 1)), max_norm=1), "embedding: max_norm"),
         (lambda: ones(3).sum(out=ones(())), "sum: out= is not supported"),
         (lambda: gpurt.zeros(3, "float64"), "zeros: float64 is not supported"),
         (lambda: ones(3).astype(np.float64), "astype: float64 is not supported"),
         (lambda: gpurt.asarray([1j], "float32"), "complex128 is not supported"),
-        (lambda: gpurt.asarray([2**53 + 3]) - gpurt.asarray([2]), "subtract: .* got int64"),
-        (lambda: gpurt.subtract([2**53 + 3], 2), "subtract: .* got int64"),
-        (lambda: ones(3) * ints(3), "multiply: takes float32 or float16, but got int32"),
-        (lambda: operator.iadd(ints(3), 1), "add: .* got int32"),
-        (lambda: gpurt.square(ints(3)), "square: .* got int32"),
-        (lambda: gpurt.std(ints(3)), "std: .* got int32"),
-        (lambda: gpurt.sum(ones(3), dtype="int32"), "sum: .* got int32"),
-        (lambda: ints(3) @ ints(3), "matmul: .* got int32"),
-        (lambda: ints(3).astype("float32"), "astype: .* got int32"),
-        (lambda: nn.linear(ints(3), ints(2, 3)), "linear: .* got int32"),
         (lambda: nn.avg_pool2d(ints(1, 2, 2), 2), "avg_pool2d: .* got int32"),
         (lambda: nn.batch_norm(ints(1, 2), ones(2), ones(2)), "batch_norm: .* got int32"),
-        (lambda: ones(3)[[0, 1]], "Indexing with a list"),
-        (lambda: ones(3)[ints(2)], "Indexing with a Tensor"),
-        (lambda: ones(3)[True], "Indexing with a bool"),
-        (lambda: ~ones(3, "bool"), "~ is not supported"),
         (lambda: gpurt.matmul(ones(3), ones(3), algorithm="cooperative"), "float16"),
         (lambda: nn.batch_norm(image(), None, None, training=True), "training"),
-        (lambda: nn.max_pool2d(image(), 2, return_indices=True), "return_indices"),
     ],
     gpurt.OutOfMemoryError: [
+        (lambda: gpurt.arange(2**70, dtype="float32"), "arange: needs a buffer"),
         (lambda: gpurt.zeros(2**38), "zeros: .* 1,099,511,627,776 bytes"),
         (lambda: gpurt.broadcast_to(ones(1), (2**40, 2**40)) + 1, "add: needs a buffer"),
         (lambda: gpurt.asarray(np.broadcast_to(np.int8(1), 2**40)), "asarray: needs a buffer"),
@@ -138,31 +169,6 @@ REFUSALS = {
 def test_refusals(device, error, call, message):
     with pytest.raises(error, match=message):
         call()
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "eq",
-        "ne",
-        "lt",
-        "le",
-        "gt",
-        "ge",
-        "floordiv",
-        "mod",
-        "and_",
-        "or_",
-        "xor",
-        "lshift",
-        "rshift",
-    ],
-)
-def test_operators_that_are_missing_say_so(device, name):
-    x = ones(3)
-    for operands in [(x, x), (x, 1), (1, x), (np.ones(3), x)]:
-        with pytest.raises(UnsupportedError, match=r"not supported.*np\.asarray"):
-            getattr(operator, name)(*operands)
 
 
 def test_numpy_does_not_compute_on_the_host_unasked(device):

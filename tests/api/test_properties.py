@@ -26,6 +26,10 @@ def test_views_and_reshapes(device, shape, data):
     x, host = draw_view(data, numbered(shape))
     new = data.draw(reshapes(host.size))
     assert_identical(x.numpy(), host)
+    if host.size:
+        assert all(
+            n == 1 or a == b for n, a, b in zip(x.shape, x.strides, host.strides, strict=True)
+        )
     assert_identical(x.reshape(new).numpy(), host.reshape(new))
 
 
