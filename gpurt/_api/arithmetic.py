@@ -72,24 +72,24 @@ invert = bitwise_not = bitwise_invert
 
 
 def equal(x1: Operand, x2: Operand, /) -> Tensor:
-    return compare("equal", elementwise.EQUAL, x1, x2)
+    return compare(elementwise.EQUAL, x1, x2)
 
 
 def not_equal(x1: Operand, x2: Operand, /) -> Tensor:
-    return compare("not_equal", elementwise.NOT_EQUAL, x1, x2)
+    return compare(elementwise.NOT_EQUAL, x1, x2)
 
 
 def less(x1: Operand, x2: Operand, /) -> Tensor:
-    return compare("less", elementwise.LESS, x1, x2)
+    return compare(elementwise.LESS, x1, x2)
 
 
 def less_equal(x1: Operand, x2: Operand, /) -> Tensor:
-    return compare("less_equal", elementwise.LESS_EQUAL, x1, x2)
+    return compare(elementwise.LESS_EQUAL, x1, x2)
 
 
 def greater(x1: Operand, x2: Operand, /) -> Tensor:
-    return compare("greater", elementwise.LESS, x2, x1)
+    return compare(elementwise.GREATER, x1, x2)
 
 
 def greater_equal(x1: Operand, x2: Operand, /) -> Tensor:
-    return compare("greater_equal", elementwise.LESS_EQUAL, x2, x1)
+    return compare(elementwise.GREATER_EQUAL, x1, x2)

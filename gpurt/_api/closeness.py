@@ -1,17 +1,15 @@
-"""NumPy's tests of whole tensors, and its cleaning of values that are not finite."""
+"""NumPy's tests of closeness and equality."""
 
 from typing import Any
 
-import numpy as np
-
 from gpurt._api import arithmetic, statistics
 from gpurt._api.evaluation import Operand
-from gpurt._api.logic import isfinite, isnan, where
+from gpurt._api.logic import isfinite, isnan
 from gpurt._api.operands import converted, described, unified
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32
 
-__all__ = ["allclose", "array_equal", "isclose", "nan_to_num"]
+__all__ = ["allclose", "array_equal", "isclose"]
 
 
 def isclose(
@@ -43,16 +41,3 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     if equal_nan:
         same |= arithmetic.not_equal(a1, a1) & arithmetic.not_equal(a2, a2)
     return bool(statistics.all(same))
-
-
-def nan_to_num(
-    x: Operand, /, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
-) -> Tensor:
-    """By default, the infinities become the dtype's largest and lowest finite values."""
-    (x,) = unified("nan_to_num", x)
-    if x.dtype.kind != "f":
-        return x.copy()
-    largest = float(np.finfo(x.dtype).max)
-    high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
-    stand_ins = where(isnan(x), nan, where(x > 0, high, low))
-    return where(isfinite(x), x, stand_ins.astype(x.dtype, copy=False))

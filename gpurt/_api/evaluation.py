@@ -72,10 +72,8 @@ def as_array(op: str, x: FeatureMap) -> FeatureMap:
 def compute(op: Elementwise, x: Image, /, *others: Any, **parameters: float) -> Image: ...
 @overload
 def compute(op: Elementwise, /, *values: Operand, **parameters: float) -> Tensor: ...
-def compute(op: Elementwise, /, *values: Any, **parameters: float) -> Array:
-    if not (share_dtype(values) and values[0]._spec.dtype.kind in op.kinds):
-        values, _ = _inputs(op, values)
-    return apply(op, *values, **parameters)
+def compute(op: Elementwise, /, *values: Any, **parameters: float) -> Any:
+    return apply(op, *_inputs(op, values)[0], **parameters)
 
 
 def update(op: Elementwise, target: Array, *others: Any, **parameters: float) -> None:
@@ -97,8 +95,10 @@ def update(op: Elementwise, target: Array, *others: Any, **parameters: float) ->
         )
 
 
-def _inputs(op: Elementwise, values: Sequence[Any]) -> tuple[tuple[Any, ...], DType]:
+def _inputs(op: Elementwise, values: Sequence[Any]) -> tuple[Sequence[Any], DType]:
     """What `op` takes for these values, and the dtype that it computes in."""
+    if share_dtype(values) and values[0]._spec.dtype.kind in op.kinds:
+        return values, values[0]._spec.dtype
     context, operands, kinds = described(op.name, values)
     promoted = result_type(op.name, *kinds)
     dtype = op.dtype_for(promoted)
@@ -109,7 +109,7 @@ def _inputs(op: Elementwise, values: Sequence[Any]) -> tuple[tuple[Any, ...], DT
     inputs = [
         x.astype(dtype, copy=False) if isinstance(x, Image) else next(tensors) for x in operands
     ]
-    return tuple(inputs), dtype
+    return inputs, dtype
 
 
 def _refuse_negative_power(power: Any) -> None:

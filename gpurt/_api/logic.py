@@ -49,15 +49,15 @@ def logical_not(x: Operand, /) -> Tensor:
 
 
 def logical_and(x1: Operand, x2: Operand, /) -> Tensor:
-    return apply(elementwise.BITWISE_AND, *_truths("logical_and", x1, x2))
+    return apply(elementwise.LOGICAL_AND, *_truths("logical_and", x1, x2))
 
 
 def logical_or(x1: Operand, x2: Operand, /) -> Tensor:
-    return apply(elementwise.BITWISE_OR, *_truths("logical_or", x1, x2))
+    return apply(elementwise.LOGICAL_OR, *_truths("logical_or", x1, x2))
 
 
 def logical_xor(x1: Operand, x2: Operand, /) -> Tensor:
-    return apply(elementwise.BITWISE_XOR, *_truths("logical_xor", x1, x2))
+    return apply(elementwise.LOGICAL_XOR, *_truths("logical_xor", x1, x2))
 
 
 def where(condition: Operand, x1: Operand, x2: Operand, /) -> Tensor:

@@ -10,7 +10,7 @@ from gpurt._api.feature_maps import FeatureMap
 from gpurt._api.logic import isfinite, where
 from gpurt._api.operands import converted, unified
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import DType, float32
+from gpurt._core.dtypes import DType, as_float32, float32
 from gpurt._core.errors import UnsupportedError
 from gpurt._core.shapes import integer
 from gpurt._ops import elementwise
@@ -51,6 +51,7 @@ __all__ = [
     "log2",
     "log10",
     "logaddexp",
+    "nan_to_num",
     "nextafter",
     "real",
     "reciprocal",
@@ -121,7 +122,7 @@ def round(x: FeatureMap, /, decimals: int = 0) -> FeatureMap:
             f"round: takes no negative decimals for {x.dtype}, but got {decimals}. Use "
             "floor_divide, or convert it to a float."
         )
-    wide = converted("round", *unified("round", x), float32)
+    wide = converted("round", unified("round", x)[0], float32)
     scale = 10.0 ** min(abs(decimals), 38)
     rounded = rint(wide * scale) / scale if decimals > 0 else rint(wide / scale) * scale
     kept: Any = where(isfinite(rounded), rounded, wide)  # Scaling may have overflowed.
@@ -148,12 +149,29 @@ def clipping(dtype: DType, low: Any, high: Any) -> tuple[Elementwise, list[Any]]
     return (elementwise.MINIMUM, [high]) if low is None else (elementwise.CLIP, [low, high])
 
 
+def nan_to_num(
+    x: FeatureMap, /, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> FeatureMap:
+    """By default, the infinities become the dtype's largest and lowest finite values."""
+    x = as_array("nan_to_num", x)
+    if x.dtype.kind != "f":
+        return x.copy()
+    largest = float(np.finfo(x.dtype).max)
+    return compute(
+        elementwise.NAN_TO_NUM,
+        x,
+        nan=as_float32("nan_to_num", "nan", nan),
+        above=largest if posinf is None else as_float32("nan_to_num", "posinf", posinf),
+        below=-largest if neginf is None else as_float32("nan_to_num", "neginf", neginf),
+    )
+
+
 def real(x: Tensor, /) -> Tensor:
     return unified("real", x)[0]
 
 
 def imag(x: Tensor, /) -> Tensor:
-    return zeros_like(*unified("imag", x))
+    return zeros_like(unified("imag", x)[0])
 
 
 def conj(x: Tensor, /) -> Tensor:

@@ -120,8 +120,10 @@ def promoted(op: str, *values: Any) -> tuple[Tensor, ...]:
 
 def share_dtype(values: Sequence[Any]) -> bool:
     """Whether all are tensors of one dtype, which most calls are."""
-    first = values[0]
-    return all(type(x) is Tensor and x._spec.dtype is first._spec.dtype for x in values)
+    for x in values:
+        if type(x) is not Tensor or x._spec.dtype is not values[0]._spec.dtype:
+            return False
+    return True
 
 
 def require_tensor(op: str, x: object) -> None:

@@ -1,5 +1,8 @@
 """Dtypes are NumPy's own objects, so they compare equal to NumPy's and to their names."""
 
+from functools import lru_cache
+from math import inf
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +18,7 @@ int8, int16, int32, int64 = _SIGNED = tuple(np.dtype(f"int{n}") for n in (8, 16,
 uint8, uint16, uint32, uint64 = _UNSIGNED = tuple(np.dtype(f"uint{n}") for n in (8, 16, 32, 64))
 _ALL: tuple[DType, ...] = (*FLOATS, bool_, *_SIGNED, *_UNSIGNED)
 _BY_KIND_AND_SIZE = {(dtype.kind, dtype.itemsize): dtype for dtype in _ALL}  # Any byte order.
-_ZEROS = {kind: kind() for kind in (bool, int, float, complex)}
+_LARGEST = float(np.finfo(float32).max)
 
 
 def as_dtype(op: str, dtype: DTypeLike) -> DType:
@@ -31,6 +34,14 @@ def as_dtype(op: str, dtype: DTypeLike) -> DType:
     return native
 
 
+def as_float32(op: str, name: str, value: object) -> float:
+    """A number that a float32 can take: past its range, an infinity."""
+    if not isinstance(value, Real):
+        raise ArgumentError(f"{op}: {name} must be a number, but got {value!r}.")
+    number = float(value)
+    return number * inf if abs(number) > _LARGEST else number
+
+
 def require_float(op: str, dtype: DType) -> None:
     if dtype not in FLOATS:
         raise UnsupportedError(
@@ -41,13 +52,17 @@ def require_float(op: str, dtype: DType) -> None:
 
 def result_type(op: str, *operands: DType | complex) -> DType:
     """NumPy's promotion, with float32 for float64. Python's numbers count only by their kind."""
-    dtypes = [x for x in operands if isinstance(x, np.dtype)]
-    kinds = [_ZEROS[type(x)] for x in operands if not isinstance(x, np.dtype)]
-    promoted = np.result_type(*dtypes, *kinds)
+    kinds: list[Any] = [x if isinstance(x, np.dtype) else type(x) for x in operands]
+    return _promoted(op, *kinds)
+
+
+@lru_cache(maxsize=4096, typed=True)  # Typed, since a dtype equals the Python type that it is for.
+def _promoted(op: str, *kinds: DType | type) -> DType:
+    promoted = np.result_type(*(kind() if isinstance(kind, type) else kind for kind in kinds))
     if promoted != np.float64:
         return as_dtype(op, promoted)
-    if float not in map(type, kinds) and all(dtype.kind != "f" for dtype in dtypes):
-        signed = next(dtype for dtype in dtypes if dtype.kind == "i")
+    if all(np.dtype(kind).kind != "f" for kind in kinds):
+        signed = next(kind for kind in kinds if isinstance(kind, np.dtype) and kind.kind == "i")
         raise UnsupportedError(
             f"{op}: no integer dtype holds both uint64 and {signed}. Convert one with astype."
         )

@@ -42,6 +42,7 @@ class _Function:
     macro: str | None
     on_bools: str | None = None  # The macro that does its job on bools, if another.
     rounds: bool = False  # It copies whatever is not a float.
+    swaps: bool = False  # The macro takes the inputs in reverse.
     gives_bool: bool = False
     scales: bool = False  # Inputs after the first are float32, whatever that one is.
 
@@ -73,7 +74,7 @@ class _Function:
             plan,
             (macro, values, storage),
             out,
-            inputs,
+            inputs[::-1] if self.swaps else inputs,
             signed=dtype.kind == "i",
             parameters=tuple(parameters.values()),
         )
@@ -131,6 +132,9 @@ BITWISE_INVERT = _bitwise("bitwise_invert", "NOT")
 BITWISE_AND = _bitwise("bitwise_and", "AND")
 BITWISE_OR = _bitwise("bitwise_or", "OR")
 BITWISE_XOR = _bitwise("bitwise_xor", "XOR")
+LOGICAL_AND = _bitwise("logical_and", "AND")
+LOGICAL_OR = _bitwise("logical_or", "OR")
+LOGICAL_XOR = _bitwise("logical_xor", "XOR")
 BITWISE_LEFT_SHIFT = _shift("bitwise_left_shift", "SHIFT_LEFT")
 BITWISE_RIGHT_SHIFT = _shift("bitwise_right_shift", "SHIFT_RIGHT")
 
@@ -138,6 +142,8 @@ EQUAL = _comparison("equal")
 NOT_EQUAL = _comparison("not_equal")
 LESS = _comparison("less")
 LESS_EQUAL = _comparison("less_equal")
+GREATER = _comparison("greater", "LESS", swaps=True)
+GREATER_EQUAL = _comparison("greater_equal", "LESS_EQUAL", swaps=True)
 ISNAN = _class("isnan", "IS_NAN")
 ISINF = _class("isinf", "IS_INF")
 ISFINITE = _class("isfinite", "IS_FINITE")
@@ -194,6 +200,7 @@ GELU_ERF = _activation("gelu", "GELU_ERF")
 LEAKY_RELU = _activation("leaky_relu")
 SOFTPLUS = _activation("softplus")
 ELU = _activation("elu")
+NAN_TO_NUM = _floating("nan_to_num")
 
 SCALE = _activation("scale", scales=True)  # x * scale
 SCALE_SHIFT = _activation("scale_shift", scales=True)  # x * scale + shift

@@ -1,18 +1,14 @@
 """Activation functions. Each takes a tensor or an image, and gives the same kind."""
 
-from math import inf
-from numbers import Real
 from typing import Any, Literal
 
-import numpy as np
-
 from gpurt._api.evaluation import as_array, compute, update
-from gpurt._api.execute import Array
 from gpurt._api.feature_maps import FeatureMap
+from gpurt._api.image import Image
 from gpurt._api.mathematics import clipping
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import float32
+from gpurt._core.dtypes import as_float32
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_axes, integer
 from gpurt._ops import elementwise
@@ -41,7 +37,12 @@ __all__ = [
 ]
 
 _SELU_SCALE, _SELU_ALPHA = 1.0507009873554805, 1.6732632423543772
-_LARGEST = float(np.finfo(float32).max)
+
+
+def _checked(op: str, x: FeatureMap, inplace: bool) -> FeatureMap:
+    if inplace and not isinstance(x, Image):
+        require_tensor(op, x)
+    return as_array(op, x)
 
 
 def _activate(
@@ -49,59 +50,55 @@ def _activate(
 ) -> FeatureMap:
     if not inplace:
         return compute(op, x, *others, **parameters)
-    if not isinstance(x, Array):
-        require_tensor(op.name, x)
-    update(op, x, *others, **parameters)
+    update(op, _checked(op.name, x, inplace), *others, **parameters)
     return x
 
 
-def _number(op: str, name: str, value: Any, *, divides: bool = False) -> float:
-    """As a float32, which an infinity or NaN may be."""
-    if not isinstance(value, Real):
-        raise ArgumentError(f"{op}: {name} must be a number, but got {value!r}.")
-    number = float(value)
-    if divides and abs(number) * _LARGEST < 1:
-        raise ArgumentError(f"{op}: divides by {name}, so it cannot be {value!r}.")
-    return number * inf if abs(number) > _LARGEST else number
-
-
-def _is_integer(x: object) -> bool:
-    return isinstance(x, Array) and x.dtype.kind in "iu"
+def _inverse(op: str, name: str, value: float) -> float:
+    if value == 0:
+        raise ArgumentError(f"{op}: divides by {name}, so it cannot be 0.")
+    return as_float32(op, name, 1 / value)
 
 
 def relu(input: FeatureMap, inplace: bool = False) -> FeatureMap:
-    if _is_integer(input):
-        return _activate(elementwise.MAXIMUM, input, inplace, 0)
-    return _activate(elementwise.RELU, input, inplace)
+    x = _checked("relu", input, inplace)
+    if x.dtype.kind in "iu":
+        return _activate(elementwise.MAXIMUM, x, inplace, 0)
+    return _activate(elementwise.RELU, x, inplace)
 
 
 def relu6(input: FeatureMap, inplace: bool = False) -> FeatureMap:
-    return hardtanh(input, 0, 6, inplace)
+    return _clipped(_checked("relu6", input, inplace), 0, 6, inplace)
 
 
 def hardtanh(
     input: FeatureMap, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> FeatureMap:
-    low, high = _number("hardtanh", "min_val", min_val), _number("hardtanh", "max_val", max_val)
+    x = _checked("hardtanh", input, inplace)
+    low = as_float32("hardtanh", "min_val", min_val)
+    high = as_float32("hardtanh", "max_val", max_val)
     if low > high:
         raise ArgumentError(f"hardtanh: min_val, {min_val}, cannot be above max_val, {max_val}.")
-    x = input if inplace else as_array("hardtanh", input)
-    if _is_integer(x):
-        low, high = (int(v) if v % 1 == 0 else v for v in (min_val, max_val))
-    op, bounds = clipping(x.dtype if isinstance(x, Array) else float32, low, high)
+    if x.dtype.kind in "iu" and low.is_integer() and high.is_integer():
+        low, high = int(min_val), int(max_val)
+    return _clipped(x, low, high, inplace)
+
+
+def _clipped(x: FeatureMap, low: float, high: float, inplace: bool) -> FeatureMap:
+    op, bounds = clipping(x.dtype, low, high)
     return _activate(op, x, inplace, *bounds)
 
 
 def leaky_relu(
     input: FeatureMap, negative_slope: float = 0.01, inplace: bool = False
 ) -> FeatureMap:
-    slope = _number("leaky_relu", "negative_slope", negative_slope)
+    slope = as_float32("leaky_relu", "negative_slope", negative_slope)
     return _activate(elementwise.LEAKY_RELU, input, inplace, slope=slope)
 
 
 def prelu(input: FeatureMap, weight: Tensor) -> FeatureMap:
     """`weight` holds one slope, or one for each channel on axis 1."""
-    x = as_array("prelu", input)
+    x: FeatureMap = as_array("prelu", input)
     dtype = elementwise.PRELU.dtype_for(x.dtype)
     slopes = as_operand("prelu", weight, x._storage.context, dtype)
     if slopes.ndim > 1 or slopes.size not in (1, *x.shape[1:2]):
@@ -114,7 +111,7 @@ def prelu(input: FeatureMap, weight: Tensor) -> FeatureMap:
 
 
 def elu(input: FeatureMap, alpha: float = 1.0, inplace: bool = False) -> FeatureMap:
-    alpha = _number("elu", "alpha", alpha)
+    alpha = as_float32("elu", "alpha", alpha)
     return _activate(elementwise.ELU, input, inplace, above=1.0, below=alpha, rate=1.0)
 
 
@@ -124,8 +121,9 @@ def selu(input: FeatureMap, inplace: bool = False) -> FeatureMap:
 
 
 def celu(input: FeatureMap, alpha: float = 1.0, inplace: bool = False) -> FeatureMap:
-    alpha = _number("celu", "alpha", alpha, divides=True)
-    return _activate(elementwise.ELU, input, inplace, above=1.0, below=alpha, rate=1 / alpha)
+    alpha = as_float32("celu", "alpha", alpha)
+    rate = _inverse("celu", "alpha", alpha)
+    return _activate(elementwise.ELU, input, inplace, above=1.0, below=alpha, rate=rate)
 
 
 def gelu(input: FeatureMap, approximate: Literal["none", "tanh"] = "none") -> FeatureMap:
@@ -135,9 +133,10 @@ def gelu(input: FeatureMap, approximate: Literal["none", "tanh"] = "none") -> Fe
 
 
 def softplus(input: FeatureMap, beta: float = 1.0, threshold: float = 20.0) -> FeatureMap:
-    beta = _number("softplus", "beta", beta, divides=True)
-    threshold = _number("softplus", "threshold", threshold)
-    return compute(elementwise.SOFTPLUS, input, beta=beta, inverse=1 / beta, threshold=threshold)
+    beta = as_float32("softplus", "beta", beta)
+    threshold = as_float32("softplus", "threshold", threshold)
+    inverse = _inverse("softplus", "beta", beta)
+    return compute(elementwise.SOFTPLUS, input, beta=beta, inverse=inverse, threshold=threshold)
 
 
 def glu(input: FeatureMap, dim: int = -1) -> FeatureMap:
@@ -147,8 +146,8 @@ def glu(input: FeatureMap, dim: int = -1) -> FeatureMap:
     half, odd = divmod(x.shape[axis], 2)
     if odd:
         raise ShapeError(f"glu: halves axis {dim}, so its size must be even, but got {x.shape}.")
-    before = (slice(None),) * axis
-    return compute(elementwise.GLU, x[*before, :half], x[*before, half:])
+    first, second = ((slice(None),) * axis + (part,) for part in (slice(half), slice(half, None)))
+    return compute(elementwise.GLU, x[first], x[second])
 
 
 def sigmoid(input: FeatureMap) -> FeatureMap:

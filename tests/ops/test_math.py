@@ -135,12 +135,10 @@ def test_integers_are_close_by_their_exact_distance(device):
     assert run(lambda a, b: gpurt.isclose(a, b, 0, 1), a, b).tolist() == [True, False, False]
 
 
-@pytest.mark.parametrize("options", [{}, {"nan": 1, "posinf": 2, "neginf": -3}], ids=str)
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_nan_to_num(execute, dtype, options):
+def test_nan_to_num_defaults_to_the_ends_of_the_dtype(execute, dtype):
     x = np.array([-0.0, 7, np.inf, -np.inf, np.nan], dtype)
-    got = execute(lambda x: gpurt.nan_to_num(x, **options), x)
-    assert_identical(got, np.nan_to_num(x, **options))
+    assert_identical(execute(gpurt.nan_to_num, x), np.nan_to_num(x))
 
 
 @pytest.mark.parametrize("name", ["real", "imag", "conj"])

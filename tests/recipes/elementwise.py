@@ -27,7 +27,7 @@ def elementwise(rng, type, op=None, storage=None):
         _on_images(rng, dtype, op)
     elif op is None:
         x = random_bits(rng, (7, 37), dtype)
-        assert_identical(run(gpurt.Tensor.copy, x, layout="stepped"), x)
+        assert_identical(run(gpurt.Tensor.copy, x, layout="reversed"), x)
     elif op == "NONZERO" or op.startswith("TO_"):
         target = _DTYPES.get(op.removeprefix("TO_"), "bool")
         x = (rng.integers(-9, 9, (7, 37)) * 1.25).astype(dtype)
@@ -44,10 +44,10 @@ def elementwise(rng, type, op=None, storage=None):
 
 
 def _operands(rng, op, shape, dtype):
-    """With some that are equal, and for the tests of class, some that are not finite."""
+    """With some that are equal, and for the ops that look for them, some that are not finite."""
     xs = 2 * normal(rng, (FUNCTIONS[op].arity, *shape), dtype)
     xs[..., 0] = xs[0, ..., 0]
-    if op.startswith("IS_"):
+    if op.startswith(("IS_", "NAN_")):
         xs[..., :2] = np.inf, np.nan
     return xs
 
@@ -80,7 +80,8 @@ def _batch_norm(rng, dtype, folded):
     def layers(library, x, w, mean, variance):
         return library.batch_norm(library.conv2d(x, w), mean, variance, eps=0)
 
-    got = run(partial(layers, nn), x, w, mean, variance, compiled=folded)
+    constants = [gpurt.constant(host) for host in (w, mean, variance)]
+    got = run(lambda x: layers(nn, x, *constants), x, compiled=folded)
     want = in_float64(partial(layers, references), x, w, mean, variance)
     assert_rounded(got, want, dtype, error=1e-4)
 

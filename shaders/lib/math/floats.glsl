@@ -35,8 +35,12 @@ ivec4 gr_ordinal(vec4 x) { return mix(ivec4(gr_magnitude(x)), -ivec4(gr_magnitud
 bvec4 gr_neither_nan(vec4 a, vec4 b) {
     return lessThanEqual(max(gr_magnitude(a), gr_magnitude(b)), uvec4(0x7f800000u));
 }
-bvec4 gr_equal(vec4 a, vec4 b) { return gr_and(gr_neither_nan(a, b), equal(gr_ordinal(a), gr_ordinal(b))); }
-bvec4 gr_less(vec4 a, vec4 b) { return gr_and(gr_neither_nan(a, b), lessThan(gr_ordinal(a), gr_ordinal(b))); }
+bvec4 gr_equal(vec4 a, vec4 b) {
+    return gr_and(gr_neither_nan(a, b), equal(gr_ordinal(a), gr_ordinal(b)));
+}
+bvec4 gr_less(vec4 a, vec4 b) {
+    return gr_and(gr_neither_nan(a, b), lessThan(gr_ordinal(a), gr_ordinal(b)));
+}
 
 vec4 gr_keep_nan(vec4 result, vec4 x) { return mix(result, x, gr_is_nan(x)); }
 vec4 gr_keep_nan(vec4 result, vec4 a, vec4 b) { return gr_keep_nan(gr_keep_nan(result, b), a); }
@@ -44,6 +48,11 @@ vec4 gr_vmax(vec4 a, vec4 b) { return gr_keep_nan(max(a, b), a, b); }
 vec4 gr_vmin(vec4 a, vec4 b) { return gr_keep_nan(min(a, b), a, b); }
 vec4 gr_relu(vec4 x) { return mix(x, vec4(0), gr_is_negative(x)); }
 vec4 gr_relu6(vec4 x) { return gr_keep_nan(clamp(x, 0.0, 6.0), x); }
+
+vec4 gr_nan_to_num(vec4 x, float nan, float above, float below) {
+    vec4 stand_in = mix(mix(vec4(above), vec4(below), gr_signbit(x)), vec4(nan), gr_is_nan(x));
+    return mix(stand_in, x, gr_is_finite(x));
+}
 
 vec4 gr_neg(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) ^ GR_SIGN_BIT); }
 vec4 gr_abs(vec4 x) { return uintBitsToFloat(gr_magnitude(x)); }

@@ -43,7 +43,7 @@ vec4 gr_acosh(vec4 x) {
 }
 
 vec4 gr_atanh(vec4 x) {
-    precise vec4 size = gr_abs(x), excess = gr_div(2 * size, 1 - size);
+    precise vec4 size = gr_abs(x), excess = 2 * size / (1 - size);
     vec4 outside = mix(vec4(GR_NAN), vec4(GR_INF), equal(gr_magnitude(x), uvec4(floatBitsToUint(1.0))));
     return gr_times_sign(mix(outside, 0.5 * gr_finite_log1p(excess), gr_below(x, 1.0)), x);
 }

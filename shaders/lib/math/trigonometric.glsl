@@ -71,7 +71,8 @@ vec4 gr_cos(vec4 x) {
 vec4 gr_tan(vec4 x) {
     uvec4 quarters;
     vec4 r = gr_reduce_angle(x, quarters);
-    vec4 y = gr_odd_series(r, float[](0.3333315, 0.13338988, 0.05339566, 0.024486259, 0.003029142, 0.009439631));
+    const float c[] = {0.3333315, 0.13338988, 0.05339566, 0.024486259, 0.003029142, 0.009439631};
+    vec4 y = gr_odd_series(r, c);
     return gr_times_sign(mix(y, -1 / y, bvec4(quarters & 1u)), x);
 }
 
