@@ -6,16 +6,19 @@ from typing import Any
 from gpurt._drivers.interface import Bytes, Driver, Launch, Region
 from gpurt._runtime.hazards import Hazards
 
-# A batch is submitted at this weight: after many small commands, or at once for a large one.
-_BATCH_WEIGHT = 1024
-_COMMAND_WEIGHT = 16  # A dispatch also weighs one for each workgroup.
+# A batch is submitted after many small commands, or a few large ones. An idle device gets its first
+# large one at once. Later batches double, since each submission leaves a gap in the device's work.
+_MOST_COMMANDS = 64
+_LARGE_WORKGROUPS = 1024
+_MOST_LARGE = 8
 
 
 class Stream:
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
         self._hazards = Hazards()
-        self._weight = 0
+        self._commands = self._workgroups = 0  # Of the open batch.
+        self._large_allowed = 1
 
     def dispatch(self, launch: Launch, regions: Sequence[Region], writes: Sequence[int]) -> None:
         """`writes` indexes the regions that the shader may write."""
@@ -37,24 +40,33 @@ class Stream:
     def download(self, source: Region, data: Bytes) -> None:
         self._order((source,), ())
         self._driver.download(source, data)
-        self._weight = 0
+        self._begin_batch(1)
 
     def replay(self, recording: Any) -> None:
         self._driver.barrier()
         self._hazards.assume_anything()
         self._driver.replay(recording)
-        self._weigh(_BATCH_WEIGHT)
+        self._submit()
 
     def wait(self) -> None:
         self._driver.wait()
-        self._weight = 0
+        self._begin_batch(1)
 
     def _order(self, reads: Sequence[Region], writes: Sequence[Region]) -> None:
         if self._hazards.needs_barrier(reads, writes):
             self._driver.barrier()
 
     def _weigh(self, workgroups: int) -> None:
-        self._weight += _COMMAND_WEIGHT + workgroups
-        if self._weight >= _BATCH_WEIGHT:
-            self._weight = 0
-            self._driver.submit()
+        self._commands += 1
+        self._workgroups += min(workgroups, _LARGE_WORKGROUPS)
+        full = self._workgroups >= self._large_allowed * _LARGE_WORKGROUPS
+        if full or self._commands >= _MOST_COMMANDS:
+            self._submit()
+
+    def _submit(self) -> None:
+        self._begin_batch(min(2 * self._large_allowed, _MOST_LARGE))
+        self._driver.submit()
+
+    def _begin_batch(self, large_allowed: int) -> None:
+        self._commands = self._workgroups = 0
+        self._large_allowed = large_allowed
