@@ -1,16 +1,12 @@
-"""The geometry that convolution and pooling share. Pairs are (height, width)."""
+"""The geometry that convolution and pooling share."""
 
 from math import prod
 from operator import add
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gpurt._core.dtypes import DType
 from gpurt._core.errors import ShapeError
-from gpurt._core.spec import Shape, Spec, ceil_div, dense
-from gpurt._ops.plan import Operand
+from gpurt._core.spec import Shape, Spec, ceil_div
 
-Pair = tuple[int, int]
-CHANNELS_LAST = (0, 2, 3, 1)
 # What one invocation takes of a window. More would let rounding errors pile up, and at last pass
 # a device's limit on loops.
 MOST_TAPS = 4096
@@ -78,19 +74,3 @@ class Window(NamedTuple):
             return room // stride + 1
         last = ceil_div(room, stride)
         return last + (last * stride < before + length)  # No window starts in the far padding.
-
-
-def channels_last(images: int, channels: int, size: Shape, dtype: DType) -> Spec:
-    """NCHW in shape and NHWC in memory, which puts the axis that is summed over innermost."""
-    return dense((images, channels, *size), dtype, (0, *range(2, 2 + len(size)), 1))
-
-
-def image_push(out: Operand, x: Operand) -> dict[str, Any]:
-    """The push constants of a kernel that reads an NCHW-shaped `x` through its own strides."""
-    image, channel, down, across = x.spec.strides
-    return {
-        "x_offset": x.spec.offset,
-        "x_strides": (across, down, image, channel),
-        "input_size": x.spec.shape[:1:-1],
-        "output_size": out.spec.shape[:1:-1],
-    }

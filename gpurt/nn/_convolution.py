@@ -6,9 +6,8 @@ from operator import sub
 from gpurt._api.execute import apply
 from gpurt._api.feature_maps import FeatureMap
 from gpurt._api.image import Image
-from gpurt._api.operands import as_operands, described, promoted
+from gpurt._api.operands import promoted, scalar
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import require_float, result_type
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.shapes import integer
 from gpurt._ops.convolution.forward import CONVOLUTIONS, FORWARD
@@ -193,16 +192,16 @@ def _operands(
 ) -> tuple[FeatureMap, Tensor, Sequence[Tensor]]:
     """All in one float dtype."""
     parameters = [weight] if bias is None else [weight, bias]
+    if any(isinstance(parameter, Image) for parameter in parameters):
+        raise UnsupportedError(f"{op}: weight and bias must be tensors. Pass image.to_tensor().")
     if not isinstance(x, Image):
         x, weight, *biases = promoted(op, x, *parameters)
         return x, weight, biases
     if rank != 2:
         raise UnsupportedError(f"{op}: takes tensors, not images. Pass image.to_tensor().")
-    require_float(op, x.dtype)
-    _, parameters, kinds = described(op, parameters)
-    dtype = result_type(op, x.dtype, *kinds)
-    weight, *biases = as_operands(op, parameters, x._storage.context, dtype)
-    return x.astype(dtype, copy=False), weight, biases
+    stand_in = scalar(op, x._storage.context, 0, x.dtype)
+    _, weight, *biases = promoted(op, stand_in, *parameters)
+    return x.astype(weight.dtype, copy=False), weight, biases
 
 
 def _check_weight(op: str, rank: int, weight: Tensor, first_axes: str) -> None:

@@ -6,7 +6,6 @@ from gpurt._api.feature_maps import FeatureMap
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import integers
 from gpurt._core.spec import Shape
-from gpurt._ops.window import Pair
 
 Sizes = int | Sequence[int]
 _LARGEST = (1 << 30) - 1  # Shaders add these up in 32-bit integers.
@@ -23,11 +22,6 @@ def sizes(op: str, name: str, value: Sizes, rank: int, *, least: int) -> Shape:
             f"but got {value!r}."
         )
     return given if len(given) == rank else given * rank
-
-
-def pair(op: str, name: str, value: Sizes, *, least: int) -> Pair:
-    height, width = sizes(op, name, value, 2, least=least)
-    return height, width
 
 
 def batched(

@@ -6,7 +6,7 @@ from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ShapeError
 from gpurt._ops.convolution.patches import FOLD, UNFOLD
 from gpurt._ops.window import Window
-from gpurt.nn._images import Sizes, batched, pair
+from gpurt.nn._images import Sizes, batched, sizes
 from gpurt.nn._sliding import Padding, refuse_named_padding, sliding_window
 
 __all__ = ["fold", "unfold"]
@@ -31,7 +31,7 @@ def fold(
 ) -> Tensor:
     """From (N, C * taps, windows) to (N, C, *output_size), adding where windows overlap."""
     (x,) = promoted("fold", input)
-    size = pair("fold", "output_size", output_size, least=1)
+    size = sizes("fold", "output_size", output_size, 2, least=1)
     window = _window("fold", kernel_size, dilation, padding, stride)
     if x.ndim == 2:
         return apply(FOLD, x[None], window=window, size=size)[0]
@@ -45,4 +45,4 @@ def fold(
 
 def _window(op: str, size: Sizes, dilation: Sizes, padding: Padding, stride: Sizes) -> Window:
     refuse_named_padding(op, padding)
-    return sliding_window(op, pair(op, "kernel_size", size, least=1), stride, padding, dilation)
+    return sliding_window(op, sizes(op, "kernel_size", size, 2, least=1), stride, padding, dilation)

@@ -19,8 +19,8 @@ layout(push_constant) uniform Params {
 GR_INPUT(2, weights, ${precision})  // [tap, filter], with the filters padded to whole blocks.
 
 vec4 term(Pixel source, uint tap, uint block) {
-    vec4 values = gr_input_channels(source, IN_BLOCKS ? uvec4(4 * block) : gr_block_channels(block, p.y.channels) / p.group_filters);
-    return values * weights_quad(4 * (tap * gr_ceil_div(p.y.channels, 4) + block));
+    uvec4 channels = IN_BLOCKS ? uvec4(4 * block) : gr_block_channels(block, p.y.channels) / p.group_filters;
+    return gr_input_channels(source, channels) * weights_quad(4 * (tap * gr_ceil_div(p.y.channels, 4) + block));
 }
 
 void main() {

@@ -167,6 +167,14 @@ def test_an_algorithm_that_does_not_apply_names_the_others(execute, rng, algorit
         check(execute, rng, case, "float32", algorithm=algorithm)
 
 
+def test_only_the_input_of_conv2d_may_be_an_image(device):
+    image = gpurt.Image.from_tensor(gpurt.ones((1, 1, 1, 1)))
+    with pytest.raises(gpurt.UnsupportedError, match="conv2d: weight and bias must be tensors"):
+        nn.conv2d(image, image)
+    with pytest.raises(gpurt.UnsupportedError, match="conv3d: takes tensors, not images"):
+        nn.conv3d(image, gpurt.ones((1, 1, 1, 1, 1)))
+
+
 def test_the_implicit_gemm_refuses_an_image(device, rng):
     with pytest.raises(gpurt.UnsupportedError, match=r"not images.* or use 'im2col', 'direct'"):
         check(run, rng, "stem", "float32", algorithm="tiled", image=True)

@@ -5,9 +5,9 @@ from math import prod
 from typing import Any, NamedTuple
 
 from gpurt._core.capabilities import Capabilities
-from gpurt._core.spec import Shape, Spec, ceil_div, image_spec, round_up
+from gpurt._core.spec import Shape, Spec, ceil_div, dense, image_spec, round_up
 from gpurt._ops.plan import Operand, Plan
-from gpurt._ops.window import Window, channels_last
+from gpurt._ops.window import Window
 
 # Patches are made and used in parts of about this size.
 SCRATCH_BYTES = 64 << 20
@@ -57,9 +57,10 @@ def grid(
 
 def output_of(x: Spec, channels: int, size: Shape) -> Spec:
     """An image for an image, and channels-last memory for a tensor."""
+    shape = x.shape[0], channels, *size
     if x.is_image:
-        return image_spec((x.shape[0], channels, *size), x.dtype)
-    return channels_last(x.shape[0], channels, size, x.dtype)
+        return image_spec(shape, x.dtype)
+    return dense(shape, x.dtype, _channels_last(x.ndim))
 
 
 def pixel_count(shape: Shape) -> int:
@@ -67,7 +68,11 @@ def pixel_count(shape: Shape) -> int:
 
 
 def with_channels_last(x: Operand) -> Operand:
-    return x.permute((0, *range(2, x.spec.ndim), 1))
+    return x.permute(_channels_last(x.spec.ndim))
+
+
+def _channels_last(ndim: int) -> Shape:
+    return 0, *range(2, ndim), 1
 
 
 def narrowed(x: Operand, axis: int, part: range) -> Operand:
