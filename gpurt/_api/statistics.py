@@ -2,17 +2,17 @@
 
 import builtins
 import math
+from functools import lru_cache
 
 from numpy.typing import DTypeLike
 
 from gpurt._api.execute import apply
-from gpurt._api.manipulation import squeeze
 from gpurt._api.operands import converted, unified
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.dtypes import DType, as_dtype, bool_, float32, int64, uint64
 from gpurt._core.errors import ArgumentError
 from gpurt._core.shapes import as_axes, non_negative
-from gpurt._core.spec import Shape
+from gpurt._core.spec import Shape, Spec
 from gpurt._ops import reduction
 from gpurt._ops.elementwise import SQRT
 from gpurt._ops.plan import Op
@@ -140,9 +140,10 @@ def _truth(op: str, x: Tensor) -> Tensor:
 
 
 def _correction(op: str, correction: float, ddof: float) -> float:
+    correction, ddof = non_negative(op, "correction", correction), non_negative(op, "ddof", ddof)
     if correction and ddof:
         raise ArgumentError(f"{op}: correction and ddof mean the same. Pass only one.")
-    return non_negative(op, "correction", correction or ddof)
+    return correction or ddof
 
 
 def _count(x: Tensor, axes: Shape) -> int:
@@ -150,4 +151,9 @@ def _count(x: Tensor, axes: Shape) -> int:
 
 
 def _shaped(result: Tensor, axes: Shape, keepdims: bool) -> Tensor:
-    return result if keepdims else squeeze(result, axes)
+    return result if keepdims else Tensor(result._storage, _without(result._spec, axes))
+
+
+@lru_cache(maxsize=1024)
+def _without(spec: Spec, axes: Shape) -> Spec:
+    return spec.permute([axis for axis in range(spec.ndim) if axis not in axes])

@@ -56,6 +56,8 @@ def as_shape(op: str, value: Any) -> Shape:
 
 def as_axes(op: str, value: Any, ndim: int) -> Shape:
     """Distinct axes, counted from the front, in the order given."""
+    if type(value) is int and -ndim <= value < ndim:  # Most calls, which are worth the shortcut.
+        return (value % ndim,)
     given = integers(op, "axis", value)
     for axis in given:
         if not -ndim <= axis < ndim:

@@ -109,6 +109,10 @@ class Driver(ABC):
         """Starts the queued work without waiting for it."""
 
     @abstractmethod
+    def backlog(self) -> int:
+        """How many submissions the device has yet to finish."""
+
+    @abstractmethod
     def wait(self) -> None:
         """Returns when all queued work is done."""
 

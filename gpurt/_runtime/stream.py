@@ -6,11 +6,12 @@ from typing import Any
 from gpurt._drivers.interface import Bytes, Driver, Launch, Region
 from gpurt._runtime.hazards import Hazards
 
-# A batch is submitted after many small commands, or a few large ones. An idle device gets its first
-# large one at once. Later batches double, since each submission leaves a gap in the device's work.
+# A batch is submitted after many small commands, or a few large ones. Each submission leaves a gap
+# in the device's work, so a large command goes alone only if the device may soon have none.
 _MOST_COMMANDS = 64
 _LARGE_WORKGROUPS = 1024
-_MOST_LARGE = 8
+_MOST_WORKGROUPS = 8 * _LARGE_WORKGROUPS
+_ENOUGH_BACKLOG = 2
 
 
 class Stream:
@@ -18,7 +19,6 @@ class Stream:
         self._driver = driver
         self._hazards = Hazards()
         self._commands = self._workgroups = 0  # Of the open batch.
-        self._large_allowed = 1
 
     def dispatch(self, launch: Launch, regions: Sequence[Region], writes: Sequence[int]) -> None:
         """`writes` indexes the regions that the shader may write."""
@@ -40,7 +40,7 @@ class Stream:
     def download(self, source: Region, data: Bytes) -> None:
         self._order((source,), ())
         self._driver.download(source, data)
-        self._begin_batch(1)
+        self._begin_batch()
 
     def replay(self, recording: Any) -> None:
         self._driver.barrier()
@@ -50,7 +50,7 @@ class Stream:
 
     def wait(self) -> None:
         self._driver.wait()
-        self._begin_batch(1)
+        self._begin_batch()
 
     def _order(self, reads: Sequence[Region], writes: Sequence[Region]) -> None:
         if self._hazards.needs_barrier(reads, writes):
@@ -59,14 +59,16 @@ class Stream:
     def _weigh(self, workgroups: int) -> None:
         self._commands += 1
         self._workgroups += min(workgroups, _LARGE_WORKGROUPS)
-        full = self._workgroups >= self._large_allowed * _LARGE_WORKGROUPS
-        if full or self._commands >= _MOST_COMMANDS:
+        if (
+            self._commands >= _MOST_COMMANDS
+            or self._workgroups >= _MOST_WORKGROUPS
+            or (self._workgroups >= _LARGE_WORKGROUPS and self._driver.backlog() < _ENOUGH_BACKLOG)
+        ):
             self._submit()
 
     def _submit(self) -> None:
-        self._begin_batch(min(2 * self._large_allowed, _MOST_LARGE))
+        self._begin_batch()
         self._driver.submit()
 
-    def _begin_batch(self, large_allowed: int) -> None:
+    def _begin_batch(self) -> None:
         self._commands = self._workgroups = 0
-        self._large_allowed = large_allowed

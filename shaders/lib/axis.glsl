@@ -66,19 +66,24 @@ struct Step {
     bool aligned;
 };
 
-Step gr_step(Walk walk, uint number) {
-    uint quad = number * TEAM + gr_member();
-    bool aligned = ALIGNED || (SKEWED && number > 0);
+// Step `i` of the burst that begins with step `first`.
+Step gr_step(Walk walk, uint first, uint i) {
+    uint quad = (first + i) * TEAM + gr_member();
+    bool aligned = ALIGNED || (SKEWED && (i > 0 || first > 0));
     if (quad >= walk.quads) return Step(0, walk.start - walk.skew, 0, aligned);
     if (QUAD_LENGTH == 1) {
         uint position = walk.first + quad;
         return Step(position, walk.start + position * p.inner, min(walk.width, 4), aligned);
     }
     // The two ends go first, which leaves whole quads for every later step.
+    if (aligned) {
+        uint position = walk.first + 4 * quad - (SKEWED ? 4 + walk.skew : 0);
+        return Step(position, walk.start + position, 4, true);
+    }
     if (SKEWED && quad > 0) quad = quad == 1 ? walk.quads - 1 : quad - 1;
     uint position = walk.first + max(4 * quad, walk.skew) - walk.skew;
     uint end = min(walk.first + 4 * quad + 4 - walk.skew, walk.end);
-    return Step(position, walk.start + position, aligned ? 4 : end - position, aligned);
+    return Step(position, walk.start + position, end - position, false);
 }
 
 VALUES gr_load(Step step) { return x_run(p.x_offset + step.index, 1, max(step.count, 1), step.aligned); }

@@ -26,7 +26,7 @@ Walk walk;
 vec4 burst[BURST];
 
 void load_burst(uint first) {
-    [[unroll]] for (uint i = 0; i < BURST; i++) burst[i] = gr_load(gr_step(walk, first + i));
+    [[unroll]] for (uint i = 0; i < BURST; i++) burst[i] = gr_load(gr_step(walk, first, i));
 }
 
 bool reach_burst(uint first) {
@@ -40,7 +40,7 @@ bool reach_burst(uint first) {
 #define EACH_STEP                                              \
     for (uint first = 0; reach_burst(first); first += BURST)   \
         [[unroll]] for (uint i = 0; i < BURST; i++)
-#define STEP gr_step(walk, RESIDENT ? i : first + i)
+#define STEP gr_step(walk, RESIDENT ? 0 : first, i)
 
 vec4 find_centre() {
 #if defined(SOFTMAX) || defined(LOG_SOFTMAX)

@@ -43,7 +43,7 @@ void main() {
     VALUES result = IDENTITY;
     for (uint first = 0; gr_has_step(walk, first); first += BURST) {
         [[unroll]] for (uint i = 0; i < BURST; i++) {
-            Step step = gr_step(walk, first + i);
+            Step step = gr_step(walk, first, i);
             result = COMBINE(result, gr_filled(step, term(gr_load(step)), IDENTITY));
         }
     }

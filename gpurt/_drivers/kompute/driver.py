@@ -107,6 +107,9 @@ class KomputeDriver(Driver):
     def submit(self) -> None:
         self.wait()  # From Python, Kompute can only start a batch by waiting for it.
 
+    def backlog(self) -> int:
+        return 0
+
     def wait(self) -> None:
         if self._queued:
             with _translated_errors("run the queued work"):

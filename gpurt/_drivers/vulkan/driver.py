@@ -95,6 +95,9 @@ class VulkanDriver(Driver):
     def submit(self) -> None:
         self._queue.submit()
 
+    def backlog(self) -> int:
+        return self._queue.backlog()
+
     def wait(self) -> None:
         self._queue.wait(self._queue.serial)
 

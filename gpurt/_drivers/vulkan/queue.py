@@ -65,10 +65,22 @@ class Queue:
             self.submit()
         while self._in_flight and self.finished < serial:
             self._wait_for(self._in_flight[0][0])
-            fence, batch = self._in_flight.popleft()
-            self.finished += 1
-            self._spare_fences.append(fence)
-            self._spare_buffers += (commands for commands in batch if not commands.reusable)
+            self._retire_oldest()
+
+    def backlog(self) -> int:
+        while self._in_flight and self._is_signalled(self._in_flight[0][0]):
+            self._retire_oldest()
+        return len(self._in_flight)
+
+    def _retire_oldest(self) -> None:
+        fence, batch = self._in_flight.popleft()
+        self.finished += 1
+        self._spare_fences.append(fence)
+        self._spare_buffers += (commands for commands in batch if not commands.reusable)
+
+    def _is_signalled(self, fence: Any) -> bool:
+        status = check(lib.vkGetFenceStatus(self._device.handle, fence[0]), "vkGetFenceStatus")
+        return bool(status == vk.VK_SUCCESS)
 
     def _close_commands(self) -> None:
         if self._open is not None:
@@ -89,7 +101,7 @@ class Queue:
         # Waking from a sleep takes longer than many batches do, so poll first.
         deadline = perf_counter() + self._poll_seconds
         while perf_counter() < deadline:
-            if check(lib.vkGetFenceStatus(device, fence[0]), "vkGetFenceStatus") == vk.VK_SUCCESS:
+            if self._is_signalled(fence):
                 return
         result = vk.VK_TIMEOUT
         while check(result, "vkWaitForFences") == vk.VK_TIMEOUT:
