@@ -11,7 +11,7 @@ from gpurt._ops.plan import Operand, Plan
 MOST_STEPS = 256
 _FEWEST_STEPS = 4
 # Invocations that keep a compute unit busy. Gathering unaligned quads takes more.
-_RESIDENT, _RESIDENT_UNALIGNED = 1024, 4096
+_RESIDENT, _RESIDENT_UNALIGNED = 1024, 8192
 _SHORTEST_SKEWED = 8
 
 

@@ -69,7 +69,13 @@ uint gr_pack_halves(vec2 v) {
 #define FP16_BITS 16u
 #define FP16_QUAD uvec2
 #define FP16_VALUES vec4
-vec4 FP16_decode(uvec2 quad) { return vec4(unpackHalf2x16(quad.x), unpackHalf2x16(quad.y)); }
+vec4 FP16_decode(uvec2 quad) {
+    vec4 values = vec4(unpackHalf2x16(quad.x), unpackHalf2x16(quad.y));
+#if defined(SIGNBIT) || defined(COPYSIGN)  // Only these can see that unpacking drops a NaN's sign.
+    values = uintBitsToFloat(floatBitsToUint(values) & 0x7fffffffu | gr_split_words(quad) >> 15 << 31);
+#endif
+    return values;
+}
 uvec2 FP16_encode(vec4 v) { return uvec2(gr_pack_halves(v.xy), gr_pack_halves(v.zw)); }
 vec4 FP16_from_bits(uvec4 bits) { return FP16_decode(gr_join_words(bits)); }
 uvec4 FP16_to_bits(vec4 v) { return gr_split_words(FP16_encode(v)); }

@@ -22,21 +22,35 @@ vec4 gr_long_log2(vec4 x, out vec4 low) {
 
 // For a positive normal base. Past 2^40, every power gives 0, 1 or infinity.
 vec4 gr_pow_of_size(vec4 size, vec4 power) {
-    vec4 low, high = gr_long_log2(size, low), bounded = clamp(power, -1e12, 1e12);
+    vec4 bounded = clamp(power, -1e12, 1e12);
+#ifdef FP16  // A half's exponent is so short that a plain logarithm has bits to spare.
+    ivec4 twos = gr_nearest_twos(size);
+    vec4 logarithm = fma(gr_small_log1p(gr_less_twos(size, twos) - 1), vec4(GR_LOG2E), vec4(twos));
+    return exp2(clamp(bounded * logarithm, -100.0, 100.0));
+#else
+    vec4 low, high = gr_long_log2(size, low);
     precise vec4 upper = gr_upper_half(bounded), small = fma(bounded - upper, high, bounded * low);
     return gr_exp2_of_sum(upper * high, clamp(small, -1.0, 1.0));
+#endif
+}
+
+// `y` is the power of the base's size. Only whole powers take a negative base.
+vec4 gr_signed_pow(vec4 y, vec4 base, vec4 power) {
+    bvec4 odd = equal(fract(abs(power) * 0.5), vec4(0.5));
+    vec4 of_negative = mix(vec4(GR_NAN), mix(y, gr_neg(y), odd), equal(trunc(power), power));
+    return mix(y, of_negative, gr_signbit(base));
 }
 
 vec4 gr_general_pow(vec4 base, vec4 power) {
-    vec4 size = gr_abs(base), one = vec4(1), y = gr_pow_of_size(size, power);
-    if (all(gr_and(gr_is_positive_normal(base), gr_is_finite(power)))) return y;
+    vec4 one = vec4(1), y = gr_pow_of_size(gr_abs(base), power);
+    if (all(gr_and(gr_is_normal(base), gr_is_finite(power)))) return gr_signed_pow(y, base, power);
 
     vec4 limit = mix(vec4(0), vec4(GR_INF), notEqual(gr_is_inf(base), gr_signbit(power)));
     y = mix(limit, y, gr_is_normal(base));
-    bvec4 odd = gr_and(gr_is_finite(power), equal(fract(abs(power) * 0.5), vec4(0.5)));
-    bvec4 whole = equal(gr_magnitude(gr_trunc(power)), gr_magnitude(power));
-    y = mix(y, gr_times_sign(y, base), odd);
-    y = mix(gr_nan_if_negative(y, base), y, gr_or(whole, gr_is_inf(base)));
+    // An infinite power counts as even, and so does a fraction if the base is zero or infinite.
+    vec4 finite = mix(vec4(0), power, gr_is_finite(power));
+    bvec4 counts = gr_or(equal(trunc(finite), finite), not(gr_or(gr_is_zero(base), gr_is_inf(base))));
+    y = gr_signed_pow(y, base, mix(vec4(0), finite, counts));
     return mix(gr_keep_nan(y, base, power), one, gr_or(gr_is_zero(power), gr_equal(base, one)));
 }
 
@@ -50,8 +64,8 @@ vec4 gr_multiplied_out(vec4 base, uvec4 count) {
     return product;
 }
 
-// Square roots and small whole powers are common. They go faster, and are exact where they can be.
-vec4 gr_pow(vec4 base, vec4 power) {
+// Square roots and small whole powers go faster, and are exact where they can be. `done` tells which.
+vec4 gr_simple_pow(vec4 base, vec4 power, out bvec4 done) {
     bvec4 rooted = equal(floatBitsToUint(power), uvec4(floatBitsToUint(0.5)));
     bvec4 whole = gr_and(gr_below(power, 16.0), equal(trunc(power), power));
     bvec4 inverted = gr_and(whole, gr_signbit(power));
@@ -62,7 +76,18 @@ vec4 gr_pow(vec4 base, vec4 power) {
         y = mix(y, gr_reciprocal(y), inverted);
     }
     if (any(rooted)) y = mix(y, gr_sqrt(mix(gr_abs(base), base, gr_is_normal(base))), rooted);
-    bvec4 done = gr_or(whole, rooted);
+    done = gr_or(whole, rooted);
+    return y;
+}
+
+vec4 gr_pow(vec4 base, vec4 power) {
+    vec4 y = base;
+    bvec4 done = bvec4(false);
+    if (any(equal(trunc(2 * power), 2 * power))) {
+        if (floatBitsToUint(power) == uvec4(floatBitsToUint(2.0))) return base * base;
+        if (floatBitsToUint(power) == uvec4(floatBitsToUint(3.0))) return base * (base * base);
+        y = gr_simple_pow(base, power, done);
+    }
     return all(done) ? y : mix(gr_general_pow(base, power), y, done);
 }
 
