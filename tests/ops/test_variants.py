@@ -6,6 +6,8 @@ from pkgutil import iter_modules
 import pytest
 
 from gpurt._compiler.library import shipped_shader, shipped_variants
+from gpurt._ops.plan import Plan
+from gpurt._ops.program import prepare
 from tests import recipes
 
 RECIPES = {
@@ -13,6 +15,14 @@ RECIPES = {
     for family in iter_modules(recipes.__path__)
     for template, recipe in import_module(f"tests.recipes.{family.name}").RECIPES.items()
 }
+
+
+@pytest.fixture(autouse=True)
+def _folded_grids(monkeypatch):
+    """Folds every grid as those past 65,535 workgroups are, with some workgroups left over."""
+    monkeypatch.setattr(Plan, "_folded", lambda _, workgroups: (workgroups // 2 + 1, 2, 1))
+    yield
+    prepare.cache_clear()
 
 
 @pytest.mark.parametrize("variant", shipped_variants(), ids=lambda variant: variant.name)
