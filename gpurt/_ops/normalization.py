@@ -8,10 +8,11 @@ from gpurt._ops.axis_walk import Lines, contiguous, dispatch_walk, power_of_two
 from gpurt._ops.copying import packed
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
-_USUAL_BYTES = 64  # Of a line, for each invocation.
+_USUAL_BYTES = 96  # Of a line, for each invocation: this many, or down to half of it.
 _MOST_KEPT = 16  # Quads in one invocation's registers.
 _KEPT_BY_TEAM = 8192  # And in a whole team's.
-_STREAMING_BURST = 4
+# For longer lines, which each pass reads again: the team and its burst, by the size of an element.
+_STREAMING = {4: (1024, 4), 2: (512, 8)}
 _SHARED_BYTES_EACH = 16
 
 
@@ -77,7 +78,7 @@ def _dispatch(
         lines,
         team=team,
         chunk_size=lines.size,
-        burst=each if resident else _STREAMING_BURST,
+        burst=each if resident else _STREAMING[x.spec.dtype.itemsize][1],
         constants={"RESIDENT": resident},
         divisor=lines.size,
         epsilon=epsilon,
@@ -96,4 +97,6 @@ def _team(plan: Plan, lines: Lines, itemsize: int, most_kept: int) -> int:
     )
     usual = max(ceil_div(lines.size * itemsize, _USUAL_BYTES), min(lines.steps, 4))
     team = power_of_two(max(min(usual, plan.threads), ceil_div(lines.steps, most_kept)))
+    if lines.steps > _KEPT_BY_TEAM:
+        team, _ = _STREAMING[itemsize]
     return min(team, power_of_two(limit + 1) // 2)

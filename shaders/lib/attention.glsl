@@ -3,7 +3,7 @@
 
 // exp(score - peak), but zero for a masked score even if all so far are masked.
 vec4 gr_weight(vec4 score, vec4 peak) {
-    return mix(gr_exp(score - peak), vec4(0), equal(floatBitsToUint(score), uvec4(0xff800000u)));
+    return mix(gr_rough_exp(score - peak), vec4(0), equal(floatBitsToUint(score), uvec4(0xff800000u)));
 }
 
 // What turns weights into shares of their total. A query that attends to nothing gives zeros.

@@ -58,7 +58,7 @@ vec4 find_centre() {
 
 vec4 term(vec4 centred) {
 #if defined(SOFTMAX) || defined(LOG_SOFTMAX)
-    return gr_exp(centred);
+    return gr_rough_exp(centred);
 #else
     return centred * centred;
 #endif

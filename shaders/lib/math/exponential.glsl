@@ -34,6 +34,9 @@ vec4 gr_scaled_exp(vec4 x, int more) {
 
 vec4 gr_exp(vec4 x) { return gr_keep_nan(gr_scaled_exp(clamp(x, -110.0, 90.0), 0), x); }
 
+// e^x for x up to 0, as a softmax needs it. Its error, 3 + 3|x|, is like what rounding x has cost.
+vec4 gr_rough_exp(vec4 x) { return gr_keep_nan(exp2(max(x * GR_LOG2E, -160.0)), x); }
+
 // e^-|x|, which cannot overflow. NaN is not kept.
 vec4 gr_decay(vec4 x) { return gr_scaled_exp(max(-abs(x), -110.0), 0); }
 

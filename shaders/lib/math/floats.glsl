@@ -113,6 +113,15 @@ vec4 gr_sqrt(vec4 x) {
     return gr_nan_if_negative(mix(x, refined, gr_is_normal(x)), x);
 }
 
+// A root on the way to another result. A half has bits to spare, so there it goes unrefined.
+vec4 gr_inner_sqrt(vec4 x) {
+#ifdef FP16
+    return gr_nan_if_negative(mix(x, x * inversesqrt(x), gr_is_normal(x)), x);
+#else
+    return gr_sqrt(x);
+#endif
+}
+
 vec4 gr_rsqrt(vec4 x) {
     vec4 y = mix(inversesqrt(x), gr_times_sign(vec4(GR_INF), x), gr_below(x, GR_TINY));
     return gr_nan_if_negative(gr_keep_nan(mix(y, vec4(0), gr_is_inf(x)), x), x);

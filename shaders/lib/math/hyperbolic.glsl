@@ -38,7 +38,7 @@ vec4 gr_asinh(vec4 x) {
 }
 
 vec4 gr_acosh(vec4 x) {
-    precise vec4 above = x - 1, excess = above + gr_sqrt(above * (x + 1));
+    precise vec4 above = x - 1, excess = above + gr_inner_sqrt(above * (x + 1));
     return gr_nan_if_negative(gr_hyperbolic_angle(x, excess), above);
 }
 

@@ -78,7 +78,8 @@ vec4 gr_tan(vec4 x) {
 
 // asin(|x|) up to 1/2, and from there acos(|x|) / 2.
 vec4 gr_folded_asin(vec4 x) {
-    vec4 size = gr_abs(x), folded = mix(gr_sqrt(fma(size, vec4(-0.5), vec4(0.5))), size, gr_below(x, 0.5));
+    vec4 size = gr_abs(x), root = gr_inner_sqrt(fma(size, vec4(-0.5), vec4(0.5)));
+    vec4 folded = mix(root, size, gr_below(x, 0.5));
     return gr_odd_series(folded, float[](0.16666754, 0.07495252, 0.04547604, 0.024152093, 0.042211797));
 }
 
