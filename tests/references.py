@@ -1,8 +1,8 @@
 """The layers in float64, written from their definitions and sharing nothing with gpurt."""
 
-import math
-
 import numpy as np
+
+from tests.sampling_references import averages, maxima, sliding
 
 
 def _pair(value):
@@ -24,62 +24,12 @@ def conv2d(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1):
     return y if bias is None else y + bias[:, None, None]
 
 
-def _windows(length, size, stride, padding, dilation, ceil_mode):
-    """For each output on an axis, the positions of its taps that are in the padded input."""
-    rounded = math.ceil if ceil_mode else math.floor
-    count = rounded((length + 2 * padding - dilation * (size - 1) - 1) / stride) + 1
-    starts = [at * stride - padding for at in range(count) if at * stride - padding < length]
-    taps = [start + dilation * np.arange(size) for start in starts]
-    return [positions[positions < length + padding] for positions in taps]
+def max_pool2d(x, *geometry):
+    return maxima(x, sliding(x.shape[-2:], *geometry))
 
 
-def _pool(x, rows, columns, combine):
-    """`combine` takes the pixels of a window, and its number of taps with the padding."""
-    y = np.empty((*x.shape[:-2], len(rows), len(columns)))
-    for i, j in np.ndindex(y.shape[-2:]):
-        down, across = (
-            taps[(taps >= 0) & (taps < length)]
-            for taps, length in zip((rows[i], columns[j]), x.shape[-2:], strict=True)
-        )
-        y[..., i, j] = combine(x[..., down[:, None], across], len(rows[i]) * len(columns[j]))
-    return y
-
-
-def _sliding(x, size, stride, padding, dilation, ceil_mode):
-    options = (size, stride or size, padding, dilation, ceil_mode)
-    return map(_windows, x.shape[-2:], *map(_pair, options))
-
-
-def max_pool2d(x, kernel_size, stride=None, padding=0, dilation=1, ceil_mode=False):
-    windows = _sliding(x, kernel_size, stride, padding, dilation, ceil_mode)
-    return _pool(x, *windows, lambda pixels, _: pixels.max((-2, -1), initial=-np.inf))
-
-
-def avg_pool2d(
-    x,
-    kernel_size,
-    stride=None,
-    padding=0,
-    ceil_mode=False,
-    count_include_pad=True,
-    divisor_override=None,
-):
-    def average(pixels, taps):
-        count = taps if count_include_pad else math.prod(pixels.shape[-2:])
-        return pixels.sum((-2, -1)) / (divisor_override or count)
-
-    return _pool(x, *_sliding(x, kernel_size, stride, padding, 1, ceil_mode), average)
-
-
-def adaptive_avg_pool2d(x, output_size):
-    def windows(length, count):
-        count = length if count is None else count
-        return [
-            np.arange(at * length // count, -(-(at + 1) * length // count)) for at in range(count)
-        ]
-
-    rows, columns = map(windows, x.shape[-2:], _pair(output_size))
-    return _pool(x, rows, columns, lambda pixels, _: pixels.mean((-2, -1)))
+def avg_pool2d(x, kernel_size):
+    return averages(x, sliding(x.shape[-2:], kernel_size))
 
 
 def linear(x, weight, bias=0):

@@ -13,7 +13,7 @@ from tests.support import EPS, assert_identical, assert_rounded, assert_sums, in
 def on_images(execute):
     """`execute`, with the first argument as an image. It must give one, with spare lanes 0."""
 
-    def checked(function, *hosts):
+    def checked(function, *hosts, **options):
         def on_image(x, *others):
             y = function(gpurt.Image.from_tensor(x), *others)
             assert isinstance(y, gpurt.Image)
@@ -24,7 +24,7 @@ def on_images(execute):
             return gpurt.Image(y._storage, y._spec._replace(shape=padded_shape))
 
         counts = []
-        values, spare = np.split(execute(on_image, *hosts), counts[:1], axis=1)
+        values, spare = np.split(execute(on_image, *hosts, **options), counts[:1], axis=1)
         assert not spare.any()
         return np.ascontiguousarray(values)
 

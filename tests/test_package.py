@@ -58,6 +58,12 @@ def test_dir_shows_no_public_name_outside_all():
     assert {name for name in dir(gpurt) if not name.startswith("_")} == set(gpurt.__all__)
 
 
+@pytest.mark.parametrize("package", [gpurt.fft, gpurt.layouts, gpurt.nn], ids=lambda p: p.__name__)
+def test_a_package_shows_only_what_it_defines(package):
+    for name in dir(package):
+        assert name[0] == "_" or getattr(package, name).__module__.startswith(package.__name__)
+
+
 @pytest.mark.parametrize("name", [name for name in gpurt.__all__ if name.endswith("Error")])
 def test_errors_survive_pickling_under_their_public_name(name):
     error = pickle.loads(pickle.dumps(getattr(gpurt, name)("why")))

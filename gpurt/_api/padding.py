@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gpurt._api.feature_maps import FeatureMap
-from gpurt._api.spatial import any_map, apply_along, require_choice
+from gpurt._api.evaluation import as_array
+from gpurt._api.feature_maps import FeatureMap, apply_along
+from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import ArgumentError, Error, UnsupportedError
 from gpurt._core.shapes import as_axes, integers
@@ -41,7 +42,7 @@ def pad(
     if reflect_type not in (None, "even"):
         raise UnsupportedError(f"pad: reflect_type {reflect_type!r} is not supported. Use 'even'.")
 
-    x = any_map("pad", array)
+    x = as_array("pad", array)
     if isinstance(pad_width, Mapping):
         given = dict(zip(as_axes("pad", pad_width, x.ndim), pad_width.values(), strict=True))
         pad_width = [_pairs("pad_width", given.get(axis, 0), 1)[0] for axis in range(x.ndim)]

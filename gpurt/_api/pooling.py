@@ -5,9 +5,8 @@ from math import prod
 
 from gpurt._api import statistics
 from gpurt._api.execute import apply
-from gpurt._api.feature_maps import FeatureMap
+from gpurt._api.feature_maps import FeatureMap, on_tensor
 from gpurt._api.image import Image
-from gpurt._api.spatial import on_tensor
 from gpurt._api.tensor import Tensor
 from gpurt._ops.plan import Op
 from gpurt._ops.pooling import AVG_POOL, MAX_POOL, MAX_POOL_INDICES, Pooling

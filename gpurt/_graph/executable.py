@@ -6,7 +6,8 @@ from typing import Any
 
 from gpurt._drivers.interface import Region
 from gpurt._graph import arena
-from gpurt._graph.fusion import drop_unused, fuse
+from gpurt._graph.folding import Folds
+from gpurt._graph.fusion import drop_unused, fused
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task, into_stages, lower, split_off_constant
 from gpurt._runtime.context import Context
@@ -24,16 +25,14 @@ class Executable:
         self._context = context
         self._arguments, self._results = graph.arguments, graph.results
         drop_unused(graph)
-        fuse(graph, context.caps)
         self._recordings: OrderedDict[tuple[Region, ...], Any] = OrderedDict()
         with context.lock:  # Also for lowering: it keeps the device open, and refuses a fork.
-            once, tasks = split_off_constant(graph, lower(context, graph.nodes))
+            tasks, self._held = self._optimize(graph)
             self.stages = into_stages(tasks)
 
             used = {value for task in tasks for value in task.values}
             edges = [value for value in (*graph.arguments, *graph.results) if value in used]
             self._rebound = [v for v in edges if v.nbytes > _LARGEST_COPIED or v in graph.mutated]
-            self._held = self._evaluate(once, used)
             self._held |= {v: v.storage for v in used if v.storage is not None}
             self._held |= {v: allocate(context, v.footprint) for v in set(edges) - {*self._rebound}}
             self._regions = {value: region_of(storage) for value, storage in self._held.items()}
@@ -54,6 +53,17 @@ class Executable:
                 if value in fixed:
                     context.stream.copy(fixed[value], given[value])
         return results
+
+    def _optimize(self, graph: Graph) -> tuple[list[Task], dict[Value, Storage]]:
+        """The tasks of every run, and the values that they need of those that run only once."""
+        context, folds = self._context, Folds(graph)
+        while True:
+            nodes = fused(graph, context.caps, folds)
+            once, tasks = split_off_constant(graph, lower(context, nodes))
+            used = {value for task in tasks for value in task.values}
+            computed = self._evaluate(once, used | folds.to_check)
+            if folds.check(context, computed):
+                return tasks, {value: x for value, x in computed.items() if value in used}
 
     def _evaluate(self, tasks: Sequence[Task], wanted: set[Value]) -> dict[Value, Storage]:
         """Runs tasks now, and keeps those of their results that are wanted later."""

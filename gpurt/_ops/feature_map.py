@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from gpurt._core.capabilities import Capabilities
-from gpurt._core.dtypes import DType
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, image_spec
 from gpurt._ops.plan import Operand, Plan, type_macro
 
@@ -22,12 +21,6 @@ def is_texture(caps: Capabilities, spec: Spec) -> bool:
 
 def storage_macro(caps: Capabilities, spec: Spec) -> str | None:
     return "IMAGE" if is_texture(caps, spec) else None
-
-
-def output_like(x: Spec, shape: Shape, dtype: DType | None = None) -> Spec:
-    """An image for an image, and channels-last memory for a tensor."""
-    dtype = x.dtype if dtype is None else dtype
-    return image_spec(shape, dtype) if x.is_image else dense(shape, dtype, CHANNELS_LAST)
 
 
 def map_arguments(caps: Capabilities, **maps: Spec) -> MapArguments:

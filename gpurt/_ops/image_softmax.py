@@ -1,34 +1,33 @@
-"""Softmax along an axis of an image."""
+"""Softmax, or its logarithm, along an axis of an image."""
 
 from math import prod
 
-from gpurt._core.dtypes import require_float
 from gpurt._core.spec import Spec, ceil_div
+from gpurt._ops.axis_walk import power_of_two
 from gpurt._ops.feature_map import map_arguments, storage_macro
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
 _TEXELS_EACH = 8  # What an invocation reads of a line, until a whole workgroup shares it.
 
 
-def _infer(x: Spec, *, axis: int) -> Spec:
-    require_float("softmax", x.dtype)
+def _infer(x: Spec, *, axis: int, log: bool) -> Spec:
     return x
 
 
-def _lower(plan: Plan, out: Operand, x: Operand, *, axis: int) -> None:
+def _lower(plan: Plan, out: Operand, x: Operand, *, axis: int, log: bool) -> None:
     batch, channels, height, width = x.spec.shape
     blocks = ceil_div(channels, 4)
     sizes = (batch, blocks, height, width)
     lines = prod(sizes) // sizes[axis]
-    threads = 1 << plan.threads.bit_length() - 1
-    split = min(1 << (ceil_div(sizes[axis], _TEXELS_EACH) - 1).bit_length(), threads)
+    threads = power_of_two(plan.threads + 1) // 2
+    split = min(power_of_two(ceil_div(sizes[axis], _TEXELS_EACH)), threads)
     constants, push = map_arguments(plan.caps, y=out.spec, x=x.spec)
     plan.dispatch(
         "image/softmax.comp",
         (f"AXIS_{'NCHW'[axis]}", storage_macro(plan.caps, x.spec), type_macro(x.spec.dtype)),
         (out, x),
         workgroups=ceil_div(lines, threads // split),
-        constants=constants | {"THREADS": threads},
+        constants=constants | {"THREADS": threads, "LOG": log},
         push=push | {"sizes": (width, height, batch, blocks), "lines": lines, "split": split},
     )
 

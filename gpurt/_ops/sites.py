@@ -13,20 +13,20 @@ from gpurt._core.spec import Shape, Spec, ceil_div, dense, image_spec, merge_axe
 from gpurt._ops.copying import copy_into
 from gpurt._ops.feature_map import as_tensor, convert_into, storage_macro
 from gpurt._ops.plan import Operand, Plan, bits_macro, type_macro
+from gpurt._ops.window import LONGEST_AXIS
 
 T = TypeVar("T")
 PIXEL_AXES = (2, 3)  # Those that a kernel works on in an image: always both, and never another.
 _MAX_RANK = _ABSENT = 5  # As in the shader.
-_LONGEST = (1 << 30) - 1  # Positions are signed, and are doubled to be reflected.
 
 
 def resized(op: str, x: Spec, lengths: Mapping[int, int]) -> Spec:
     """The output for new lengths of some axes: an image, or a tensor in the order of `x`."""
     shape = tuple(lengths.get(axis, length) for axis, length in enumerate(x.shape))
-    if any(max(x.shape[axis], shape[axis]) > _LONGEST for axis in lengths):
+    if any(max(x.shape[axis], shape[axis]) > LONGEST_AXIS for axis in lengths):
         raise UnsupportedError(
-            f"{op}: works along axes of up to {_LONGEST:,} elements, but would turn {x.shape} into "
-            f"{shape}. Work in smaller parts."
+            f"{op}: works along axes of up to {LONGEST_AXIS:,} elements, but would turn "
+            f"{x.shape} into {shape}. Work in smaller parts."
         )
     return image_spec(shape, x.dtype) if x.is_image else dense(shape, x.dtype, x.memory_order())
 

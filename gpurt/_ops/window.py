@@ -10,6 +10,8 @@ from gpurt._core.spec import Shape, Spec, ceil_div
 # What one invocation takes of a window. More would let rounding errors pile up, and at last pass
 # a device's limit on loops.
 MOST_TAPS = 4096
+# Shaders add positions up, and double them to reflect, in signed 32-bit integers.
+LONGEST_AXIS = (1 << 30) - 1
 
 
 class Window(NamedTuple):

@@ -19,6 +19,7 @@ from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.shapes import broadcast_shapes, require_broadcast
 from gpurt._core.spec import Shape
 from gpurt._ops import attention
+from gpurt._ops.tiling import check_algorithm
 from gpurt.nn._softmax import softmax
 
 __all__ = ["scaled_dot_product_attention"]
@@ -97,10 +98,7 @@ def _mask(given: Tensor, q: Tensor) -> Tensor:
 
 
 def _is_fused(algorithm: Algorithm | None, q: Tensor, k: Tensor, v: Tensor, masked: bool) -> bool:
-    if algorithm not in (None, *get_args(Algorithm)):
-        raise ArgumentError(
-            f"{_OP}: there is no algorithm {algorithm!r}. Use fused, unfused or None."
-        )
+    check_algorithm(_OP, algorithm, get_args(Algorithm))
     caps = q._storage.context.caps
     obstacle = attention.obstacle(caps, q.shape[-1], masked)
     if algorithm == "fused" and obstacle:

@@ -13,8 +13,15 @@ from gpurt._core.shapes import integer
 from gpurt._ops.convolution.forward import CONVOLUTIONS, FORWARD
 from gpurt._ops.convolution.transposed import TRANSPOSED, TRANSPOSED_CONVOLUTIONS
 from gpurt._ops.tiling import check_algorithm
-from gpurt.nn._images import AXES, Sizes, batched, sizes
-from gpurt.nn._sliding import Padding, refuse_named_padding, sliding_window
+from gpurt.nn._arguments import (
+    AXES,
+    Padding,
+    Sizes,
+    batched,
+    refuse_named_padding,
+    sizes,
+    sliding_window,
+)
 
 __all__ = ["conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
 

@@ -7,8 +7,8 @@ import numpy as np
 from gpurt._api.execute import apply
 from gpurt._api.feature_maps import FeatureMap, float_map
 from gpurt._api.operands import as_operand, converted, promoted
-from gpurt._api.spatial import require_choice
 from gpurt._api.tensor import Tensor
+from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import float32, require_float
 from gpurt._core.errors import ShapeError
 from gpurt._core.shapes import as_shape
@@ -58,8 +58,6 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
     for k in reversed(range(dims)):  # Only the last sum has the size of the result.
         length = shape[-1 - k]
         ticks = (2 * np.arange(length) + 1 - length) / max(length - bool(align_corners), 1)
-        if align_corners and length == 1:
-            ticks[0] = 0
         along = as_operand(op, ticks.reshape(-1, *[1] * (k + 1)), theta._storage.context, float32)
         grid = grid + along * columns[..., k]
     return converted(op, grid, theta.dtype)

@@ -1,67 +1,71 @@
 """Normalization. Statistics are taken in float32, and the result has the input's dtype."""
 
 from collections.abc import Sequence
-from math import inf, prod
-from numbers import Real
+from math import prod
 
 import numpy as np
 
-from gpurt._api.arithmetic import maximum
 from gpurt._api.execute import apply
+from gpurt._api.feature_maps import FeatureMap, float_map, on_tensor
 from gpurt._api.manipulation import broadcast_to, reshape
 from gpurt._api.operands import as_operand, converted, promoted, scalar
-from gpurt._api.statistics import count_nonzero, mean_square, moments
+from gpurt._api.statistics import mean_square, moments
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, float32
-from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
-from gpurt._core.shapes import as_axes, as_shape, integer, non_negative
+from gpurt._core.errors import ShapeError, UnsupportedError
+from gpurt._core.shapes import as_shape, integer, non_negative
 from gpurt._core.spec import Shape
 from gpurt._ops.elementwise import SCALE, SCALE_SHIFT, SQRT
 from gpurt._ops.normalization import LAYER_NORM, RMS_NORM, suits_workgroups
 from gpurt._ops.plan import Op
 
-__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "normalize", "rms_norm"]
+__all__ = ["batch_norm", "group_norm", "instance_norm", "layer_norm", "rms_norm"]
 
 
 def layer_norm(
-    input: Tensor,
+    input: FeatureMap,
     normalized_shape: int | Sequence[int],
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,
-) -> Tensor:
-    return _over_last_axes(LAYER_NORM, input, normalized_shape, weight, bias, eps)
+) -> FeatureMap:
+    return on_tensor(
+        input, lambda x: _over_last_axes(LAYER_NORM, x, normalized_shape, weight, bias, eps)
+    )
 
 
 def rms_norm(
-    input: Tensor,
+    input: FeatureMap,
     normalized_shape: int | Sequence[int],
     weight: Tensor | None = None,
     eps: float | None = None,
-) -> Tensor:
+) -> FeatureMap:
     """`eps` defaults to float32's epsilon."""
     eps = float(np.finfo(float32).eps) if eps is None else eps
-    return _over_last_axes(RMS_NORM, input, normalized_shape, weight, None, eps)
+    return on_tensor(
+        input, lambda x: _over_last_axes(RMS_NORM, x, normalized_shape, weight, None, eps)
+    )
 
 
 def group_norm(
-    input: Tensor,
+    input: FeatureMap,
     num_groups: int,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,
-) -> Tensor:
+) -> FeatureMap:
     x, groups = _with_channels("group_norm", input), integer("group_norm", "num_groups", num_groups)
     if groups < 1 or x.shape[1] % groups:
         raise ShapeError(
             f"group_norm: num_groups must divide the {x.shape[1]} channels of shape {x.shape}, but "
             f"is {groups}."
         )
-    return _by_groups("group_norm", x, (groups, x.shape[1] // groups), weight, bias, eps)
+    split = groups, x.shape[1] // groups
+    return on_tensor(x, lambda x: _by_groups("group_norm", x, split, weight, bias, eps))
 
 
 def instance_norm(
-    input: Tensor,
+    input: FeatureMap,
     running_mean: Tensor | None = None,
     running_var: Tensor | None = None,
     weight: Tensor | None = None,
@@ -69,7 +73,7 @@ def instance_norm(
     use_input_stats: bool = True,
     momentum: float = 0.1,
     eps: float = 1e-5,
-) -> Tensor:
+) -> FeatureMap:
     x = _with_channels("instance_norm", input)
     if not use_input_stats:
         return _by_stored("instance_norm", x, running_mean, running_var, weight, bias, eps)
@@ -78,11 +82,13 @@ def instance_norm(
             "instance_norm: updating running statistics is not supported. Leave them out, or pass "
             "use_input_stats=False to normalize by them."
         )
-    return _by_groups("instance_norm", x, (x.shape[1], 1), weight, bias, eps)
+    return on_tensor(
+        x, lambda x: _by_groups("instance_norm", x, (x.shape[1], 1), weight, bias, eps)
+    )
 
 
 def batch_norm(
-    input: Tensor,
+    input: FeatureMap,
     running_mean: Tensor,
     running_var: Tensor,
     weight: Tensor | None = None,
@@ -90,36 +96,12 @@ def batch_norm(
     training: bool = False,
     momentum: float = 0.1,
     eps: float = 1e-5,
-) -> Tensor:
+) -> FeatureMap:
     """Normalizes axis 1 by stored statistics."""
     if training:
         raise UnsupportedError("batch_norm: training is not supported. Leave training=False.")
     x = _with_channels("batch_norm", input)
     return _by_stored("batch_norm", x, running_mean, running_var, weight, bias, eps)
-
-
-def normalize(
-    input: Tensor, p: float = 2.0, dim: int | Sequence[int] = 1, eps: float = 1e-12
-) -> Tensor:
-    """Divides by the p-norm along `dim`, or by `eps` if that is larger."""
-    (x,) = promoted("normalize", input)
-    axes, eps = as_axes("normalize", dim, x.ndim), non_negative("normalize", "eps", eps)
-    if not isinstance(p, Real):
-        raise ArgumentError(f"normalize: p must be a number, but got {p!r}.")
-    if x.size == 0:
-        return x.copy()
-    wide = converted("normalize", x, float32)
-    return converted("normalize", wide / maximum(_norm(wide, p, axes), eps), x.dtype)
-
-
-def _norm(x: Tensor, p: float, axes: Shape) -> Tensor:
-    if p == 0:
-        return count_nonzero(x, axes, keepdims=True).astype(float32)
-    if p in (inf, -inf):
-        return (abs(x).max if p > 0 else abs(x).min)(axes, keepdims=True)
-    if p == 2:
-        return apply(SQRT, (x * x).sum(axes, keepdims=True))
-    return (abs(x) ** p).sum(axes, keepdims=True) ** (1 / p)
 
 
 def _over_last_axes(
@@ -162,21 +144,26 @@ def _by_groups(
         for v in (_per_channel(op, "weight", weight, x), _per_channel(op, "bias", bias, x))
     )
     grouped = reshape(x, (x.shape[0], *split, *x.shape[2:]))
-    axes = tuple(range(2, grouped.ndim))
-    return reshape(
-        _standardized(grouped, axes, scale, shift, non_negative(op, "eps", eps)), x.shape
-    )
+    axes, eps = tuple(range(2, grouped.ndim)), non_negative(op, "eps", eps)
+    are_lines = x._spec.is_contiguous and suits_workgroups(x._spec, prod(grouped.shape[2:]))
+    is_affine = scale is not None or shift is not None
+    if not are_lines or (is_affine and x.dtype != float32):  # float16 is rounded only once.
+        return reshape(_standardized(grouped, axes, scale, shift, eps), x.shape)
+    y = apply(LAYER_NORM, grouped, ndim=len(axes), eps=eps)
+    if is_affine:
+        y = _scaled(y, _repeated(1, x, (), float32) if scale is None else scale, shift)
+    return reshape(y, x.shape)
 
 
 def _by_stored(
     op: str,
-    x: Tensor,
+    x: FeatureMap,
     running_mean: Tensor | None,
     running_var: Tensor | None,
     weight: Tensor | None,
     bias: Tensor | None,
     eps: float,
-) -> Tensor:
+) -> FeatureMap:
     mean = _per_channel(op, "running_mean", running_mean, x)
     variance = _per_channel(op, "running_var", running_var, x)
     if mean is None or variance is None:
@@ -205,33 +192,35 @@ def _standardized(
     if x.dtype != float32:
         return _scale_about(x, mean, scale, bias)
     # Folded into the shift, a mean far from zero would cost digits that only float32 has.
-    return (
-        apply(SCALE, x - mean, scale) if bias is None else apply(SCALE_SHIFT, x - mean, scale, bias)
-    )
+    return _scaled(x - mean, scale, bias)
+
+
+def _scaled(x: Tensor, scale: Tensor, shift: Tensor | None) -> Tensor:
+    return apply(SCALE, x, scale) if shift is None else apply(SCALE_SHIFT, x, scale, shift)
 
 
 def _scale(weight: Tensor | None, variance: Tensor, eps: float) -> Tensor:
     return (1 if weight is None else weight) / apply(SQRT, variance + eps)
 
 
-def _scale_about(x: Tensor, mean: Tensor, scale: Tensor, bias: Tensor | None) -> Tensor:
+def _scale_about(x: FeatureMap, mean: Tensor, scale: Tensor, bias: Tensor | None) -> FeatureMap:
     return apply(SCALE_SHIFT, x, scale, (0 if bias is None else bias) - mean * scale)
 
 
-def _with_channels(op: str, input: Tensor) -> Tensor:
-    (x,) = promoted(op, input)
+def _with_channels(op: str, input: FeatureMap) -> FeatureMap:
+    x = float_map(op, input)
     if x.ndim < 2:
         raise ShapeError(f"{op}: the input must be (N, C, ...), but has shape {x.shape}.")
     return x
 
 
-def _per_channel(op: str, name: str, value: Tensor | None, x: Tensor) -> Tensor | None:
+def _per_channel(op: str, name: str, value: Tensor | None, x: FeatureMap) -> Tensor | None:
     vector = _parameter(op, name, value, x, x.shape[1:2], float32)
     return vector if vector is None else vector[(..., *[None] * (x.ndim - 2))]
 
 
 def _parameter(
-    op: str, name: str, value: Tensor | None, x: Tensor, shape: Shape, dtype: DType
+    op: str, name: str, value: Tensor | None, x: FeatureMap, shape: Shape, dtype: DType
 ) -> Tensor | None:
     if value is None:
         return None

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from gpurt._api.feature_maps import FeatureMap
+from gpurt._api.evaluation import as_array
+from gpurt._api.feature_maps import FeatureMap, on_tensor
 from gpurt._api.padding import bits_of, padded
-from gpurt._api.spatial import any_map, on_tensor, require_choice
+from gpurt._core.choices import require_choice
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import integers
 from gpurt._ops.padding import Margin
@@ -21,7 +22,7 @@ def pad(
     require_choice("pad", "mode", mode, _MODES)
     if mode != "constant" and value is not None and value != 0:
         raise ArgumentError(f"pad: mode {mode!r} takes no value, but got {value!r}.")
-    x, widths = any_map("pad", input), integers("pad", "pad", pad)
+    x, widths = as_array("pad", input), integers("pad", "pad", pad)
     if len(widths) % 2 or len(widths) > 2 * x.ndim:
         raise ArgumentError(
             f"pad: takes two widths for each of the last axes of shape {x.shape}, but got {widths}."

@@ -6,8 +6,7 @@ from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ShapeError
 from gpurt._ops.convolution.patches import FOLD, UNFOLD
 from gpurt._ops.window import Window
-from gpurt.nn._images import Sizes, batched, sizes
-from gpurt.nn._sliding import Padding, refuse_named_padding, sliding_window
+from gpurt.nn._arguments import Padding, Sizes, batched, refuse_named_padding, sizes, sliding_window
 
 __all__ = ["fold", "unfold"]
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from gpurt._api.feature_maps import FeatureMap
 from gpurt._api.tensor import Tensor
-from gpurt.nn import _pools
-from gpurt.nn._images import Sizes
-from gpurt.nn._pools import OutputSize
+from gpurt.nn import _pooling_rules as rules
+from gpurt.nn._arguments import Sizes
+from gpurt.nn._pooling_rules import OutputSize
 
 __all__ = [
     "adaptive_avg_pool1d",
@@ -40,7 +40,7 @@ def max_pool1d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    return _pools.max_pool(
+    return rules.max_pool(
         1, input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices
     )
 
@@ -54,7 +54,7 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    return _pools.max_pool(
+    return rules.max_pool(
         2, input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices
     )
 
@@ -68,7 +68,7 @@ def max_pool3d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    return _pools.max_pool(
+    return rules.max_pool(
         3, input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices
     )
 
@@ -83,7 +83,7 @@ def avg_pool1d(
     divisor_override: int | None = None,
 ) -> Tensor:
     geometry = kernel_size, stride, padding, 1, ceil_mode
-    return _pools.avg_pool(1, input, geometry, count_include_pad, divisor_override)
+    return rules.avg_pool(1, input, geometry, count_include_pad, divisor_override)
 
 
 def avg_pool2d(
@@ -96,7 +96,7 @@ def avg_pool2d(
     divisor_override: int | None = None,
 ) -> FeatureMap:
     geometry = kernel_size, stride, padding, 1, ceil_mode
-    return _pools.avg_pool(2, input, geometry, count_include_pad, divisor_override)
+    return rules.avg_pool(2, input, geometry, count_include_pad, divisor_override)
 
 
 def avg_pool3d(
@@ -109,7 +109,7 @@ def avg_pool3d(
     divisor_override: int | None = None,
 ) -> Tensor:
     geometry = kernel_size, stride, padding, 1, ceil_mode
-    return _pools.avg_pool(3, input, geometry, count_include_pad, divisor_override)
+    return rules.avg_pool(3, input, geometry, count_include_pad, divisor_override)
 
 
 def lp_pool1d(
@@ -119,7 +119,7 @@ def lp_pool1d(
     stride: Sizes | None = None,
     ceil_mode: bool = False,
 ) -> Tensor:
-    return _pools.lp_pool(1, input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
+    return rules.lp_pool(1, input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
 
 
 def lp_pool2d(
@@ -129,7 +129,7 @@ def lp_pool2d(
     stride: Sizes | None = None,
     ceil_mode: bool = False,
 ) -> FeatureMap:
-    return _pools.lp_pool(2, input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
+    return rules.lp_pool(2, input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
 
 
 def lp_pool3d(
@@ -139,34 +139,34 @@ def lp_pool3d(
     stride: Sizes | None = None,
     ceil_mode: bool = False,
 ) -> Tensor:
-    return _pools.lp_pool(3, input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
+    return rules.lp_pool(3, input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
 
 
 def adaptive_max_pool1d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
-    return _pools.adaptive_max_pool(1, input, output_size, return_indices)
+    return rules.adaptive_max_pool(1, input, output_size, return_indices)
 
 
 def adaptive_max_pool2d(
     input: FeatureMap, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
-    return _pools.adaptive_max_pool(2, input, output_size, return_indices)
+    return rules.adaptive_max_pool(2, input, output_size, return_indices)
 
 
 def adaptive_max_pool3d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
-    return _pools.adaptive_max_pool(3, input, output_size, return_indices)
+    return rules.adaptive_max_pool(3, input, output_size, return_indices)
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
-    return _pools.adaptive_avg_pool(1, input, output_size)
+    return rules.adaptive_avg_pool(1, input, output_size)
 
 
 def adaptive_avg_pool2d(input: FeatureMap, output_size: OutputSize) -> FeatureMap:
-    return _pools.adaptive_avg_pool(2, input, output_size)
+    return rules.adaptive_avg_pool(2, input, output_size)
 
 
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
-    return _pools.adaptive_avg_pool(3, input, output_size)
+    return rules.adaptive_avg_pool(3, input, output_size)

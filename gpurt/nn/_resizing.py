@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from gpurt._api import mathematics
-from gpurt._api.feature_maps import FeatureMap, float_map
+from gpurt._api.evaluation import as_array
+from gpurt._api.feature_maps import FeatureMap, apply_along, float_map, on_tensor
 from gpurt._api.operands import converted
 from gpurt._api.padding import bits_of, padded
 from gpurt._api.pooling import averages
-from gpurt._api.spatial import any_map, apply_along, on_tensor, require_choice
 from gpurt._api.tensor import Tensor
+from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import float32
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.shapes import as_axes, integers, is_sequence
@@ -22,7 +23,14 @@ from gpurt._core.spec import Shape
 from gpurt._ops.padding import Margin
 from gpurt._ops.pooling import adaptive
 from gpurt._ops.resizing import RADII, RESIZE, ROUNDINGS, Filter, Ruler
-from gpurt.nn._rulers import TRANSFORMS, Change, antialiased_corners, exact, inside, ruler_for
+from gpurt.nn._resizing_rules import (
+    TRANSFORMS,
+    Change,
+    antialiased_corners,
+    exact,
+    inside,
+    ruler_for,
+)
 
 __all__ = ["interpolate", "resize"]
 
@@ -65,7 +73,7 @@ def resize(
         raise ArgumentError("resize: antialias needs mode='linear' or 'cubic', not 'nearest'.")
     if (sizes is None) == (scales is None):
         raise ArgumentError("resize: takes either sizes or scales.")
-    x = any_map(op, input)
+    x = as_array(op, input)
     wanted = _numbers(op, "scales", scales) if sizes is None else integers(op, "sizes", sizes)
     along = as_axes(op, range(x.ndim)[-len(wanted) :] if axes is None else axes, x.ndim)
     if len(wanted) != len(along):
@@ -101,7 +109,7 @@ def interpolate(
 ) -> FeatureMap:
     op = "interpolate"
     require_choice(op, "mode", mode, _MODES)
-    x, (kind, dims) = any_map(op, input), _MODES[mode]
+    x, (kind, dims) = as_array(op, input), _MODES[mode]
     if x.ndim - 2 not in ((dims,) if dims else (1, 2, 3)):
         raise ShapeError(
             f"{op}: mode {mode!r} takes (N, C) and then {dims or '1 to 3'} axes, but got {x.shape}."

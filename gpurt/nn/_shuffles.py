@@ -2,9 +2,9 @@
 
 from math import prod
 
-from gpurt._api.feature_maps import FeatureMap
+from gpurt._api.evaluation import as_array
+from gpurt._api.feature_maps import FeatureMap, on_tensor
 from gpurt._api.manipulation import copied, permute_dims, reshape
-from gpurt._api.spatial import any_map, on_tensor
 from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import integer
@@ -15,12 +15,10 @@ __all__ = ["channel_shuffle", "pixel_shuffle", "pixel_unshuffle"]
 
 def pixel_shuffle(input: FeatureMap, upscale_factor: int) -> FeatureMap:
     """(..., C * r * r, H, W) to (..., C, H * r, W * r)."""
-    x, r = (
-        any_map("pixel_shuffle", input),
-        _factor("pixel_shuffle", "upscale_factor", upscale_factor),
-    )
+    op = "pixel_shuffle"
+    x, r = as_array(op, input), _factor(op, "upscale_factor", upscale_factor)
     if x.ndim < 3 or x.shape[-3] % (r * r):
-        raise ShapeError(f"pixel_shuffle: takes (..., C * {r * r}, H, W), but got {x.shape}.")
+        raise ShapeError(f"{op}: takes (..., C * {r * r}, H, W), but got {x.shape}.")
     *batch, channels, height, width = x.shape
     split = prod(batch), channels // (r * r), r, r, height, width
     return _shuffled(x, split, (0, 1, 4, 2, 5, 3), (*batch, split[1], height * r, width * r))
@@ -29,7 +27,7 @@ def pixel_shuffle(input: FeatureMap, upscale_factor: int) -> FeatureMap:
 def pixel_unshuffle(input: FeatureMap, downscale_factor: int) -> FeatureMap:
     """(..., C, H * r, W * r) to (..., C * r * r, H, W)."""
     op = "pixel_unshuffle"
-    x, r = any_map(op, input), _factor(op, "downscale_factor", downscale_factor)
+    x, r = as_array(op, input), _factor(op, "downscale_factor", downscale_factor)
     if x.ndim < 3 or x.shape[-2] % r or x.shape[-1] % r:
         raise ShapeError(f"{op}: takes (..., C, H * {r}, W * {r}), but got {x.shape}.")
     *batch, channels, height, width = x.shape
@@ -39,7 +37,7 @@ def pixel_unshuffle(input: FeatureMap, downscale_factor: int) -> FeatureMap:
 
 def channel_shuffle(input: FeatureMap, groups: int) -> FeatureMap:
     """Interleaves equal groups of the channels of (N, C, ...)."""
-    x, groups = any_map("channel_shuffle", input), _factor("channel_shuffle", "groups", groups)
+    x, groups = as_array("channel_shuffle", input), _factor("channel_shuffle", "groups", groups)
     if x.ndim < 2 or x.shape[1] % groups:
         raise ShapeError(f"channel_shuffle: takes (N, C * {groups}, ...), but got {x.shape}.")
     batch, channels, *rest = x.shape

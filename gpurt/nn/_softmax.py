@@ -2,41 +2,53 @@
 
 from numpy.typing import DTypeLike
 
+from gpurt._api.evaluation import as_array
 from gpurt._api.execute import apply
 from gpurt._api.feature_maps import FeatureMap, float_map
 from gpurt._api.image import Image
-from gpurt._api.operands import converted, promoted, require_tensor
+from gpurt._api.operands import converted
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import as_dtype, float32
 from gpurt._core.errors import ArgumentError
-from gpurt._core.shapes import as_axes, integer
+from gpurt._core.shapes import as_axis, integer
 from gpurt._ops.elementwise import EXP, LOG
 from gpurt._ops.image_softmax import IMAGE_SOFTMAX
 from gpurt._ops.normalization import LOG_SOFTMAX, SOFTMAX, suits_workgroups
 from gpurt._ops.plan import Op
 
-__all__ = ["log_softmax", "softmax"]
+__all__ = ["log_softmax", "softmax", "softmin"]
 
 
 def softmax(
     input: FeatureMap, dim: int | None = None, *, dtype: DTypeLike | None = None
 ) -> FeatureMap:
-    if isinstance(input, Image) and dtype is None:
-        return apply(IMAGE_SOFTMAX, float_map("softmax", input), axis=_axis("softmax", input, dim))
-    return _along(SOFTMAX, input, dim, dtype)
+    return _along(SOFTMAX, _floats("softmax", input, dtype), dim)
 
 
-def log_softmax(input: Tensor, dim: int | None = None, *, dtype: DTypeLike | None = None) -> Tensor:
-    return _along(LOG_SOFTMAX, input, dim, dtype)
+def log_softmax(
+    input: FeatureMap, dim: int | None = None, *, dtype: DTypeLike | None = None
+) -> FeatureMap:
+    return _along(LOG_SOFTMAX, _floats("log_softmax", input, dtype), dim)
 
 
-def _along(op: Op, x: Tensor, dim: int | None, dtype: DTypeLike | None) -> Tensor:
+def softmin(
+    input: FeatureMap, dim: int | None = None, *, dtype: DTypeLike | None = None
+) -> FeatureMap:
+    x = _floats("softmin", input, dtype)
+    return _along(SOFTMAX, -x, _axis("softmin", x, dim) if x.ndim else dim)
+
+
+def _floats(op: str, x: FeatureMap, dtype: DTypeLike | None) -> FeatureMap:
     if dtype is not None:
-        require_tensor(op.name, x)
-        x = converted(op.name, x, as_dtype(op.name, dtype))
-    (x,) = promoted(op.name, x)
+        x = as_array(op, x).astype(as_dtype(op, dtype), copy=False)
+    return float_map(op, x)
+
+
+def _along(op: Op, x: FeatureMap, dim: int | None) -> FeatureMap:
+    if isinstance(x, Image):
+        return apply(IMAGE_SOFTMAX, x, axis=_axis(op.name, x, dim), log=op is LOG_SOFTMAX)
     if x.ndim == 0:
-        return _along(op, x[None], dim, None)[0]
+        return _along(op, x[None], dim)[0]
     axis = _axis(op.name, x, dim)
     if suits_workgroups(x._spec, x.shape[axis]):
         return apply(op, x, axis=axis)
@@ -51,4 +63,4 @@ def _along(op: Op, x: Tensor, dim: int | None, dtype: DTypeLike | None) -> Tenso
 def _axis(op: str, x: Tensor | Image, dim: int | None) -> int:
     if dim is None and x.ndim > 2:  # PyTorch would guess, and not the last axis.
         raise ArgumentError(f"{op}: pass dim= to say which axis of shape {x.shape} sums to 1.")
-    return as_axes(op, -1 if dim is None else integer(op, "dim", dim), x.ndim)[0]
+    return as_axis(op, -1 if dim is None else integer(op, "dim", dim), x.ndim)

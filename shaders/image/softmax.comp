@@ -7,6 +7,7 @@
 
 // In the order of gr_position.
 const uint ALONG = ${("AXIS_W", "AXIS_H", "AXIS_N", "AXIS_C").index(axis)};
+layout(constant_id = 2) const bool LOG = false;
 
 layout(push_constant) uniform Params {
     uvec4 sizes;
@@ -63,6 +64,7 @@ void main() {
     for (at[ALONG] = part; at[ALONG] < end; at[ALONG] += p.split) total += gr_exp(logits(at) - peak);
     total = over_line(total, part, apart, true);
     for (at[ALONG] = part; at[ALONG] < end; at[ALONG] += p.split) {
-        y_store(at.x, at.y, at.z, at.w, gr_div(gr_exp(logits(at) - peak), total));
+        precise vec4 centred = logits(at) - peak, logarithm = centred - gr_log(total);
+        y_store(at.x, at.y, at.z, at.w, LOG ? logarithm : gr_div(gr_exp(centred), total));
     }
 }

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import gpurt
 from gpurt import ArgumentError, Image, IndexingError, ShapeError, UnsupportedError, nn
-from tests.recipes.images import assert_holds, softmax_of, texels_of, values
+from tests import references
+from tests.recipes.images import assert_holds, texels_of, values
 from tests.support import LAYOUTS, assert_identical, assert_rounded, in_float64, normal, run, seeded
 
 dtypes = pytest.mark.parametrize("dtype", ["float32", "float16", "int32"])
@@ -176,7 +177,7 @@ def test_softmax(execute, rng, axis, length):
         "float32"
     )
     got = execute(lambda x: nn.softmax(Image.from_tensor(x), axis), x)
-    assert_rounded(got, in_float64(lambda x: softmax_of(x, axis), x), x.dtype, ulps=32)
+    assert_rounded(got, in_float64(lambda x: references.softmax(x, axis), x), x.dtype, ulps=32)
 
 
 @pytest.mark.parametrize("axis", range(4))
@@ -184,7 +185,7 @@ def test_softmax_of_what_is_not_finite(device, axis):
     lines = [[0, -np.inf, 0], [-np.inf] * 3, [1, np.nan, 2], [1, np.inf, 2], [-3e38, 3e38, 0]]
     x = np.moveaxis(np.array([[lines]], "float32"), 3, axis)
     got = nn.softmax(Image.from_tensor(x), axis)
-    assert_rounded(got.numpy(), in_float64(lambda x: softmax_of(x, axis), x), x.dtype)
+    assert_rounded(got.numpy(), in_float64(lambda x: references.softmax(x, axis), x), x.dtype)
     assert np.count_nonzero(got.to_tensor("nhCw4c").numpy()) == np.count_nonzero(got.numpy())
 
 

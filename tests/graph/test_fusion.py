@@ -215,7 +215,7 @@ def test_every_kind_of_convolution_takes_in_a_norm_and_an_activation(
 
     def block(x):
         (y,) = bare(x)
-        return [relu6(y if as_image else batch_norm(y, *statistics))]
+        return [relu6(batch_norm(y, *statistics))]
 
     for function in (bare, block):
         assert_same_as_eager(function, gpurt.compile(function), x)
@@ -242,3 +242,21 @@ def test_a_norm_stays_out_of_weights_that_float16_cannot_hold(
     want = function(x).numpy()
     assert np.isfinite(want).all()
     np.testing.assert_allclose(gpurt.compile(function)(x).numpy(), want, 2e-3)
+
+
+@pytest.mark.parametrize(("variance", "count", "reads"), [(1, 3, 1), (1e9, 4, 2)])
+def test_float16_folds_are_checked_together_and_undone_alone(
+    device, spy, rng, variance, count, reads
+):
+    blocks, calls = [Block(rng, dtype="float16") for _ in range(3)], spy(device)
+    blocks[1].statistics[1] = gpurt.constant(np.full(CHANNELS, variance), gpurt.float32)
+
+    def function(x):
+        for block in blocks:
+            x = block.norm(block.conv(x))
+        return [x]
+
+    fast, x = gpurt.compile(function), image(rng, "float16")
+    fast(x)
+    assert (dispatches(*calls["record"]), len(calls["download"])) == (count, reads)
+    assert_same_as_eager(function, fast, x)

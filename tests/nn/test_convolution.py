@@ -242,3 +242,15 @@ def test_chained_layers_pass_on_their_layout(execute, rng, dtype):
     np.testing.assert_array_equal(
         execute(partial(network, nn), *hosts), want.astype(dtype), strict=True
     )
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    ("layout", "reader"), [("dense", "copy/transpose"), ("channels_last", "conv/depthwise_W2")]
+)
+def test_depthwise_reads_many_channels_side_by_side(device, dispatches, rng, layout, reader, dtype):
+    x, weight = normal(rng, (2, 20, 7, 9), dtype), normal(rng, (20, 1, 3, 3), dtype)
+    got = run(partial(nn.conv2d, groups=20), x, weight, layout=layout)
+    assert_sums(got, partial(references.conv2d, groups=20), x, weight)
+    readers = [dispatch.shader.name for dispatch in dispatches if dispatch.slots[1] == 1]
+    assert readers[0].startswith(reader)

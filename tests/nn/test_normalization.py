@@ -6,6 +6,7 @@ import pytest
 import gpurt
 from gpurt import nn
 from tests import references
+from tests.sampling_support import on_images
 from tests.support import (
     EPS,
     FLOATS,
@@ -107,6 +108,31 @@ def test_group_norm(execute, rng, shape, groups, layout, dtype):
     assert_normalized(execute, layer, normal(rng, shape, dtype) + 1, *parameters, layout=layout)
 
 
+@pytest.mark.parametrize("affine", [0, 1, 2], ids=["plain", "weight", "weight_and_bias"])
+def test_contiguous_groups_take_at_most_two_dispatches(device, dispatches, rng, affine):
+    def layer(library, x, *parameters):
+        return library.group_norm(x, 3, *parameters)
+
+    assert_normalized(run, layer, normal(rng, (2, 6, 5, 7)), *normal(rng, (affine, 6)))
+    assert len(dispatches) <= 2
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    "layer",
+    [
+        lambda library, x, a, b: library.batch_norm(x, a, b, b, a),
+        lambda library, x, a, b: library.group_norm(x, 3, a, b),
+        lambda library, x, a, b: library.layer_norm(x, 6, a, b),
+        lambda library, x, a, _: library.rms_norm(x, 6, a),
+    ],
+    ids=["batch_norm", "group_norm", "layer_norm", "rms_norm"],
+)
+def test_images(device, rng, layer, dtype):
+    parameters = rng.uniform(0.5, 2, (2, 6)).astype(dtype)
+    assert_normalized(on_images(run), layer, normal(rng, (2, 6, 5, 6), dtype), *parameters)
+
+
 def test_instance_norm_by_its_input_or_by_stored_statistics(device, rng):
     x, (mean, variance) = normal(rng, (2, 5, 3, 7)), abs(normal(rng, (2, 5)))
     want = in_float64(lambda x: references.group_norm(x, 5), x)
@@ -123,11 +149,36 @@ def test_normalize(device, rng, p):
     assert_rounded(run(partial(nn.normalize, p=p), x), want, "float16", ulps=32)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("shape", [(3, 5, 7), (5, 1), (3, 1, 7)], ids=str)
+def test_cosine_similarity(execute, rng, shape, dtype):
+    def reference(*pair):
+        a, b = np.broadcast_arrays(*pair)
+        a, b = (x / np.maximum(np.linalg.norm(x, 2, 1, True), 1e-8) for x in (a, b))
+        return (a * b).sum(1)
+
+    a, b = 300 * normal(rng, (3, 5, 7), dtype), 300 * normal(rng, shape, dtype)
+    a[1] = 0
+    got = execute(nn.cosine_similarity, a, b)
+    assert_rounded(got, in_float64(reference, a, b), dtype, error=8 * EPS)
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 6, 11])
+def test_local_response_norm(device, rng, size):
+    def reference(x):
+        sums = [(x[:, max(c - size // 2, 0) : c + (size + 1) // 2] ** 2).sum(1) for c in range(6)]
+        return x / (2 + np.stack(sums, 1) / size / 64) ** 0.75
+
+    x = 300 * normal(rng, (2, 6, 3, 5), "float16")
+    got = on_images(run)(partial(nn.local_response_norm, size=size, alpha=1 / 64, k=2), x)
+    assert_rounded(got, in_float64(reference, x), "float16", ulps=32)
+
+
 @pytest.mark.parametrize("shape", [(0, 4, 3), (2, 4, 0), (2, 0, 3)], ids=str)
 def test_empty_inputs(execute, shape):
     def layers(x):
         x = nn.rms_norm(nn.layer_norm(x, shape[1:]), shape[2])
-        return nn.normalize(nn.instance_norm(nn.group_norm(x, 2)))
+        return nn.normalize(nn.instance_norm(nn.local_response_norm(nn.group_norm(x, 2), 3)))
 
     assert execute(layers, np.zeros(shape, "float32")).shape == shape
 

@@ -5,6 +5,7 @@ import pytest
 
 from gpurt import nn
 from tests import references
+from tests.sampling_support import on_images
 from tests.support import (
     EPS,
     FLOATS,
@@ -79,3 +80,16 @@ def test_log_softmax_stays_finite_where_softmax_is_zero(execute, rng, shape, dim
 @pytest.mark.parametrize("length", [*range(5, 19), 61, 62, 63, 65])
 def test_rows_that_start_anywhere_in_a_quad(device, rng, length):
     check_softmax(run, normal(rng, (9, length), "float16"), 1)
+
+
+@pytest.mark.parametrize("dim", range(4))
+def test_log_softmax_of_an_image(device, rng, dim):
+    x = 30 * normal(rng, (3, 6, 5, 19))
+    x[0, 0, 0, 0], x[1, 5, 2, 3] = -np.inf, np.nan
+    check_log_softmax(on_images(run), x, dim)
+
+
+def test_an_image_is_converted_to_the_dtype_first(device, rng):
+    x = normal(rng, (3, 6, 5, 7), "float16")
+    got = on_images(run)(partial(nn.softmin, dim=1, dtype="float32"), x)
+    assert_rounded(got, in_float64(lambda x: references.softmax(-x, 1), x), "float32", ulps=24)

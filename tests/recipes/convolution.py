@@ -67,6 +67,21 @@ def on_maps(case, rng, precision, tile=None, sums=None, activation=None, storage
     _fused(rng, product, partial(reference, **options), shapes, precision, sums, activation)
 
 
+def peaks(rng):
+    """A norm must stay out of these weights, for the sake of one of them."""
+    weight, x = normal(rng, (37, 31, 1, 1), "float16"), np.full((1, 31, 1, 2), 2**-8, "float16")
+    weight[-1, -1] = -40_000
+    mean, variance = np.zeros(37, "float32"), np.full(37, 0.25, "float32")
+
+    def layers(library, x, weight, *statistics):
+        return library.batch_norm(library.conv2d(x, weight), *statistics, eps=0)
+
+    constants = [gpurt.constant(host) for host in (weight, mean, variance)]
+    got = run(lambda x: layers(nn, x, *constants), x, compiled=True)
+    want = in_float64(partial(layers, references), x, weight, mean, variance)
+    assert_rounded(got, want, "float16", error=1e-6)
+
+
 FORWARD, TRANSPOSED = (nn.conv2d, conv), (nn.conv_transpose2d, conv_transpose)
 UNEVEN = {"stride": (2, 3), "padding": ((1, 0), (2, 1)), "dilation": (1, 2)}
 # The layer and its reference, the algorithm, the shapes of the input and the weight, and options.
@@ -88,5 +103,6 @@ RECIPES = {
     "gemm/tiled.comp": partial(gemm, "tiled"),
     "gemm/cooperative.comp": partial(gemm, "cooperative"),
     "gemm/finish.comp": partial(gemm, "portable", depth=LONG),
+    "conv/peaks.comp": peaks,
     **{f"conv/{name}.comp": partial(on_maps, case) for name, case in MAP_CASES.items()},
 }

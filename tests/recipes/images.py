@@ -9,6 +9,7 @@ import pytest
 import gpurt
 from gpurt import Image, nn
 from gpurt._ops.program import prepare
+from tests import references
 from tests.support import assert_identical, assert_rounded, in_float64, normal, run
 
 _DTYPES = {"FP32": "float32", "FP16": "float16", "INT": "int32"}
@@ -35,11 +36,6 @@ def assert_holds(image, host):
     assert (type(image), image.shape) == (Image, host.shape)
     texels = texels_of(host)
     assert_identical(image.to_tensor("nhCw4c").numpy().reshape(texels.shape), texels)
-
-
-def softmax_of(x, axis):
-    weights = np.exp(x - x.max(axis, keepdims=True))
-    return weights / weights.sum(axis, keepdims=True)
 
 
 @contextmanager
@@ -76,7 +72,7 @@ def softmax(rng, axis, precision, storage=None):
     x, axis = normal(rng, (11, 37, 19, 13), _DTYPES[precision]), "NCHW".index(axis[-1])
     with _stored(in_buffers=not storage):
         got = run(lambda x: nn.softmax(Image.from_tensor(x), axis), x)
-    assert_rounded(got, in_float64(lambda x: softmax_of(x, axis), x), x.dtype, ulps=24)
+    assert_rounded(got, in_float64(lambda x: references.softmax(x, axis), x), x.dtype, ulps=24)
 
 
 RECIPES = {

@@ -13,6 +13,7 @@ from gpurt._ops.plan import Operand, Plan
 
 # By a variant's label: the columns, and the blocks of four channels, that an invocation makes.
 TILES = {None: (1, 1), "W2": (2, 1), "W4": (4, 1), "C8W4": (4, 2)}
+_MANY_CHANNELS = 16
 
 
 def lower_direct(plan: Plan, layer: Layer) -> None:
@@ -48,6 +49,13 @@ def _filters_last(plan: Plan, weight: Operand, *, pad_channels: bool) -> Operand
     return packed(plan, weight, 4) if weight.spec.size else weight
 
 
+def _with_adjacent_channels(plan: Plan, x: Operand) -> Operand:
+    """Neighbouring invocations read neighbouring channels, so many must not lie far apart."""
+    if x.spec.is_image or x.spec.shape[1] < _MANY_CHANNELS or abs(x.spec.strides[1]) <= 1:
+        return x
+    return packed(plan, with_channels_last(x)).permute((0, 3, 1, 2))
+
+
 def _dispatch(
     plan: Plan,
     template: str,
@@ -57,7 +65,7 @@ def _dispatch(
     constants: dict[str, Any],
     push: dict[str, Any],
 ) -> None:
-    out, x = layer.out.spec, as_map(plan, layer.x)
+    out, x = layer.out.spec, _with_adjacent_channels(plan, as_map(plan, layer.x))
     pixels, parts = tile_counts(out.shape, tile)
     shapes = layer.x.spec.shape, out.shape
     work = grid(plan, layer.window, *shapes, pixels=pixels, parts=parts, written=out)

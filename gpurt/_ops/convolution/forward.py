@@ -97,7 +97,7 @@ def _winograd(name: str) -> Candidate:
 def _preference(caps: Capabilities, layer: Layer) -> Iterator[str]:
     is_image = layer.x.spec.is_image
     if layer.groups > 1:
-        yield from ("depthwise_w2", "depthwise") if is_image else ("depthwise",)
+        yield from ("depthwise_w2", "depthwise")
     if not is_image:
         yield "gemm"
     weights = layer.channels * layer.filters
@@ -134,7 +134,9 @@ FORWARD = Candidates(
             partial(lower_depthwise, "depthwise", None), _DEPTHWISE, MOST_ADDENDS
         ),
         "depthwise_w2": Candidate(
-            partial(lower_depthwise, "depthwise", "W2"), (*_DEPTHWISE, _adjacent_columns)
+            partial(lower_depthwise, "depthwise", "W2"),
+            (*_DEPTHWISE, _adjacent_columns),
+            MOST_ADDENDS,
         ),
         **{name: _winograd(name) for name in winograd.ALGORITHMS},
     },

@@ -31,9 +31,7 @@ from gpurt._ops.gemm import in_vectors
 from gpurt._ops.plan import Operand, Plan
 from gpurt._ops.tile_choice import choose_tiling
 from gpurt._ops.tiling import Problem
-from gpurt._ops.window import Window
-
-_LONGEST = (1 << 30) - 1  # Shaders add positions up in 32-bit integers.
+from gpurt._ops.window import LONGEST_AXIS, Window
 
 
 def _infer(
@@ -44,10 +42,10 @@ def _infer(
     axes = zip(x.shape[2:], window.stride, window.reach, strict=True)
     whole = tuple((length - 1) * stride + reach + 1 for length, stride, reach in axes)
     size = tuple(map(sub, map(sub, whole, window.before), window.after))
-    if min(size) < 1 or max(whole) > _LONGEST:
+    if min(size) < 1 or max(whole) > LONGEST_AXIS:
         raise ShapeError(
             f"{op}: an input of {x.shape[2:]} spreads over {whole}, of which the padding leaves "
-            f"{size}. Both must be from 1 to {_LONGEST:,}."
+            f"{size}. Both must be from 1 to {LONGEST_AXIS:,}."
         )
     return output_of(x, groups * weight.shape[2], size)
 

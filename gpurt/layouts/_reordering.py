@@ -1,9 +1,4 @@
-"""Memory layouts, named by tags such as `nChw4c`.
-
-A tag is one letter for each axis, slowest first, and then any blocks: a size and an axis's letter.
-oneDNN's spelling, TVM's (`NCHW4c`), abstract tags (`aBcd4b`) and the name `NC4HW4` are all read.
-Shapes are in logical order whatever the tag, so `nhwc` goes with the shape (N, C, H, W).
-"""
+"""Moves tensors between layouts."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -20,10 +15,6 @@ from gpurt._ops import reordering
 from gpurt._ops.plan import Op
 from gpurt._ops.reordering import Reordering
 from gpurt._runtime.context import Context
-
-__all__ = ["Layout", "pack", "parse", "reorder", "unpack"]
-
-Layout.__module__ = __name__  # Pickles name the public path.
 
 
 def parse(tag: str | Layout) -> Layout:

@@ -5,18 +5,18 @@ from math import isinf, isnan
 from numbers import Real
 from typing import Any
 
-from gpurt._api.feature_maps import FeatureMap, float_map
+from gpurt._api.evaluation import as_array
+from gpurt._api.feature_maps import FeatureMap, float_map, on_tensor, tensor_of
 from gpurt._api.image import Image
 from gpurt._api.operands import converted
 from gpurt._api.pooling import averages, indices_of, maxima
-from gpurt._api.spatial import any_map, on_tensor, tensor_of
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import integer, integers
 from gpurt._ops.pooling import Pooling, adaptive
 from gpurt._ops.window import Window
-from gpurt.nn._images import Sizes, batched, sizes
+from gpurt.nn._arguments import Sizes, batched, sizes
 
 OutputSize = int | Sequence[int | None]
 Geometry = tuple[Sizes, Sizes | None, Sizes, Sizes, bool]  # As `_window` takes it.
@@ -25,7 +25,7 @@ Geometry = tuple[Sizes, Sizes | None, Sizes, Sizes, bool]  # As `_window` takes 
 def max_pool(rank: int, input: FeatureMap, geometry: Geometry, with_indices: bool) -> Any:
     op = f"max_pool{rank}d"
     window = _window(op, rank, *geometry)
-    return _maxima(op, rank, any_map(op, input), lambda x: _sliding(op, x, window), with_indices)
+    return _maxima(op, rank, as_array(op, input), lambda x: _sliding(op, x, window), with_indices)
 
 
 def avg_pool(
@@ -64,7 +64,7 @@ def lp_pool(rank: int, input: FeatureMap, geometry: Geometry, power: float) -> F
 
 def adaptive_max_pool(rank: int, input: FeatureMap, size: OutputSize, with_indices: bool) -> Any:
     op = f"adaptive_max_pool{rank}d"
-    return _maxima(op, rank, any_map(op, input), lambda x: _dividing(op, x, size), with_indices)
+    return _maxima(op, rank, as_array(op, input), lambda x: _dividing(op, x, size), with_indices)
 
 
 def adaptive_avg_pool(rank: int, input: FeatureMap, size: OutputSize) -> FeatureMap:

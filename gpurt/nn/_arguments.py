@@ -1,17 +1,45 @@
-"""The arguments that describe a convolution's window."""
+"""Rules for the sizes, windows and batches that spatial layers take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import sub
 from typing import Any
 
-from gpurt._core.errors import ArgumentError
-from gpurt._core.shapes import is_sequence
+from gpurt._api.feature_maps import FeatureMap
+from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._core.shapes import integers, is_sequence
 from gpurt._core.spec import Shape
-from gpurt._ops.window import Window
-from gpurt.nn._images import Sizes, sizes
+from gpurt._ops.window import LONGEST_AXIS, Window
 
+Sizes = int | Sequence[int]
 # One size for all sides, or for each axis one size or (before, after).
 Padding = int | Sequence[int | Sequence[int]]
+AXES = {1: "length", 2: "height, width", 3: "depth, height, width"}
+_LETTERS = {1: "L", 2: "H, W", 3: "D, H, W"}
+
+
+def sizes(op: str, name: str, value: Sizes, rank: int, *, least: int) -> Shape:
+    """One for each spatial axis."""
+    given = integers(op, name, value)
+    if len(given) not in (1, rank) or not all(least <= size <= LONGEST_AXIS for size in given):
+        raise ArgumentError(
+            f"{op}: {name} must be one integer or ({AXES[rank]}), from {least} to "
+            f"{LONGEST_AXIS:,}, but got {value!r}."
+        )
+    return given if len(given) == rank else given * rank
+
+
+def batched(
+    op: str, x: FeatureMap, layer: Callable[[FeatureMap], FeatureMap], rank: int = 2
+) -> FeatureMap:
+    """Applies a layer on batches to a batch, or to a single image."""
+    if x.ndim not in (rank + 1, rank + 2):
+        axes = _LETTERS[rank]
+        raise ShapeError(
+            f"{op}: the input must be (N, C, {axes}) or (C, {axes}), but is {x.shape}."
+        )
+    if 0 in x.shape[-rank:]:
+        raise ShapeError(f"{op}: the images of shape {x.shape} have no pixels.")
+    return layer(x) if x.ndim == rank + 2 else layer(x[None])[0]
 
 
 def sliding_window(
