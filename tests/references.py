@@ -2,26 +2,10 @@
 
 import numpy as np
 
+from tests.convolution_references import conv
 from tests.sampling_references import averages, maxima, sliding
 
-
-def _pair(value):
-    return (value, value) if np.ndim(value) == 0 else tuple(value)
-
-
-def conv2d(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1):
-    stride, dilation = _pair(stride), _pair(dilation)
-    reach = [d * (n - 1) for d, n in zip(dilation, weight.shape[2:], strict=True)]
-    if padding == "same":
-        margins = [(r // 2, r - r // 2) for r in reach]
-    else:
-        margins = [(p, p) for p in _pair(0 if padding == "valid" else padding)]
-    padded = np.pad(x, [(0, 0), (0, 0), *margins])
-    windows = np.lib.stride_tricks.sliding_window_view(padded, [r + 1 for r in reach], (2, 3))
-    windows = windows[:, :, :: stride[0], :: stride[1], :: dilation[0], :: dilation[1]]
-    parts = zip(np.split(windows, groups, 1), np.split(weight, groups), strict=True)
-    y = np.concatenate([np.einsum("nchwij,fcij->nfhw", *part) for part in parts], axis=1)
-    return y if bias is None else y + bias[:, None, None]
+conv2d = conv
 
 
 def max_pool2d(x, *geometry):

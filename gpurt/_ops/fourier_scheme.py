@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpurt._core.spec import ceil_div, round_up
+from gpurt._ops.axis_walk import power_of_two
 
 
 class Scheme(NamedTuple):
@@ -68,7 +69,7 @@ def _next_smooth(least: int) -> int:
         odd = [
             product * power for product in odd for power in powers if product * power < 2 * least
         ]
-    return min(product << (ceil_div(least, product) - 1).bit_length() for product in odd)
+    return min(product * power_of_two(ceil_div(least, product)) for product in odd)
 
 
 @lru_cache(maxsize=4096)

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from gpurt._core.dtypes import float32
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, round_up
+from gpurt._ops.axis_walk import power_of_two
 from gpurt._ops.cook_toom import Matrix, transforms
 from gpurt._ops.feature_map import map_arguments, storage_macro
 from gpurt._ops.map_epilogue import dispatch_with_epilogue
@@ -131,7 +132,7 @@ class _Launch(NamedTuple):
 def _launch(plain: Spec, points: Shape, matrix: Matrix, grid: _Grid, part: range) -> _Launch:
     """`plain` is the map that is not transformed, and `points` the size of a transformed tile."""
     team = min(points)
-    teams = 1 << (_MOST_THREADS // team).bit_length() - 1
+    teams = power_of_two(_MOST_THREADS // team + 1) // 2
     entries = {f"M_{i}_{j}": float(x) for i, row in enumerate(matrix) for j, x in enumerate(row)}
     return _Launch(
         workgroups=ceil_div(len(part) * ceil_div(plain.shape[1], 4), teams),
