@@ -15,6 +15,7 @@ from gpurt._api.diagonals import *
 from gpurt._api.dlpack import *
 from gpurt._api.dtypes import *
 from gpurt._api.gathering import *
+from gpurt._api.geometry import *
 from gpurt._api.hardware import *
 from gpurt._api.image import *
 from gpurt._api.inspection import *
@@ -24,7 +25,10 @@ from gpurt._api.linear_algebra import *
 from gpurt._api.logic import *
 from gpurt._api.manipulation import *
 from gpurt._api.mathematics import *
+from gpurt._api.missing_values import *
+from gpurt._api.orientation import *
 from gpurt._api.padding import *
+from gpurt._api.quantiles import *
 from gpurt._api.ranges import *
 from gpurt._api.repeating import *
 from gpurt._api.scattering import *
@@ -32,4 +36,5 @@ from gpurt._api.searching import *
 from gpurt._api.sets import *
 from gpurt._api.sorting import *
 from gpurt._api.statistics import *
+from gpurt._api.summaries import *
 from gpurt._core.errors import *

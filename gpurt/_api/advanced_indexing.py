@@ -9,9 +9,8 @@ from gpurt._api.manipulation import apart_from, as_source, copied
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.places import Index, Indices, Places, along, locate
 from gpurt._api.scattering import Reduce, put
-from gpurt._api.searching import require_eager
 from gpurt._api.tensor import Tensor
-from gpurt._api.transfer import download, is_readable
+from gpurt._api.transfer import download, is_readable, require_eager
 from gpurt._core.dtypes import bool_
 from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
 from gpurt._core.indexing import Selection, select, with_new_axes

@@ -2,7 +2,6 @@
 
 from gpurt._api.comparison import compare
 from gpurt._api.evaluation import Operand, binary, compute, unary
-from gpurt._api.evaluation import update as update
 from gpurt._api.operands import unified
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import bool_
@@ -20,6 +19,7 @@ __all__ = [
     "bitwise_right_shift",
     "bitwise_xor",
     "divide",
+    "divmod",
     "equal",
     "floor_divide",
     "greater",
@@ -63,7 +63,13 @@ bitwise_left_shift = left_shift = binary(elementwise.BITWISE_LEFT_SHIFT)
 bitwise_right_shift = right_shift = binary(elementwise.BITWISE_RIGHT_SHIFT)
 
 
+def divmod(x1: Operand, x2: Operand, /) -> tuple[Tensor, Tensor]:
+    """`floor_divide` and `remainder`."""
+    return floor_divide(x1, x2), remainder(x1, x2)
+
+
 def bitwise_invert(x: Operand, /) -> Tensor:
+    """Flips every bit. For bools, it is `logical_not`."""
     (x,) = unified("bitwise_invert", x)
     return bitwise_xor(x, True) if x.dtype == bool_ else compute(elementwise.BITWISE_INVERT, x)
 
@@ -72,24 +78,30 @@ invert = bitwise_not = bitwise_invert
 
 
 def equal(x1: Operand, x2: Operand, /) -> Tensor:
+    """Elementwise `x1 == x2`."""
     return compare(elementwise.EQUAL, x1, x2)
 
 
 def not_equal(x1: Operand, x2: Operand, /) -> Tensor:
+    """Elementwise `x1 != x2`."""
     return compare(elementwise.NOT_EQUAL, x1, x2)
 
 
 def less(x1: Operand, x2: Operand, /) -> Tensor:
+    """Elementwise `x1 < x2`."""
     return compare(elementwise.LESS, x1, x2)
 
 
 def less_equal(x1: Operand, x2: Operand, /) -> Tensor:
+    """Elementwise `x1 <= x2`."""
     return compare(elementwise.LESS_EQUAL, x1, x2)
 
 
 def greater(x1: Operand, x2: Operand, /) -> Tensor:
+    """Elementwise `x1 > x2`."""
     return compare(elementwise.GREATER, x1, x2)
 
 
 def greater_equal(x1: Operand, x2: Operand, /) -> Tensor:
+    """Elementwise `x1 >= x2`."""
     return compare(elementwise.GREATER_EQUAL, x1, x2)

@@ -5,7 +5,7 @@ from typing import Any
 from gpurt._api import arithmetic, statistics
 from gpurt._api.evaluation import Operand
 from gpurt._api.logic import isfinite, isnan
-from gpurt._api.operands import converted, described, unified
+from gpurt._api.operands import converted, described, unified_as_arrays
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32
 
@@ -16,7 +16,7 @@ def isclose(
     a: Operand, b: Operand, rtol: Operand = 1e-5, atol: Operand = 1e-8, equal_nan: bool = False
 ) -> Tensor:
     """Whether |a - b| <= atol + rtol * |b|, in float32. Integers are subtracted exactly."""
-    x, y = unified("isclose", a, b)
+    x, y = unified_as_arrays("isclose", a, b)
     if x.dtype.kind in "iu":
         gap = (arithmetic.maximum(x, y) - arithmetic.minimum(x, y)).astype(f"u{x.dtype.itemsize}")
         return gap <= atol + rtol * abs(converted("isclose", y, float32))

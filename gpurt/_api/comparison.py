@@ -7,7 +7,15 @@ from typing import Any, cast
 import numpy as np
 
 from gpurt._api.execute import apply
-from gpurt._api.operands import as_operand, as_operands, converted, described, scalar, share_dtype
+from gpurt._api.operands import (
+    as_operand,
+    as_operands,
+    converted,
+    described,
+    floats_and_number,
+    scalar,
+    share_dtype,
+)
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import bool_, result_type, uint64
 from gpurt._ops import elementwise
@@ -26,6 +34,8 @@ _ON_HOST = {
 def compare(op: Elementwise, *values: Any) -> Tensor:
     if share_dtype(values):
         return cast(Tensor, apply(op, *values))
+    if pair := floats_and_number(op.name, *values):
+        return apply(op, *pair)
     context, operands, kinds = described(op.name, values)
     integers = {
         side: as_operand(op.name, x, context, dtype)

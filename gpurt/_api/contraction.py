@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from gpurt._api import arithmetic, statistics
 from gpurt._api.linear_algebra import matmul
 from gpurt._api.manipulation import permute_dims, reshape
-from gpurt._api.operands import converted, unified
+from gpurt._api.operands import converted, unified, unified_as_arrays
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, as_dtype, float16, float32
 from gpurt._core.errors import ArgumentError, ShapeError
@@ -48,25 +48,25 @@ def tensordot(x1: Tensor, x2: Tensor, /, axes: int | Sequence[int | Sequence[int
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
     """Sums over the last axis of `a` and the second to last of `b`, or its only one."""
-    a, b = unified("dot", a, b)
+    a, b = unified_as_arrays("dot", a, b)
     return _over_axes("dot", a, b, -1, max(b.ndim - 2, 0)) if a.ndim and b.ndim else a * b
 
 
 def inner(a: Tensor, b: Tensor, /) -> Tensor:
     """Sums over the last axis of each."""
-    a, b = unified("inner", a, b)
+    a, b = unified_as_arrays("inner", a, b)
     return _over_axes("inner", a, b, -1, -1) if a.ndim and b.ndim else a * b
 
 
 def outer(a: Tensor, b: Tensor) -> Tensor:
     """Every element of `a` times every element of `b`, as a matrix."""
-    a, b = unified("outer", a, b)
+    a, b = unified_as_arrays("outer", a, b)
     return reshape(a, (a.size, 1)) * reshape(b, b.size)
 
 
 def kron(a: Tensor, b: Tensor) -> Tensor:
     """Blocks of `b`, each scaled by an element of `a`."""
-    a, b = unified("kron", a, b)
+    a, b = unified_as_arrays("kron", a, b)
     ndim = max(a.ndim, b.ndim)
     left, right = ((1,) * (ndim - x.ndim) + x.shape for x in (a, b))
     a = reshape(a, tuple(n for size in left for n in (size, 1)))

@@ -1,6 +1,5 @@
 """Makes tensors."""
 
-from itertools import chain
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -9,20 +8,23 @@ from gpurt._api.execute import apply, new_tensor
 from gpurt._api.hardware import DeviceLike, context_of
 from gpurt._api.image import Image
 from gpurt._api.joining import stacked
-from gpurt._api.operands import converted, host_array, require_tensor, scalar
+from gpurt._api.operands import converted, first_tensor, host_array, require_tensor, scalar
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
 from gpurt._core.dtypes import as_dtype, float32
 from gpurt._core.errors import ArgumentError
-from gpurt._core.shapes import as_shape
+from gpurt._core.shapes import as_shape, integer
 from gpurt._core.spec import Shape, dense
 from gpurt._graph.capture import active_recorder
 from gpurt._ops.copying import COPY
 from gpurt._runtime.storage import require_bindable
 
 __all__ = [
+    "array",
     "asarray",
+    "ascontiguousarray",
     "constant",
+    "copy",
     "empty",
     "empty_like",
     "full",
@@ -32,8 +34,6 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
-
-_MOST_AXES = 64  # As in NumPy.
 
 
 def asarray(
@@ -47,6 +47,31 @@ def asarray(
             f"{x.device.name}. Drop copy=False."
         )
     return x.copy() if copy and x is obj else x
+
+
+def array(
+    obj: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    copy: bool | None = True,
+    ndmin: int = 0,
+    device: DeviceLike = None,
+) -> Tensor:
+    """As `asarray`, but by default a copy. Axes of size 1 are put in front to make `ndmin`."""
+    x = asarray(obj, dtype, device, copy=copy)
+    missing = integer("array", "ndmin", ndmin) - x.ndim
+    return x[(None,) * missing] if missing > 0 else x
+
+
+def copy(a: Any) -> Tensor:
+    """A row-major copy."""
+    return asarray(a, copy=True)
+
+
+def ascontiguousarray(a: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """Row-major, with one axis or more. It is a copy only if it has to be."""
+    x = array(a, dtype, copy=None, ndmin=1)
+    return x if x._spec.is_contiguous else x.copy()
 
 
 def constant(obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
@@ -66,7 +91,7 @@ def _to_device(
         obj = obj.to_tensor()
     elif isinstance(obj, bytes):  # A buffer, where NumPy sees a string.
         obj = memoryview(obj)
-    elif (first := _first_tensor(obj)) is not None:
+    elif (first := first_tensor(obj)) is not None:
         device = first.device if device is None else device
         return stacked(op, [_to_device(op, x, dtype, device, constant=False) for x in obj], 0)
     if isinstance(obj, Tensor) and (device is None or context_of(device) is obj._storage.context):
@@ -75,19 +100,6 @@ def _to_device(
     if active_recorder() and not constant:  # Each call must start from these values again.
         return upload(context_of(device), host, wanted, constant=True).copy()
     return upload(context_of(device), host, wanted, constant=constant)
-
-
-def _first_tensor(nest: Any) -> Tensor | None:
-    """Goes through nested lists a level at a time, which spares Python a step for each number."""
-    level = nest if isinstance(nest, list | tuple) else ()
-    for _ in range(_MOST_AXES):
-        kinds = set(map(type, level))
-        if Tensor in kinds:
-            return next(x for x in level if type(x) is Tensor)
-        if kinds.isdisjoint((list, tuple)):
-            break
-        level = list(chain.from_iterable(x for x in level if isinstance(x, list | tuple)))
-    return None
 
 
 def empty(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
@@ -99,18 +111,22 @@ def empty(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike
 def full(
     shape: int | Shape, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Tensor:
+    """By default, in the dtype that `asarray` gives `fill_value`."""
     return filled("full", shape, fill_value, dtype, device)
 
 
 def zeros(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    """Zeros, by default float32."""
     return filled("zeros", shape, 0.0, dtype, device)
 
 
 def ones(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    """Ones, by default float32."""
     return filled("ones", shape, 1.0, dtype, device)
 
 
 def empty_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    """`empty`, with the shape of `x`, and by default its dtype and device."""
     options = _like("empty_like", x, dtype, device)
     return empty(x.shape, *options)
 
@@ -118,14 +134,17 @@ def empty_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike 
 def full_like(
     x: Tensor, /, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Tensor:
+    """`full`, with the shape of `x`, and by default its dtype and device."""
     return _filled_like("full_like", x, fill_value, dtype, device)
 
 
 def zeros_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    """`zeros`, with the shape of `x`, and by default its dtype and device."""
     return _filled_like("zeros_like", x, 0, dtype, device)
 
 
 def ones_like(x: Tensor, /, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
+    """`ones`, with the shape of `x`, and by default its dtype and device."""
     return _filled_like("ones_like", x, 1, dtype, device)
 
 

@@ -2,16 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from gpurt._api.execute import apply
 from gpurt._api.joining import concat
-from gpurt._api.manipulation import broadcast_to, ravel
-from gpurt._api.operands import converted, unified
+from gpurt._api.manipulation import broadcast_to, with_axis
+from gpurt._api.operands import converted, unified, unified_as_arrays
 from gpurt._api.statistics import total_dtype
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import as_dtype, bool_, int64, uint32
+from gpurt._core.dtypes import as_dtype, bool_, uint32
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_axis, integer
 from gpurt._ops.plan import Op
@@ -28,6 +27,7 @@ def cumulative_sum(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor:
+    """Running sums. Only a vector may go without an axis."""
     return _scan(CUMULATIVE_SUM, x, axis, dtype, include_initial)
 
 
@@ -39,6 +39,7 @@ def cumulative_prod(
     dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor:
+    """Running products. Only a vector may go without an axis."""
     return _scan(CUMULATIVE_PROD, x, axis, dtype, include_initial)
 
 
@@ -71,20 +72,9 @@ def diff(
     return x
 
 
-def with_axis(op: str, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
-    """A tensor and one of its axes. It is flattened if no axis is named, or if it has none."""
-    (x,) = unified(op, x)
-    if axis is None or not x.ndim:
-        x = ravel(x)
-    return x, 0 if axis is None else as_axis(op, axis, x.ndim)
-
-
 def _joined(x: Tensor, axis: int, parts: list[Any]) -> Tensor:
-    """`x` with its ends. As in NumPy, a Python integer among them makes integers int64."""
-    if np.can_cast(x.dtype, int64) and any(type(part) is int for part in parts):
-        parts = [converted("diff", x, int64) if part is x else part for part in parts]
     pieces = []
-    for part in unified("diff", *parts):
+    for part in unified_as_arrays("diff", *parts):
         size = part.shape[axis] if part.ndim == x.ndim else 1
         shape = (*x.shape[:axis], size, *x.shape[axis + 1 :])
         if part.ndim and part.shape != shape:

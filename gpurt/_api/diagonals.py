@@ -14,7 +14,7 @@ from gpurt._core.errors import ShapeError
 from gpurt._core.indexing import with_new_axes
 from gpurt._core.shapes import as_axes, integer
 
-__all__ = ["diag", "diagonal", "eye", "trace", "tril", "triu"]
+__all__ = ["diag", "diagonal", "eye", "identity", "trace", "tril", "triu"]
 
 
 def eye(
@@ -26,9 +26,15 @@ def eye(
     *,
     device: DeviceLike = None,
 ) -> Tensor:
+    """A matrix with ones on diagonal `k`, and zeros elsewhere."""
     matrix = filled("eye", (n_rows, n_rows if n_cols is None else n_cols), 0.0, dtype, device)
     _diagonal("eye", matrix, k)[...] = 1
     return matrix
+
+
+def identity(n: int, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
+    """A square `eye`."""
+    return eye(n, dtype=dtype, device=device)
 
 
 def diagonal(x: Tensor, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
@@ -39,6 +45,7 @@ def diagonal(x: Tensor, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> T
 def trace(
     x: Tensor, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike | None = None
 ) -> Tensor:
+    """The sum of `diagonal`."""
     return statistics.sum(_diagonal("trace", x, offset, (axis1, axis2)), -1, dtype=dtype)
 
 
@@ -56,11 +63,13 @@ def diag(x: Tensor, /, k: int = 0) -> Tensor:
 
 
 def tril(x: Tensor, /, k: int = 0) -> Tensor:
+    """A copy with zeros above diagonal `k` of the last two axes."""
     above = _from_diagonal_up("tril", x, integer("tril", "k", k) + 1)
     return where(above, scalar("tril", x._storage.context, 0, x.dtype), x)
 
 
 def triu(x: Tensor, /, k: int = 0) -> Tensor:
+    """A copy with zeros below diagonal `k` of the last two axes."""
     kept = _from_diagonal_up("triu", x, integer("triu", "k", k))
     return where(kept, x, scalar("triu", x._storage.context, 0, x.dtype))
 

@@ -10,6 +10,7 @@ from gpurt._core import dtypes
 from gpurt._core.dtypes import (
     DType,
     as_dtype,
+    bool_,
     float16,
     float32,
     int8,
@@ -26,6 +27,7 @@ from gpurt._core.errors import ArgumentError
 
 __all__ = [
     "bool",
+    "bool_",
     "can_cast",
     "finfo",
     "float16",
@@ -103,6 +105,7 @@ def isdtype(dtype: Any, kind: Any) -> builtins.bool:
 
 
 def finfo(type: Any, /) -> FloatInfo:
+    """The limits of a float dtype, or of a tensor's."""
     dtype = _dtype_of("finfo", type)
     if dtype.kind != "f":
         raise ArgumentError(f"finfo: takes a float dtype, but got {dtype}. Integers have iinfo.")
@@ -112,6 +115,7 @@ def finfo(type: Any, /) -> FloatInfo:
 
 
 def iinfo(type: Any, /) -> IntegerInfo:
+    """The limits of an integer dtype, or of a tensor's."""
     dtype = _dtype_of("iinfo", type)
     if dtype.kind not in "iu":
         raise ArgumentError(f"iinfo: takes an integer dtype, but got {dtype}. Floats have finfo.")

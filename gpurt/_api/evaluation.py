@@ -9,7 +9,7 @@ from gpurt._api.execute import Array, apply, apply_into
 from gpurt._api.feature_maps import FeatureMap
 from gpurt._api.image import Image
 from gpurt._api.manipulation import apart_from
-from gpurt._api.operands import as_operands, described, share_dtype, unified
+from gpurt._api.operands import as_operands, described, floats_and_number, share_dtype, unified
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, result_type
 from gpurt._core.errors import ArgumentError
@@ -99,6 +99,8 @@ def _inputs(op: Elementwise, values: Sequence[Any]) -> tuple[Sequence[Any], DTyp
     """What `op` takes for these values, and the dtype that it computes in."""
     if share_dtype(values) and values[0]._spec.dtype.kind in op.kinds:
         return values, values[0]._spec.dtype
+    if len(values) == 2 and "f" in op.kinds and (pair := floats_and_number(op.name, *values)):
+        return pair, pair[0]._spec.dtype
     context, operands, kinds = described(op.name, values)
     promoted = result_type(op.name, *kinds)
     dtype = op.dtype_for(promoted)

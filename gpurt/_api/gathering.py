@@ -2,12 +2,13 @@
 
 from typing import Any, Literal
 
-from gpurt._api.cumulative import with_axis
+from gpurt._api.manipulation import with_axis
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.places import Indices, along, as_indices, locate
 from gpurt._api.tensor import Tensor
+from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import int64
-from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
+from gpurt._core.errors import IndexingError, ShapeError
 from gpurt._core.indexing import with_new_axes
 from gpurt._core.shapes import as_axis, broadcast_shapes
 from gpurt._core.spec import Spec
@@ -17,8 +18,8 @@ __all__ = ["gather", "take", "take_along_axis"]
 
 def take(
     x: Tensor,
-    indices: Any,
     /,
+    indices: Any,
     axis: int | None = None,
     *,
     mode: Literal["raise", "wrap", "clip"] = "raise",
@@ -26,8 +27,7 @@ def take(
     """The axes of `indices` replace `axis`. Only "raise" waits to check indices on the device."""
     x, axis = with_axis("take", x, axis)
     indices, size = as_indices("take", indices), x.shape[axis]
-    if mode not in ("raise", "wrap", "clip"):
-        raise ArgumentError(f"take: mode must be 'raise', 'wrap' or 'clip', but got {mode!r}.")
+    require_choice("take", "mode", mode, ("raise", "wrap", "clip"))
     checked = mode == "raise" or not size
     if not checked:
         indices = as_operand("take", indices, x._storage.context, int64)
@@ -35,7 +35,7 @@ def take(
     return taken("take", x, indices, axis, checked=checked)
 
 
-def take_along_axis(x: Tensor, indices: Any, /, axis: int | None = -1) -> Tensor:
+def take_along_axis(x: Tensor, /, indices: Any, axis: int | None = -1) -> Tensor:
     """`indices` has as many axes as `x`, and broadcasts with it on all but `axis`."""
     op = "take_along_axis"
     x, axis = with_axis(op, x, axis)

@@ -6,6 +6,7 @@ from gpurt._api import dtypes, hardware
 from gpurt._api.hardware import Device, DeviceLike
 from gpurt._core.dtypes import DType, float32, int64
 from gpurt._core.errors import ArgumentError
+from gpurt._core.shapes import MOST_AXES
 from gpurt._drivers import registry
 
 __all__ = ["__array_api_version__", "__array_namespace_info__"]
@@ -25,7 +26,11 @@ class __array_namespace_info__:  # noqa: N801
     """Every device has the same dtypes."""
 
     def capabilities(self) -> dict[str, Any]:
-        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 64}
+        return {
+            "boolean indexing": True,
+            "data-dependent shapes": True,
+            "max dimensions": MOST_AXES,
+        }
 
     def default_device(self) -> Device:
         return hardware.device()

@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 from gpurt._api.execute import apply
-from gpurt._api.manipulation import copied, ravel, reshape
-from gpurt._api.operands import require_tensor, unified
+from gpurt._api.manipulation import at_least, copied, ravel, reshape
+from gpurt._api.operands import require_tensor, unified_as_arrays
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.indexing import with_new_axes
@@ -16,9 +16,12 @@ from gpurt._core.spec import Shape
 from gpurt._ops.joining import CONCAT
 
 __all__ = [
+    "append",
     "array_split",
+    "column_stack",
     "concat",
     "concatenate",
+    "dstack",
     "hstack",
     "roll",
     "split",
@@ -40,6 +43,7 @@ concatenate = concat
 
 
 def stack(arrays: Sequence[Tensor], /, axis: int = 0) -> Tensor:
+    """Joins tensors of one shape along a new axis."""
     return stacked("stack", arrays, axis)
 
 
@@ -57,12 +61,31 @@ def stacked(op: str, arrays: Sequence[Tensor], axis: int) -> Tensor:
 
 
 def hstack(arrays: Sequence[Tensor], /) -> Tensor:
-    parts = [x if x.ndim else x[None] for x in _parts("hstack", arrays)]
+    """Joins along axis 1, or vectors end to end."""
+    parts = [at_least(x, 1) for x in _parts("hstack", arrays)]
     return concat(parts, min(parts[0].ndim - 1, 1))
 
 
 def vstack(arrays: Sequence[Tensor], /) -> Tensor:
-    return concat([x[(None,) * (2 - x.ndim)] for x in _parts("vstack", arrays)])
+    """Joins along axis 0. Vectors are rows."""
+    return concat([at_least(x, 2) for x in _parts("vstack", arrays)])
+
+
+def dstack(arrays: Sequence[Tensor], /) -> Tensor:
+    """Joins along axis 2, after `atleast_3d`."""
+    return concat([at_least(x, 3) for x in _parts("dstack", arrays)], 2)
+
+
+def column_stack(arrays: Sequence[Tensor], /) -> Tensor:
+    """Joins along axis 1. Vectors are columns."""
+    return concat(
+        [x if x.ndim > 1 else at_least(x, 2).T for x in _parts("column_stack", arrays)], 1
+    )
+
+
+def append(x: Tensor, /, values: Any, axis: int | None = None) -> Tensor:
+    """A copy of `x` with `values` at its end. With no axis, both are flattened first."""
+    return concat(_parts("append", (x, values)), axis)
 
 
 def _parts(op: str, arrays: Any) -> tuple[Tensor, ...]:
@@ -70,10 +93,11 @@ def _parts(op: str, arrays: Any) -> tuple[Tensor, ...]:
         raise ArgumentError(
             f"{op}: takes a list or tuple of one tensor or more, but got {arrays!r}."
         )
-    return unified(op, *arrays)
+    return unified_as_arrays(op, *arrays)
 
 
 def unstack(x: Tensor, /, axis: int = 0) -> tuple[Tensor, ...]:
+    """A view for each index along `axis`."""
     require_tensor("unstack", x)
     axis = as_axis("unstack", axis, x.ndim)
     return tuple(_part(x, axis, at) for at in range(x.shape[axis]))
@@ -103,6 +127,7 @@ def _split(op: str, x: Tensor, sections: Any, axis: int, *, evenly: bool) -> lis
 
 
 def roll(x: Tensor, /, shift: int | Shape, axis: Axis = None) -> Tensor:
+    """Shifts elements, which wrap around. With no axis, as if the tensor were flat."""
     require_tensor("roll", x)
     if axis is None:
         return reshape(roll(ravel(x), shift, 0), x.shape)

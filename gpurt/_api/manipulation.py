@@ -1,5 +1,6 @@
 """Views, copies, casts and assignment."""
 
+from functools import lru_cache
 from math import gcd, prod
 from typing import Any
 
@@ -7,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from gpurt._api.execute import apply, apply_into, require_writable
 from gpurt._api.hardware import DeviceLike, context_of
-from gpurt._api.operands import as_operand, converted, require_tensor
+from gpurt._api.operands import as_operand, converted, require_tensor, unified
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._api.transfer import download, upload
 from gpurt._core.dtypes import as_dtype
@@ -48,6 +49,7 @@ def copied(x: Tensor) -> Tensor:
 def astype(
     x: Tensor, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
 ) -> Tensor:
+    """Converts. With `copy=False`, a tensor that already fits is returned as it is."""
     require_tensor("astype", x)
     result = converted("astype", x, as_dtype("astype", dtype))
     if device is not None and (context := context_of(device)) is not x._storage.context:
@@ -78,19 +80,24 @@ def reinterpreted(x: Tensor, dtype: DTypeLike) -> Tensor:
 def reshape(x: Tensor, /, shape: int | Shape, *, copy: bool | None = None) -> Tensor:
     """A view where strides allow, else a copy. One size may be -1."""
     require_tensor("reshape", x)
-    wanted = integers("reshape", "shape", shape)
-    known = prod(size for size in wanted if size != -1)
-    new = tuple(x.size // known if size == -1 and known else size for size in wanted)
-    if wanted.count(-1) > 1 or any(size < 0 for size in new) or prod(new) != x.size:
-        raise ShapeError(
-            f"reshape: the {x.size} elements of shape {x.shape} cannot make shape {wanted}. The "
-            "sizes must multiply to that count; at most one may be -1."
-        )
-    if not copy and (spec := x._spec.reshape(new)):
-        return Tensor(x._storage, spec)
+    new, view = _reshaped(x._spec, integers("reshape", "shape", shape))
+    if view and not copy:
+        return Tensor(x._storage, view)
     if copy is False:
         raise ArgumentError(f"reshape: this view needs a copy to make {new}. Drop copy=False.")
     return Tensor(copied(x)._storage, dense(new, x.dtype))
+
+
+@lru_cache(maxsize=1024)
+def _reshaped(spec: Spec, wanted: Shape) -> tuple[Shape, Spec | None]:
+    known = prod(size for size in wanted if size != -1)
+    new = tuple(spec.size // known if size == -1 and known else size for size in wanted)
+    if wanted.count(-1) > 1 or any(size < 0 for size in new) or prod(new) != spec.size:
+        raise ShapeError(
+            f"reshape: the {spec.size} elements of shape {spec.shape} cannot make shape {wanted}. "
+            "The sizes must multiply to that count; at most one may be -1."
+        )
+    return new, spec.reshape(as_shape("reshape", new))
 
 
 def ravel(x: Tensor, /) -> Tensor:
@@ -99,7 +106,16 @@ def ravel(x: Tensor, /) -> Tensor:
     return reshape(x, x.size)
 
 
+def with_axis(op: str, x: Tensor, axis: int | None) -> tuple[Tensor, int]:
+    """A tensor and one of its axes. It is flattened if no axis is named, or if it has none."""
+    (x,) = unified(op, x)
+    if axis is None or not x.ndim:
+        x = ravel(x)
+    return x, 0 if axis is None else as_axis(op, axis, x.ndim)
+
+
 def permute_dims(x: Tensor, /, axes: Shape) -> Tensor:
+    """A view whose axis i is `axes[i]` of `x`."""
     require_tensor("permute_dims", x)
     order = as_axes("permute_dims", axes, x.ndim)
     if len(order) != x.ndim:
@@ -108,18 +124,23 @@ def permute_dims(x: Tensor, /, axes: Shape) -> Tensor:
 
 
 def transpose(x: Tensor, /, axes: Shape | None = None) -> Tensor:
+    """`permute_dims`, which by default reverses the axes."""
     require_tensor("transpose", x)
-    return permute_dims(x, tuple(reversed(range(x.ndim))) if axes is None else axes)
+    if axes is None:
+        return Tensor(x._storage, x._spec.permute(range(x.ndim)[::-1]))
+    return permute_dims(x, axes)
 
 
 def swapaxes(x: Tensor, /, axis1: int, axis2: int) -> Tensor:
+    """A view with two axes exchanged."""
     require_tensor("swapaxes", x)
     first, second = (as_axis("swapaxes", axis, x.ndim) for axis in (axis1, axis2))
     swapped = {first: second, second: first}
     return Tensor(x._storage, x._spec.permute([swapped.get(at, at) for at in range(x.ndim)]))
 
 
-def moveaxis(x: Tensor, source: int | Shape, destination: int | Shape, /) -> Tensor:
+def moveaxis(x: Tensor, /, source: int | Shape, destination: int | Shape) -> Tensor:
+    """A view with some axes moved, and the others in their order."""
     require_tensor("moveaxis", x)
     old, new = (as_axes("moveaxis", axes, x.ndim) for axes in (source, destination))
     if len(old) != len(new):
@@ -131,12 +152,14 @@ def moveaxis(x: Tensor, source: int | Shape, destination: int | Shape, /) -> Ten
 
 
 def flip(x: Tensor, /, axis: Axis = None) -> Tensor:
+    """A view that runs backwards along some axes, by default all."""
     require_tensor("flip", x)
     axes = range(x.ndim) if axis is None else as_axes("flip", axis, x.ndim)
     return x[tuple(slice(None, None, -1 if at in axes else 1) for at in range(x.ndim))]
 
 
 def matrix_transpose(x: Tensor, /) -> Tensor:
+    """A view with the last two axes exchanged."""
     require_tensor("matrix_transpose", x)
     if x.ndim < 2:
         raise ShapeError(f"matrix_transpose: needs two axes or more, but the shape is {x.shape}.")
@@ -144,6 +167,7 @@ def matrix_transpose(x: Tensor, /) -> Tensor:
 
 
 def broadcast_to(x: Tensor, /, shape: Shape) -> Tensor:
+    """A view that repeats `x`. It cannot be written to."""
     require_tensor("broadcast_to", x)
     shape = as_shape("broadcast_to", shape)
     require_broadcast("broadcast_to", x.shape, shape)
@@ -151,6 +175,7 @@ def broadcast_to(x: Tensor, /, shape: Shape) -> Tensor:
 
 
 def broadcast_arrays(*arrays: Tensor) -> list[Tensor]:
+    """Views that repeat each tensor to their common shape."""
     for x in arrays:
         require_tensor("broadcast_arrays", x)
     shape = broadcast_shapes("broadcast_arrays", *(x.shape for x in arrays))
@@ -158,13 +183,22 @@ def broadcast_arrays(*arrays: Tensor) -> list[Tensor]:
 
 
 def expand_dims(x: Tensor, /, axis: int | Shape = 0) -> Tensor:
+    """A view with axes of size 1 at these positions of the result."""
     require_tensor("expand_dims", x)
     ndim = x.ndim + len(integers("expand_dims", "axis", axis))
     added = as_axes("expand_dims", axis, ndim)
     return x[tuple(None if at in added else slice(None) for at in range(ndim))]
 
 
+def at_least(x: Tensor, ndim: int) -> Tensor:
+    """With the axes of size 1 that `atleast_1d`, `atleast_2d` or `atleast_3d` adds."""
+    while x.ndim < ndim:
+        x = x[..., None] if x.ndim == 2 else x[None]
+    return x
+
+
 def squeeze(x: Tensor, /, axis: Axis = None) -> Tensor:
+    """A view without some axes of size 1, by default all."""
     require_tensor("squeeze", x)
     ones = {at for at, size in enumerate(x.shape) if size == 1}
     dropped = ones if axis is None else set(as_axes("squeeze", axis, x.ndim))

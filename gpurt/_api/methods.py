@@ -58,11 +58,12 @@ def spread(function: str) -> Method:
         dtype: Any = None,
         out: None = None,
         ddof: float = 0,
+        keepdims: bool = False,
         **options: Any,
     ) -> Any:
         refuse_out(function, out)
         x = x if dtype is None else x.astype(dtype, copy=False)
-        return getattr(_api, function)(x, axis, ddof=ddof, **options)
+        return getattr(_api, function)(x, axis, ddof=ddof, keepdims=keepdims, **options)
 
     return _named(function, method)
 
@@ -92,7 +93,7 @@ def operators(function: str) -> tuple[Operator, Operator, Operator]:
         return getattr(_api, function)(other, x)
 
     def in_place(x: "Tensor", other: Any) -> "Tensor":
-        _api.arithmetic.update(getattr(elementwise, function.upper()), x, other)
+        _api.evaluation.update(getattr(elementwise, function.upper()), x, other)
         return x
 
     return operator(function), reflected, in_place

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpurt import _api
 from gpurt._api.execute import apply
 from gpurt._api.image import Image
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
-from gpurt._core.dtypes import DType, as_dtype, float32, require_float, result_type
+from gpurt._core.dtypes import DType, as_dtype, float32, int64, require_float, result_type
 from gpurt._core.errors import ArgumentError, UnsupportedError
+from gpurt._core.shapes import MOST_AXES
 from gpurt._ops.copying import COPY
 from gpurt._runtime.context import Context
 from gpurt._runtime.selection import open_context
@@ -23,8 +26,7 @@ _NUMBERS = (float, int, np.integer, np.bool_)
 
 def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], DType]:
     """`data` as an array, and the dtype that it gets on a device."""
-    if isinstance(data, Image):
-        raise UnsupportedError(f"{op}: takes tensors, not images. Pass image.to_tensor().")
+    _refuse_image(op, data)
     if isinstance(data, np.ma.MaskedArray):
         raise ArgumentError(f"{op}: a tensor has no mask. Pass x.filled(value).")
     try:
@@ -43,6 +45,19 @@ def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], D
     elif dtype is None and hasattr(data, "dtype"):
         warn(f"{op}: float64 becomes float32 on a device. Pass dtype=gpurt.float32 to accept that.")
     return host, float32 if dtype is None else dtype
+
+
+def first_tensor(nest: Any) -> Tensor | None:
+    """Goes through nested lists a level at a time, which spares Python a step for each number."""
+    level = nest if isinstance(nest, list | tuple) else ()
+    for _ in range(MOST_AXES):
+        kinds = set(map(type, level))
+        if Tensor in kinds:
+            return next(x for x in level if type(x) is Tensor)
+        if kinds.isdisjoint((list, tuple)):
+            break
+        level = list(chain.from_iterable(x for x in level if isinstance(x, list | tuple)))
+    return None
 
 
 def scalar(op: str, context: Context, value: Any, dtype: DType) -> Tensor:
@@ -66,6 +81,8 @@ def as_operand(op: str, value: Any, context: Context, dtype: DType) -> Tensor:
         return converted(op, value, dtype)
     if isinstance(value, _NUMBERS):
         return scalar(op, context, value, dtype)
+    if first_tensor(value) is not None:
+        return _api.asarray(value, dtype)
     return upload(context, *host_array(op, value, dtype), constant=True)
 
 
@@ -75,10 +92,17 @@ def converted(op: str, x: Tensor, dtype: DType) -> Tensor:
     return apply(COPY, x, dtype=dtype, order=x._spec.memory_order())
 
 
+def rounded_like(x: Tensor, result: Tensor) -> Tensor:
+    """A float32 result, in the dtype of `x` if that is a float."""
+    return converted("astype", result, x.dtype) if x.dtype.kind == "f" else result
+
+
 def described(op: str, values: Sequence[Any]) -> tuple[Context, list[Any], list[DType | float]]:
     """The values' device; each, with host data as an array or a number; and how it is promoted."""
     context, operands, kinds = None, [], list[DType | float]()
     for x in values:
+        if isinstance(x, (list, tuple)) and first_tensor(x) is not None:
+            x = _api.asarray(x)  # Stacked on the device, where NumPy would download each.
         if isinstance(x, (Tensor, Image)):
             context = context or x._storage.context
             kinds.append(x._spec.dtype)
@@ -108,6 +132,17 @@ def unified(op: str, *values: Any) -> tuple[Tensor, ...]:
     return as_operands(op, operands, context, result_type(op, *kinds))
 
 
+def unified_as_arrays(op: str, *values: Any) -> tuple[Tensor, ...]:
+    """As `unified`, but beside integers a Python integer is an int64, as if it were in a list.
+
+    NumPy lets numbers adapt in its elementwise functions, and in few others.
+    """
+    dtypes = [x.dtype for x in values if isinstance(x, (Tensor, np.ndarray))]
+    if int in map(type, values) and all(np.can_cast(dtype, int64) for dtype in dtypes):
+        values = tuple(np.asarray(x) if type(x) is int else x for x in values)
+    return unified(op, *values)
+
+
 def promoted(op: str, *values: Any) -> tuple[Tensor, ...]:
     """As `unified`, for ops that take floats alone."""
     for x in values:
@@ -126,8 +161,23 @@ def share_dtype(values: Sequence[Any]) -> bool:
     return True
 
 
+def floats_and_number(op: str, x1: Any, x2: Any) -> tuple[Tensor, Tensor] | None:
+    """`unified`, if one is a float tensor and the other a Python number: the next commonest."""
+    x, number = (x1, x2) if type(x1) is Tensor else (x2, x1)
+    if type(x) is not Tensor or type(number) not in (float, int) or x._spec.dtype.kind != "f":
+        return None
+    other = scalar(op, x._storage.context, number, x._spec.dtype)
+    return (x, other) if x is x1 else (other, x)
+
+
 def require_tensor(op: str, x: object) -> None:
     if not isinstance(x, Tensor):
+        _refuse_image(op, x)
         raise ArgumentError(
             f"{op}: takes a gpurt tensor, but got a {type(x).__name__}. Use gpurt.asarray(x)."
         )
+
+
+def _refuse_image(op: str, x: object) -> None:
+    if isinstance(x, Image):
+        raise UnsupportedError(f"{op}: takes tensors, not images. Pass image.to_tensor().")

@@ -13,6 +13,7 @@ from gpurt._api.hardware import DeviceLike, context_of
 from gpurt._api.manipulation import broadcast_arrays, copied, ravel
 from gpurt._api.operands import converted, require_tensor
 from gpurt._api.tensor import Tensor
+from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import DType, as_dtype, float32, int64
 from gpurt._core.errors import ArgumentError, UnsupportedError
 from gpurt._core.shapes import integer
@@ -26,7 +27,6 @@ _LARGEST = float(np.finfo(float32).max)
 
 def arange(
     start: float,
-    /,
     stop: float | None = None,
     step: float = 1,
     dtype: DTypeLike | None = None,
@@ -55,7 +55,6 @@ def arange(
 def linspace(
     start: float,
     stop: float,
-    /,
     num: int = 50,
     endpoint: bool = True,
     *,
@@ -85,8 +84,8 @@ def linspace(
 
 
 def meshgrid(*arrays: Tensor, indexing: Literal["xy", "ij"] = "xy") -> list[Tensor]:
-    if indexing not in ("xy", "ij"):
-        raise ArgumentError(f"meshgrid: indexing must be 'xy' or 'ij', but got {indexing!r}.")
+    """For each vector, its coordinate at every point of the grid that they span."""
+    require_choice("meshgrid", "indexing", indexing, ("xy", "ij"))
     lines = []
     for at, x in enumerate(arrays):
         require_tensor("meshgrid", x)

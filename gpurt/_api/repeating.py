@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpurt._api.cumulative import cumulative_sum, with_axis
+from gpurt._api.cumulative import cumulative_sum
 from gpurt._api.gathering import taken
-from gpurt._api.manipulation import copied, reshape
+from gpurt._api.manipulation import copied, reshape, with_axis
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.ranges import arange
-from gpurt._api.searching import require_eager, searchsorted
+from gpurt._api.searching import searchsorted
 from gpurt._api.tensor import Tensor
-from gpurt._api.transfer import download, is_readable
+from gpurt._api.transfer import download, is_readable, require_eager
 from gpurt._core.dtypes import int64
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.indexing import host_indices, with_new_axes
@@ -19,9 +19,10 @@ from gpurt._core.shapes import integers
 __all__ = ["repeat", "tile"]
 
 
-def tile(x: Tensor, repetitions: int | Sequence[int], /) -> Tensor:
+def tile(x: Tensor, /, reps: int | Sequence[int]) -> Tensor:
+    """Repeats the whole of `x` along each axis, counting from the last."""
     require_tensor("tile", x)
-    counts = integers("tile", "repetitions", repetitions)
+    counts = integers("tile", "repetitions", reps)
     if any(count < 0 for count in counts):
         raise ArgumentError(f"tile: repetitions cannot be negative, but got {counts}.")
     spec = with_new_axes(x._spec, 0, (1,) * (len(counts) - x.ndim))
@@ -32,7 +33,7 @@ def tile(x: Tensor, repetitions: int | Sequence[int], /) -> Tensor:
     return reshape(copied(Tensor(x._storage, spec)), shape)
 
 
-def repeat(x: Tensor, repeats: Any, /, axis: int | None = None) -> Tensor:
+def repeat(x: Tensor, /, repeats: Any, axis: int | None = None) -> Tensor:
     """`repeats` is one count, or one for each element along `axis`."""
     x, axis = with_axis("repeat", x, axis)
     if isinstance(repeats, Tensor) and not is_readable(repeats):

@@ -3,21 +3,34 @@
 from math import prod
 from typing import Any, Literal
 
-from gpurt._api.cumulative import cumulative_sum, with_axis
+from numpy.typing import NDArray
+
+from gpurt._api.cumulative import cumulative_sum
 from gpurt._api.execute import apply
 from gpurt._api.gathering import taken
 from gpurt._api.joining import stack
-from gpurt._api.manipulation import ravel, reshape, squeeze
-from gpurt._api.operands import converted, unified
+from gpurt._api.manipulation import ravel, reshape, with_axis
+from gpurt._api.operands import converted, unified, unified_as_arrays
 from gpurt._api.places import as_indices
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import bool_, uint32
-from gpurt._core.errors import ArgumentError, ShapeError
-from gpurt._graph.capture import active_recorder
+from gpurt._api.transfer import require_eager, verify
+from gpurt._core.choices import require_choice
+from gpurt._core.dtypes import bool_, int64, uint32
+from gpurt._core.errors import IndexingError, ShapeError
+from gpurt._core.shapes import as_shape
+from gpurt._core.spec import Shape
 from gpurt._ops.plan import Op
 from gpurt._ops.searching import ARGMAX, ARGMIN, COORDINATES, SEARCH_SORTED
 
-__all__ = ["argmax", "argmin", "argwhere", "flatnonzero", "nonzero", "searchsorted"]
+__all__ = [
+    "argmax",
+    "argmin",
+    "argwhere",
+    "flatnonzero",
+    "nonzero",
+    "searchsorted",
+    "unravel_index",
+]
 
 
 def argmax(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
@@ -39,6 +52,7 @@ def nonzero(x: Tensor, /) -> tuple[Tensor, ...]:
 
 
 def flatnonzero(x: Tensor, /) -> Tensor:
+    """The positions of the nonzero elements in the flattened tensor."""
     return _coordinates("flatnonzero", with_axis("flatnonzero", x, None)[0])[0]
 
 
@@ -52,9 +66,8 @@ def searchsorted(
     x1: Tensor, x2: Any, /, side: Literal["left", "right"] = "left", sorter: Any = None
 ) -> Tensor:
     """Where in the ascending `x1`, or `x1[sorter]`, each of `x2` belongs. NaNs come last."""
-    if side not in ("left", "right"):
-        raise ArgumentError(f"searchsorted: side must be 'left' or 'right', but got {side!r}.")
-    ordered, values = unified("searchsorted", x1, x2)
+    require_choice("searchsorted", "side", side, ("left", "right"))
+    ordered, values = unified_as_arrays("searchsorted", x1, x2)
     if ordered.ndim != 1:
         raise ShapeError(f"searchsorted: x1 must have one axis, but has shape {ordered.shape}.")
     if sorter is not None:
@@ -68,12 +81,21 @@ def searchsorted(
     return apply(SEARCH_SORTED, ordered, values, after_equals=side == "right")
 
 
-def require_eager(op: str) -> None:
-    if active_recorder():
-        raise ArgumentError(
-            f"{op}: the shape of its result depends on the data, but a compiled function replays "
-            "fixed shapes. Call it outside gpurt.compile, or keep the shape with gpurt.where."
-        )
+def unravel_index(indices: Any, shape: int | Shape) -> tuple[Tensor, ...]:
+    """The coordinates of row-major positions, such as `argmax` gives. Waits to check them."""
+    op = "unravel_index"
+    (given,), sizes = unified(op, indices), as_shape(op, shape)
+    as_indices(op, given)
+
+    def check(ends: NDArray[Any]) -> None:
+        for end in ends.tolist():
+            if not 0 <= end < prod(sizes):
+                raise IndexingError(f"{op}: index {end} is out of range for shape {sizes}.")
+
+    if given.size:
+        verify(stack([given.min(), given.max()]), check)
+    flat = converted(op, given, int64)
+    return tuple(flat // prod(sizes[axis + 1 :]) % size for axis, size in enumerate(sizes))
 
 
 def _extreme(op: Op, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
@@ -84,7 +106,9 @@ def _extreme(op: Op, x: Tensor, axis: int | None, keepdims: bool) -> Tensor:
         raise ShapeError(f"{op.name}: needs an element to pick, but {where}{x.shape} is empty.")
     found = apply(op, lines, axis=at)
     if not keepdims:
-        return squeeze(found, at)
+        return Tensor(
+            found._storage, found._spec.permute([a for a in range(lines.ndim) if a != at])
+        )
     return found if lines is x else reshape(found, (1,) * x.ndim)
 
 

@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 from gpurt._api.arithmetic import equal, not_equal
 from gpurt._api.creation import full_like, ones_like
-from gpurt._api.cumulative import cumulative_sum, diff, with_axis
+from gpurt._api.cumulative import cumulative_sum, diff
 from gpurt._api.gathering import taken
 from gpurt._api.logic import where
-from gpurt._api.manipulation import ravel, reshape
-from gpurt._api.operands import unified
-from gpurt._api.searching import flatnonzero, require_eager, searchsorted
+from gpurt._api.manipulation import ravel, reshape, with_axis
+from gpurt._api.operands import unified, unified_as_arrays
+from gpurt._api.searching import flatnonzero, searchsorted
 from gpurt._api.sorting import sort, topk
 from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import require_eager
 from gpurt._core.dtypes import bool_
 from gpurt._core.errors import UnsupportedError
 
@@ -42,16 +43,19 @@ def unique_all(x: Tensor, /) -> UniqueAllResult:
 
 
 def unique_counts(x: Tensor, /) -> UniqueCountsResult:
+    """The distinct elements, and how often each occurs."""
     runs = _Runs("unique_counts", x)
     return UniqueCountsResult(runs.values, runs.counts())
 
 
 def unique_inverse(x: Tensor, /) -> UniqueInverseResult:
+    """The distinct elements, and where among them each element of `x` is."""
     runs = _Runs("unique_inverse", x)
     return UniqueInverseResult(runs.values, runs.inverse())
 
 
 def unique_values(x: Tensor, /) -> Tensor:
+    """The distinct elements, in ascending order. Each NaN is distinct."""
     return _Runs("unique_values", x).values
 
 
@@ -80,7 +84,7 @@ def unique(
 
 def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Tensor:
     """Whether each element of `x1` is among those of `x2`."""
-    x, members = unified("isin", x1, x2)
+    x, members = unified_as_arrays("isin", x1, x2)
     if not members.size:
         return full_like(x, invert, dtype=bool_)
     ordered = sort(members, axis=None)

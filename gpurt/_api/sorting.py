@@ -1,22 +1,19 @@
 """Sorts. All are stable, -0 equals 0, and NaN counts as larger than any number."""
 
-from math import prod
 from typing import NamedTuple
 
-from gpurt._api.cumulative import with_axis
 from gpurt._api.execute import apply_into, new_tensor
-from gpurt._api.logic import where
-from gpurt._api.manipulation import expand_dims, permute_dims, reshape
+from gpurt._api.manipulation import with_axis
 from gpurt._api.operands import unified
-from gpurt._api.statistics import mean
-from gpurt._api.tensor import Axis, Tensor
+from gpurt._api.tensor import Tensor
+from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import int64
 from gpurt._core.errors import ShapeError
-from gpurt._core.shapes import as_axes, integer
+from gpurt._core.shapes import integer
 from gpurt._core.spec import dense
 from gpurt._ops.sorting import SORT
 
-__all__ = ["argsort", "median", "sort", "topk"]
+__all__ = ["argsort", "sort", "topk"]
 
 
 class TopK(NamedTuple):
@@ -25,15 +22,30 @@ class TopK(NamedTuple):
 
 
 def sort(
-    x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool | None = True
+    x: Tensor,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
 ) -> Tensor:
-    """With `axis=None`, of the flattened tensor."""
+    """With `axis=None`, of the flattened tensor. Every `kind` of NumPy's is the one stable sort."""
+    _require_kind("sort", kind)
     return _first("sort", x, None, axis, descending, indexed=False)[0]
 
 
 def argsort(
-    x: Tensor, /, axis: int | None = -1, *, descending: bool = False, stable: bool | None = True
+    x: Tensor,
+    /,
+    axis: int | None = -1,
+    kind: str | None = None,
+    *,
+    descending: bool = False,
+    stable: bool | None = True,
 ) -> Tensor:
+    """The indices that `sort` would take the elements from."""
+    _require_kind("argsort", kind)
     return _first("argsort", x, None, axis, descending, indexed=True)[1]
 
 
@@ -42,19 +54,9 @@ def topk(x: Tensor, /, k: int, axis: int | None = -1, *, largest: bool = True) -
     return TopK(*_first("topk", x, integer("topk", "k", k), axis, largest, indexed=True))
 
 
-def median(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-    """As NumPy's: the mean of the middle one or two, or NaN where there is a NaN."""
-    (x,) = unified("median", x)
-    axes = tuple(range(x.ndim)) if axis is None else as_axes("median", axis, x.ndim)
-    others = tuple(other for other in range(x.ndim) if other not in axes)
-    size = prod(x.shape[at] for at in axes)
-    rows = reshape(permute_dims(x, others + axes), (*(x.shape[at] for at in others), size))
-    ordered = sort(rows)
-    middle = mean(ordered[..., (size - 1) // 2 : size // 2 + 1], -1)
-    if size and x.dtype.kind == "f":
-        last = ordered[..., -1]
-        middle = where(last != last, last, middle)
-    return expand_dims(middle, axes) if keepdims else middle
+def _require_kind(op: str, kind: str | None) -> None:
+    if kind is not None:
+        require_choice(op, "kind", kind, ("stable", "quicksort", "mergesort", "heapsort"))
 
 
 def _first(

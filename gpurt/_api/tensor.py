@@ -134,6 +134,12 @@ class Tensor:
             raise ArgumentError(f"Only a 0-D integer is an index, not {self.dtype} {self.shape}.")
         return int(self)
 
+    def __round__(self, ndigits: int | None = None) -> Any:
+        """A tensor, except that a 0-D one rounds to a Python integer, as NumPy's scalars do."""
+        if ndigits is None and not self.ndim:
+            return round(self.item())
+        return _api.round(self, ndigits or 0)
+
     def __bool__(self) -> bool:
         return bool(self.item())
 
@@ -224,18 +230,19 @@ class Tensor:
         self, axis: int | None = -1, kind: Any = None, order: None = None, *, stable: Any = None
     ) -> "Tensor":
         """Every kind of sort is stable."""
-        return _api.argsort(self, axis)
+        return _api.argsort(self, axis, kind)
 
     def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
         """In place."""
-        manipulation.assign(self, _api.sort(self, axis))
+        manipulation.assign(self, _api.sort(self, axis, kind))
 
     def nonzero(self) -> tuple["Tensor", ...]:
         return _api.nonzero(self)
 
     squeeze, swapaxes, ravel = map(methods.plain, ("squeeze", "swapaxes", "ravel"))
     repeat, diagonal, trace, dot = map(methods.plain, ("repeat", "diagonal", "trace", "dot"))
-    searchsorted = methods.plain("searchsorted")
+    searchsorted, conj = map(methods.plain, ("searchsorted", "conj"))
+    real, imag = property(methods.plain("real")), property(methods.plain("imag"))
     sum, prod, mean = map(methods.accumulation, ("sum", "prod", "mean"))
     cumsum, cumprod = map(methods.scan, ("cumsum", "cumprod"))
     max, min, all, any = map(methods.reduction, ("max", "min", "all", "any"))
@@ -265,10 +272,10 @@ class Tensor:
     __eq__, __ne__ = map(methods.equality, ("equal", "not_equal"))  # type: ignore[assignment]
 
     def __divmod__(self, other: Any) -> tuple["Tensor", "Tensor"]:
-        return self // other, self % other
+        return _api.divmod(self, other)
 
     def __rdivmod__(self, other: Any) -> tuple["Tensor", "Tensor"]:
-        return other // self, other % self
+        return _api.divmod(other, self)
 
     def __imatmul__(self, other: Any) -> Self:
         product = _api.matmul(self, other)

@@ -35,6 +35,14 @@ def is_readable(x: Tensor) -> bool:
     return x._storage.region is not None and (x._storage.constant or not active_recorder())
 
 
+def require_eager(op: str) -> None:
+    if active_recorder():
+        raise ArgumentError(
+            f"{op}: the shape of its result depends on the data, but a compiled function replays "
+            "fixed shapes. Call it outside gpurt.compile, or keep the shape with gpurt.where."
+        )
+
+
 def download(x: Tensor) -> NDArray[Any]:
     if active_recorder() and not is_readable(x):
         raise ArgumentError(

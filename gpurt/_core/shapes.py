@@ -9,6 +9,8 @@ from typing import Any
 from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
 from gpurt._core.spec import Shape
 
+MOST_AXES = 64  # As in NumPy, which could not take more to the host.
+
 
 def _index(value: Any) -> int:
     if isinstance(value, bool):  # Most likely a flag in the wrong position.
@@ -33,6 +35,10 @@ def is_sequence(value: Any) -> bool:
 
 def integers(op: str, name: str, value: Any) -> Shape:
     """One integer, or a sequence of them, as a tuple."""
+    if type(value) is int:  # These two are most calls, which are worth the shortcut.
+        return (value,)
+    if type(value) is tuple and {int}.issuperset(map(type, value)):
+        return value
     try:
         return tuple(map(_index, value if is_sequence(value) else (value,)))
     except TypeError:
@@ -51,6 +57,8 @@ def as_shape(op: str, value: Any) -> Shape:
     shape = integers(op, "shape", value)
     if any(size < 0 for size in shape):
         raise ShapeError(f"{op}: sizes cannot be negative, but the shape is {shape}.")
+    if len(shape) > MOST_AXES:
+        raise ShapeError(f"{op}: a tensor has at most {MOST_AXES} axes, but got {len(shape)}.")
     return shape
 
 

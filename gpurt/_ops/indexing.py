@@ -3,15 +3,16 @@
 from gpurt._core.dtypes import uint32
 from gpurt._core.spec import Spec, ceil_div, dense, merge_axes
 from gpurt._ops.copying import reshaped
-from gpurt._ops.mapping import (
-    _ADJACENT,
-    _MAX_RANK,
-    _REPEATED,
-    _SCATTERED,
-    _access,
-    _within_rank,
-)
 from gpurt._ops.plan import Op, Operand, Plan, Update, bits_macro, type_macro
+from gpurt._ops.views import (
+    ADJACENT,
+    REPEATED,
+    SCATTERED,
+    access,
+    view_constants,
+    view_push,
+    within_rank,
+)
 
 SKIP = 2**32 - 1  # The offset of an element that a scatter leaves out.
 _LOCATE_THREADS = 128  # Which every device has, so that the number of faults is known without one.
@@ -62,26 +63,17 @@ def _lower_scatter(
 def _move(plan: Plan, direction: str, operands: tuple[Operand, ...], aligned: bool) -> None:
     """`aligned` tells that every offset is a multiple of 4."""
     out, displaced = operands[0].spec, int(direction == "GATHER")
-    for part in _within_rank(merge_axes([o.spec.broadcast(out.shape) for o in operands])):
-        shape, spare = part[0].shape, (0,) * (_MAX_RANK - part[0].ndim)
-        accesses = [_access(spec) for spec in part]
-        if not (aligned and accesses[displaced] == _ADJACENT and accesses[2] == _REPEATED):
-            accesses[displaced] = _SCATTERED
+    for part in within_rank(merge_axes([o.spec.broadcast(out.shape) for o in operands])):
+        accesses = list(map(access, part))
+        if not (aligned and accesses[displaced] == ADJACENT and accesses[2] == REPEATED):
+            accesses[displaced] = SCATTERED
         plan.dispatch(
             "indexing/move.comp",
             (direction, bits_macro(out.dtype)),
             operands,
             workgroups=ceil_div(part[0].size, 4 * plan.threads),
-            constants={
-                "RANK": len(shape),
-                **dict(zip(("Y_ACCESS", "X_ACCESS", "OFFSETS_ACCESS"), accesses, strict=True)),
-            },
-            push={
-                "count": part[0].size,
-                "sizes": shape[:0:-1] + spare,
-                "starts": [spec.offset % 2**32 for spec in part],
-                "strides": [spec.strides[::-1] + spare for spec in part],
-            },
+            constants=view_constants(part, accesses),
+            push=view_push(part),
         )
 
 

@@ -1,15 +1,13 @@
 """Dispatches `elementwise/map.comp` over broadcast views."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gpurt._core.dtypes import uint32
 from gpurt._core.spec import Spec, ceil_div, merge_axes
 from gpurt._ops.plan import Operand, Plan
+from gpurt._ops.views import SCATTERED, access, view_constants, view_push, within_rank
 
-_MAX_RANK = 5  # As in the shader.
-_ADJACENT, _REPEATED, _SCATTERED = range(3)
 # Variants made of these labels treat every bit alike.
 _BITWISE = frozenset([None, "INT", "NOT", "AND", "OR", "XOR"])
 
@@ -47,34 +45,22 @@ def dispatch_views(
     constants: Mapping[str, Any] | None = None,
     **push: Any,
 ) -> None:
-    for part in _within_rank(specs):
-        shape, count = part[0].shape, part[0].size
-        spare = (0,) * (_MAX_RANK - len(shape))
-        accesses = [_access(spec) for spec in part]
+    for part in within_rank(specs):
+        accesses = list(map(access, part))
         if "PAD" in macros:
-            accesses[1] = _SCATTERED
+            accesses[1] = SCATTERED
         quads_each = _quads_each(plan, part)
         plan.dispatch(
             "elementwise/map.comp",
             macros,
             operands,
-            workgroups=ceil_div(count, 4 * quads_each * plan.threads),
+            workgroups=ceil_div(part[0].size, 4 * quads_each * plan.threads),
             constants={
-                "RANK": len(shape),
+                **view_constants(part, accesses),
                 "QUADS_EACH": quads_each,
-                "Y_ACCESS": accesses[0],
-                **{f"X{index}_ACCESS": access for index, access in enumerate(accesses[1:])},
                 **(constants or {}),
             },
-            push={
-                "count": count,
-                "sizes": shape[:0:-1] + spare,
-                "offsets": [spec.offset for spec in part],
-                "strides": [spec.strides[::-1] + spare for spec in part],
-                "image_channels": 0,
-                "image_width": 0,
-                **push,
-            },
+            push={**view_push(part), "image_channels": 0, "image_width": 0, **push},
         )
 
 
@@ -95,26 +81,3 @@ def _as_words(specs: Sequence[Spec]) -> list[Spec] | None:
         Spec(shape, (*(step // each for step in s.strides[:-1]), 1), s.offset // each, uint32)
         for s in specs
     ]
-
-
-def _within_rank(specs: Sequence[Spec]) -> Iterator[list[Spec]]:
-    """Splits views of too many axes along the shortest ones, other than the last."""
-    shape = specs[0].shape
-    looped = sorted(range(len(shape) - 1), key=shape.__getitem__)[: max(len(shape) - _MAX_RANK, 0)]
-    kept = [axis for axis in range(len(shape)) if axis not in looped]
-    for index in product(*(range(shape[axis]) for axis in looped)):
-        yield [
-            spec.permute(kept)._replace(
-                offset=spec.offset
-                + sum(at * spec.strides[axis] for at, axis in zip(index, looped, strict=True))
-            )
-            for spec in specs
-        ]
-
-
-def _access(spec: Spec) -> int:
-    if spec.has_vectors(4) or (spec.is_contiguous and spec.offset % 4 == 0):
-        return _ADJACENT
-    if spec.strides[-1] == 0 and (spec.ndim == 1 or spec.shape[-1] % 4 == 0):
-        return _REPEATED
-    return _SCATTERED

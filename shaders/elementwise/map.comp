@@ -19,46 +19,26 @@
 {% set result = "INT" if gives_bool else op[3:] if converts else type %}
 {% set sources = [type] + ["FP32" if op in ("SCALE", "SCALE_SHIFT") else type] * (arity - 1) %}
 
-// How an operand's next four elements lie in memory.
-const uint ADJACENT = 0, REPEATED = 1, SCATTERED = 2;
-const uint MAX_RANK = 5;
-
-layout(constant_id = 2) const uint RANK = 1;
 layout(constant_id = 3) const uint QUADS_EACH = 1;
 layout(constant_id = 4) const bool HAS_SPARE_LANES = false;
-layout(constant_id = 5) const uint Y_ACCESS = ADJACENT;
 ${"GR_TEXEL_OUTPUT" if storage else "GR_OUTPUT"}(0, y, ${result})
 {% for source in sources %}
-layout(constant_id = ${5 + loop.index}) const uint X${loop.index0}_ACCESS = ADJACENT;
 ${"GR_TEXEL_INPUT" if storage else "GR_INPUT"}(${loop.index}, x${loop.index0}, ${source})
 {% endfor %}
 
-// Axes run from the fastest to the slowest, whose size is not needed.
-layout(push_constant) uniform Params {
-    uint count;
-    uint sizes[MAX_RANK - 1];
-    uint offsets[${arity + 1}];
-    int strides[${arity + 1} * MAX_RANK];
-    uint image_channels, image_width;
-{% if parameters %}
-    float parameters[${parameters}];
-{% elif op == "PAD" %}
-    uint unpadded;
+#define GR_VIEWS ${arity + 1}
+{% if op == "PAD" %}
+#define GR_MORE_PARAMS uint image_channels, image_width, unpadded;
+#define GR_CONFINE(view, axis, at) if (view == 1 && axis == 0) at = min(at, p.unpadded - 1)
+{% elif parameters %}
+#define GR_MORE_PARAMS uint image_channels, image_width; float parameters[${parameters}];
+{% else %}
+#define GR_MORE_PARAMS uint image_channels, image_width;
 {% endif %}
-} p;
-
-uvec4 locate(uint operand, uvec4 elements) {
-    uvec4 at = uvec4(p.offsets[operand]);
-    [[unroll]] for (uint axis = 0; axis + 1 < RANK; axis++) {
-        uvec4 coordinates = elements % p.sizes[axis];
-#ifdef PAD
-        if (operand == 1 && axis == 0) coordinates = min(coordinates, p.unpadded - 1);
-#endif
-        at += coordinates * uint(p.strides[operand * MAX_RANK + axis]);
-        elements /= p.sizes[axis];
-    }
-    return at + elements * uint(p.strides[operand * MAX_RANK + RANK - 1]);
-}
+#include "lib/views.glsl"
+{% for source in sources %}
+layout(constant_id = ${5 + loop.index}) const uint X${loop.index0}_ACCESS = ADJACENT;
+{% endfor %}
 
 struct Inputs {
 {% for source in sources %}
@@ -71,7 +51,7 @@ Inputs load(uint first, bool whole) {
     Inputs inputs;
 {% for source in sources %}
 {% set x, access = "x" ~ loop.index0, "X" ~ loop.index0 ~ "_ACCESS" %}
-    at = locate(${loop.index}, ${access} == REPEATED ? elements.xxxx : elements);
+    at = gr_locate(${loop.index}, ${access} == REPEATED ? elements.xxxx : elements);
     inputs.${x} = ${access} == ADJACENT && whole ? ${x}_quad(at.x) : ${x}_gather(at);
 {% endfor %}
     return inputs;
@@ -95,7 +75,7 @@ void store(uint first, uint count, ${result}_VALUES values) {
         uint block = gr_block_of(first, p.image_width, p.image_channels);
         values = gr_select(gr_is_spare(block, p.image_channels), ${result}_ZERO, values);
     }
-    uvec4 at = locate(0, first + GR_LANES);
+    uvec4 at = gr_locate(0, first + GR_LANES);
     if (Y_ACCESS == ADJACENT && count == 4) y_quad(at.x, values);
     else y_scatter(at, count, values);
 }

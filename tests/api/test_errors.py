@@ -129,7 +129,7 @@ REFUSALS = {
         (lambda: gpurt.arange(-1, 2, dtype="uint8"), "uint8 cannot hold -1"),
         (lambda: gpurt.arange(2, dtype=bool), "arange: makes numbers"),
         (lambda: gpurt.linspace(0, 1, -1), "linspace: num cannot be negative"),
-        (lambda: gpurt.meshgrid(ones(1), indexing="yx"), "'xy' or 'ij'"),
+        (lambda: gpurt.meshgrid(ones(1), indexing="yx"), "one of xy, ij"),
         (lambda: gpurt.concat([]), "concat: takes a list or tuple"),
         (lambda: gpurt.tile(ones(3), -1), "tile: repetitions cannot be negative"),
         (lambda: gpurt.repeat(ones(2), -ints(2)), "repeat: repeats must be"),

@@ -119,7 +119,7 @@ def test_rows_move_as_quads_only_where_they_are_aligned(device, rng, dispatches,
     assert_identical(got.numpy(), host[indices, start : start + 8])
     (gather,) = dispatches
     ids = {constant.name: constant.id for constant in gather.shader.reflection.spec_constants}
-    assert (dict(gather.constants)[ids["X_ACCESS"]] == 0) == (start % 4 == 0)
+    assert (dict(gather.constants)[ids["X0_ACCESS"]] == 0) == (start % 4 == 0)
 
 
 def test_more_axes_than_the_kernel_has(device, rng):
