@@ -5,8 +5,8 @@ from typing import Any
 from gpurt._api.operands import converted, require_tensor, unified
 from gpurt._api.places import Index, along, as_indices, locate
 from gpurt._api.ranges import arange
-from gpurt._api.searching import require_eager
 from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import require_eager
 from gpurt._core.dtypes import int64, uint32
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.indexing import with_new_axes
