@@ -58,7 +58,7 @@ class _Function:
 
     def lower(self, plan: Plan, out: Operand, *inputs: Operand, **parameters: float) -> None:
         dtype = self._dtype(*(x.spec for x in inputs))
-        if out.spec.is_image and (dtype.kind != "f" or self.scales):  # No variant takes these.
+        if out.spec.is_image and dtype.kind != "f":  # No variant takes these.
             result = plan.temporary(dense(out.spec.shape, dtype, CHANNELS_LAST))
             self.lower(plan, result, *(as_tensor(plan, x) for x in inputs))
             convert_into(plan, out, result)

@@ -16,9 +16,9 @@ _STREAMING = {4: (1024, 4), 2: (512, 8)}
 _SHARED_BYTES_EACH = 16
 
 
-def suits_workgroups(x: Spec, length: int) -> bool:
+def suits_workgroups(x: Spec, length: int, *, innermost: bool = True) -> bool:
     """Whether to give each line of `x` to one workgroup, or to share it out as a reduction does."""
-    return length <= 1 << 17 or (length <= 1 << 20 and x.size >= 64 * length)
+    return length <= 1 << 17 or (innermost and length <= 1 << 20 and x.size >= 64 * length)
 
 
 def _infer_softmax(x: Spec, *, axis: int) -> Spec:
@@ -36,21 +36,33 @@ SOFTMAX = Op("softmax", _infer_softmax, partial(_lower_softmax, "SOFTMAX"))
 LOG_SOFTMAX = Op("log_softmax", _infer_softmax, partial(_lower_softmax, "LOG_SOFTMAX"))
 
 
-def _infer_norm(x: Spec, *_affine: Spec, ndim: int, eps: float) -> Spec:
-    """Normalizes the last `ndim` axes. A scale, or a scale and a shift, have their shape."""
+def _infer_norm(x: Spec, *_affine: Spec, ndim: int, **_options: float) -> Spec:
+    """Normalizes the last `ndim` axes. A scale, or a scale and a shift, have their shape.
+
+    With `groups`, `x` is contiguous, and those have a value for each channel of each group.
+    """
     leading = x.permute(range(x.ndim - ndim)).memory_order()
     return dense(x.shape, x.dtype, (*leading, *range(len(leading), x.ndim)))
 
 
 def _lower_norm(
-    macro: str, plan: Plan, out: Operand, x: Operand, *affine: Operand, ndim: int, eps: float
+    macro: str,
+    plan: Plan,
+    out: Operand,
+    x: Operand,
+    *affine: Operand,
+    ndim: int,
+    eps: float,
+    groups: int = 1,
 ) -> None:
     size = prod(x.spec.shape[x.spec.ndim - ndim :])
     x = contiguous(plan, x.permute(out.spec.memory_order()))
     affine = tuple(
         a if a.spec.is_contiguous and not a.spec.offset else packed(plan, a) for a in affine
     )
-    _dispatch(plan, macro, out, x, Lines(x.spec.size // size, size, 1), *affine, epsilon=eps)
+    lines = Lines(x.spec.size // size, size, 1)
+    shared = {"GROUPS": groups, "PIXELS": groups * size // affine[0].spec.size} if affine else {}
+    _dispatch(plan, macro, out, x, lines, *affine, epsilon=eps, **shared)
 
 
 LAYER_NORM = Op("layer_norm", _infer_norm, partial(_lower_norm, "LAYER_NORM"))
@@ -65,6 +77,7 @@ def _dispatch(
     lines: Lines,
     *affine: Operand,
     epsilon: float = 0,
+    **constants: int,
 ) -> None:
     most_kept = _MOST_KEPT if plan.caps.kind == "discrete" else _MOST_KEPT // 2
     team = _team(plan, lines, x.spec.dtype.itemsize, most_kept)
@@ -79,7 +92,7 @@ def _dispatch(
         team=team,
         chunk_size=lines.size,
         burst=each if resident else _STREAMING[x.spec.dtype.itemsize][1],
-        constants={"RESIDENT": resident},
+        constants={"RESIDENT": resident, **constants},
         divisor=lines.size,
         epsilon=epsilon,
     )

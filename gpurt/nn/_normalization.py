@@ -119,40 +119,52 @@ def _over_last_axes(
             f"{op.name}: normalized_shape must be the last sizes of the input's shape {x.shape}, "
             f"at least one, but is {shape}."
         )
-    # Parameters of another dtype keep their precision.
-    exact = all(getattr(v, "dtype", x.dtype) == x.dtype for v in (weight, bias))
-    wide = x if exact else converted(op.name, x, float32)
-    fused = suits_workgroups(x._spec, prod(shape))
-    dtype = wide.dtype if fused else float32
-    scale = _parameter(op.name, "weight", weight, x, shape, dtype)
-    shift = _parameter(op.name, "bias", bias, x, shape, dtype)
-    if not fused:
-        axes = tuple(range(x.ndim - len(shape), x.ndim))
-        return _standardized(x, axes, scale, shift, eps, centred=op is LAYER_NORM)
-    if scale is None and shift is not None:
-        scale = _repeated(1, x, shape, dtype)
-    affine = [v for v in (scale, shift) if v is not None]
-    return converted(op.name, apply(op, wide, *affine, ndim=len(shape), eps=eps), x.dtype)
+    if suits_workgroups(x._spec, prod(shape)):
+        return _in_one_pass(op.name, op, x, x.shape, weight, bias, shape, ndim=len(shape), eps=eps)
+    scale = _parameter(op.name, "weight", weight, x, shape, float32)
+    shift = _parameter(op.name, "bias", bias, x, shape, float32)
+    axes = tuple(range(x.ndim - len(shape), x.ndim))
+    return _standardized(x, axes, scale, shift, eps, centred=op is LAYER_NORM)
 
 
 def _by_groups(
     op: str, x: Tensor, split: Shape, weight: Tensor | None, bias: Tensor | None, eps: float
 ) -> Tensor:
     """`split` is the number of groups, and the channels in each."""
+    grouped, eps = (x.shape[0], *split, *x.shape[2:]), non_negative(op, "eps", eps)
+    if x._spec.is_contiguous and suits_workgroups(x._spec, prod(grouped[2:])):
+        options = {"ndim": x.ndim - 1, "eps": eps, "groups": split[0]}
+        return _in_one_pass(op, LAYER_NORM, x, grouped, weight, bias, x.shape[1:2], **options)
     scale, shift = (
         v if v is None else reshape(v, (*split, *v.shape[1:]))
         for v in (_per_channel(op, "weight", weight, x), _per_channel(op, "bias", bias, x))
     )
-    grouped = reshape(x, (x.shape[0], *split, *x.shape[2:]))
-    axes, eps = tuple(range(2, grouped.ndim)), non_negative(op, "eps", eps)
-    are_lines = x._spec.is_contiguous and suits_workgroups(x._spec, prod(grouped.shape[2:]))
-    is_affine = scale is not None or shift is not None
-    if not are_lines or (is_affine and x.dtype != float32):  # float16 is rounded only once.
-        return reshape(_standardized(grouped, axes, scale, shift, eps), x.shape)
-    y = apply(LAYER_NORM, grouped, ndim=len(axes), eps=eps)
-    if is_affine:
-        y = _scaled(y, _repeated(1, x, (), float32) if scale is None else scale, shift)
-    return reshape(y, x.shape)
+    axes = tuple(range(2, len(grouped)))
+    return reshape(_standardized(reshape(x, grouped), axes, scale, shift, eps), x.shape)
+
+
+def _in_one_pass(
+    name: str,
+    op: Op,
+    x: Tensor,
+    view: Shape,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    parameter_shape: Shape,
+    /,
+    **options: float,
+) -> Tensor:
+    # Parameters of another dtype keep their precision.
+    exact = all(getattr(v, "dtype", x.dtype) == x.dtype for v in (weight, bias))
+    wide = x if exact else converted(name, x, float32)
+    scale = _parameter(name, "weight", weight, x, parameter_shape, wide.dtype)
+    shift = _parameter(name, "bias", bias, x, parameter_shape, wide.dtype)
+    if scale is None and shift is not None:
+        scale = _repeated(1, x, parameter_shape, wide.dtype)
+    affine = [v for v in (scale, shift) if v is not None]
+    lines = wide if view == x.shape else reshape(wide, view)
+    y = converted(name, apply(op, lines, *affine, **options), x.dtype)
+    return y if view == x.shape else reshape(y, x.shape)
 
 
 def _by_stored(
@@ -192,11 +204,9 @@ def _standardized(
     if x.dtype != float32:
         return _scale_about(x, mean, scale, bias)
     # Folded into the shift, a mean far from zero would cost digits that only float32 has.
-    return _scaled(x - mean, scale, bias)
-
-
-def _scaled(x: Tensor, scale: Tensor, shift: Tensor | None) -> Tensor:
-    return apply(SCALE, x, scale) if shift is None else apply(SCALE_SHIFT, x, scale, shift)
+    return (
+        apply(SCALE, x - mean, scale) if bias is None else apply(SCALE_SHIFT, x - mean, scale, bias)
+    )
 
 
 def _scale(weight: Tensor | None, variance: Tensor, eps: float) -> Tensor:

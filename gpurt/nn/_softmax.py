@@ -50,7 +50,7 @@ def _along(op: Op, x: FeatureMap, dim: int | None) -> FeatureMap:
     if x.ndim == 0:
         return _along(op, x[None], dim)[0]
     axis = _axis(op.name, x, dim)
-    if suits_workgroups(x._spec, x.shape[axis]):
+    if suits_workgroups(x._spec, x.shape[axis], innermost=x._spec.strides[axis] == 1):
         return apply(op, x, axis=axis)
     wide = converted(op.name, x, float32)
     centred = wide - wide.max(axis, keepdims=True)

@@ -22,6 +22,9 @@ GR_TEAM_REDUCTION(team_sum, gr_add)
 
 // Whether one burst is the whole line, which then stays in registers from pass to pass.
 layout(constant_id = 6) const bool RESIDENT = false;
+// For group norm: the lines take turns among GROUPS, and each scale serves a channel of PIXELS.
+layout(constant_id = 7) const uint GROUPS = 1;
+layout(constant_id = 8) const uint PIXELS = 1;
 Walk walk;
 vec4 burst[BURST];
 
@@ -75,6 +78,15 @@ vec4 summary(vec4 total) {
 #endif
 }
 
+uvec4 channels(Step step) {
+    uvec4 lanes = ALIGNED && PIXELS % 4 == 0 ? uvec4(0) : min(GR_LANES, max(step.count, 1) - 1);
+    return walk.line % GROUPS * (p.size / PIXELS) + (step.position + lanes) / PIXELS;
+}
+
+#define AFFINE(name)                                                                  \
+    (GROUPS * PIXELS == 1 ? name##_run(step.position, 1, max(step.count, 1), ALIGNED) \
+                          : name##_gather(channels(step)))
+
 vec4 finish(Step step, vec4 centred, vec4 summary) {
 #if defined(SOFTMAX)
     vec4 y = term(centred) * summary;
@@ -84,10 +96,10 @@ vec4 finish(Step step, vec4 centred, vec4 summary) {
     vec4 y = centred * summary;
 #endif
 #if defined(SCALE) || defined(SCALE_SHIFT)
-    y *= scale_run(step.position, 1, max(step.count, 1), ALIGNED);
+    y *= AFFINE(scale);
 #endif
 #ifdef SCALE_SHIFT
-    y += shift_run(step.position, 1, max(step.count, 1), ALIGNED);
+    y += AFFINE(shift);
 #endif
     return y;
 }

@@ -109,12 +109,15 @@ def test_group_norm(execute, rng, shape, groups, layout, dtype):
 
 
 @pytest.mark.parametrize("affine", [0, 1, 2], ids=["plain", "weight", "weight_and_bias"])
-def test_contiguous_groups_take_at_most_two_dispatches(device, dispatches, rng, affine):
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("size", [(5, 7), (2, 3), (4, 6), (201, 100)], ids=str)
+def test_contiguous_groups_take_one_dispatch(device, dispatches, rng, affine, size, dtype):
     def layer(library, x, *parameters):
         return library.group_norm(x, 3, *parameters)
 
-    assert_normalized(run, layer, normal(rng, (2, 6, 5, 7)), *normal(rng, (affine, 6)))
-    assert len(dispatches) <= 2
+    parameters = normal(rng, (affine, 6), dtype)
+    assert_normalized(run, layer, normal(rng, (2, 6, *size), dtype), *parameters)
+    assert len(dispatches) == 1
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

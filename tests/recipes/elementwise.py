@@ -60,6 +60,11 @@ def _on_images(rng, dtype, op):
         x = normal(rng, (2, 7, 3, 5), dtype)
         assert_identical(execute(gpurt.positive, x), x)
         return
+    if op == "SCALE_SHIFT":
+        hosts = normal(rng, (2, 7, 3, 5), dtype), *rng.uniform(0.5, 2, (2, 7)).astype(dtype)
+        got = run(lambda x, *rest: nn.batch_norm(Image.from_tensor(x), *rest), *hosts)
+        assert_rounded(got, in_float64(references.batch_norm, *hosts), dtype, error=2e-6)
+        return
     xs = _operands(rng, op, (2, 7, 3, 5), dtype)
     if op == "PRELU":
         xs[1] = xs[1, :1, :, :1, :1]
