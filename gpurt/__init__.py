@@ -27,7 +27,7 @@ else:
 
     def _load() -> dict[str, object]:
         api = vars(_import_module("gpurt._api"))
-        globals().update({name: api[name] for name in _PROTOCOL if name in api})
+        globals().update({name: api[name] for name in _PROTOCOL})
         public = {
             name: value
             for name, value in api.items()

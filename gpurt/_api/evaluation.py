@@ -36,11 +36,11 @@ class Binary(Protocol):
     def __call__(self, x1: Operand, x2: Operand, /) -> Tensor: ...
 
 
-def unary(op: Elementwise, doc: str = "", name: str = "") -> Unary:
+def unary(op: Elementwise, doc: str = "") -> Unary:
     def function(x: Any, /) -> Any:
         return compute(op, x)
 
-    return _published(function, name or op.name, doc)
+    return _published(function, op.name, doc)
 
 
 def binary(op: Elementwise, doc: str = "") -> Binary:

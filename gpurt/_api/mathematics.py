@@ -109,14 +109,14 @@ atan2 = arctan2 = binary(elementwise.ATAN2)
 ceil = unary(elementwise.CEIL)
 floor = unary(elementwise.FLOOR)
 trunc = unary(elementwise.TRUNC)
-rint = unary(elementwise.ROUND, "Ties go to even.", name="rint")
+rint = unary(elementwise.RINT, "Ties go to even. Unlike `round`, it makes floats of integers.")
 
 
 def round(x: FeatureMap, /, decimals: int = 0) -> FeatureMap:
     """Ties go to even. As in NumPy, decimals are found by scaling, so they are not exact."""
     decimals, x = integer("round", "decimals", decimals), as_array("round", x)
     if decimals == 0 or (decimals > 0 and x.dtype.kind != "f"):
-        return rint(x)
+        return compute(elementwise.ROUND, x)
     if x.dtype.kind != "f":
         raise UnsupportedError(
             f"round: takes no negative decimals for {x.dtype}, but got {decimals}. Use "
@@ -167,14 +167,17 @@ def nan_to_num(
 
 
 def real(x: Tensor, /) -> Tensor:
+    """`x` itself, as no dtype is complex."""
     return unified("real", x)[0]
 
 
 def imag(x: Tensor, /) -> Tensor:
+    """Zeros, as no dtype is complex."""
     return zeros_like(unified("imag", x)[0])
 
 
 def conj(x: Tensor, /) -> Tensor:
+    """A copy, as no dtype is complex."""
     return unified("conj", x)[0].copy()
 
 

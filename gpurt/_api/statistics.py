@@ -21,20 +21,23 @@ __all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "prod", "std", "
 
 
 def sum(
-    x: Tensor, /, axis: Axis = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Tensor, /, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
+    """Integers and bools give 64 bits, unless `dtype` says otherwise."""
     return _accumulate(reduction.SUM, reduction.ANY, x, axis, dtype, keepdims)
 
 
 def prod(
-    x: Tensor, /, axis: Axis = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Tensor, /, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
+    """Integers and bools give 64 bits, unless `dtype` says otherwise."""
     return _accumulate(reduction.PROD, reduction.ALL, x, axis, dtype, keepdims)
 
 
 def mean(
-    x: Tensor, /, axis: Axis = None, *, dtype: DTypeLike | None = None, keepdims: bool = False
+    x: Tensor, /, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
+    """Integers and bools give float32."""
     x, axes = _floats("mean", x, axis)
     wanted = x.dtype if dtype is None else as_dtype("mean", dtype)
     stored = wanted if wanted.kind == "f" else float32
@@ -43,22 +46,27 @@ def mean(
 
 
 def max(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """NaN if there is one."""
     return _reduce(reduction.MAX, x, axis, keepdims)
 
 
 def min(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """NaN if there is one."""
     return _reduce(reduction.MIN, x, axis, keepdims)
 
 
 def all(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """Whether no element is zero."""
     return _reduce(reduction.ALL, _truth("all", x), axis, keepdims)
 
 
 def any(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """Whether some element is not zero."""
     return _reduce(reduction.ANY, _truth("any", x), axis, keepdims)
 
 
 def count_nonzero(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
+    """Gives int64."""
     x, axes = _operand("count_nonzero", x, axis)
     return sum(_truth("count_nonzero", x), axes, keepdims=keepdims)
 
@@ -87,6 +95,7 @@ def std(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Tensor:
+    """The square root of `var`."""
     x, axes = _floats("std", x, axis)
     _, variance = moments(x, axes, _correction("std", correction, ddof))
     return _shaped(converted("std", apply(SQRT, variance), x.dtype), axes, keepdims)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
 
+from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import Shape, ceil_div
 from gpurt._ops.axis_walk import power_of_two
 from gpurt._ops.copying import reshaped
@@ -29,6 +30,11 @@ class Walk(NamedTuple):
 
 def as_lines(plan: Plan, x: Operand, axis: int) -> Operand:
     """`x` as [outer, size, inner], with its other axes in the order that they have in memory."""
+    if x.spec.size >= 1 << 32:  # Only a broadcast view can be.
+        raise UnsupportedError(
+            f"{plan.op}: takes fewer than 2**32 elements, but got shape {x.spec.shape}. Work in "
+            "smaller parts."
+        )
     order = x.spec.memory_order()
     x, at = x.permute(order), order.index(axis)
     shape = x.spec.shape

@@ -121,3 +121,9 @@ def test_updates_read_the_old_values(execute, rng, update, dtype):
 
     x = (rng.integers(-99, 99, (67, 67)) * 0.25).astype(dtype)
     assert_rounded(execute(updated, x), updated(x.copy()).astype("float64"), dtype, ulps=1)
+
+
+def test_rint_makes_floats_of_integers_and_round_does_not(device):
+    x = np.int16([-3, 30_001])
+    assert_identical(run(gpurt.rint, x), np.rint(x))
+    assert_identical(run(gpurt.round, x), x)

@@ -112,3 +112,8 @@ def test_searchsorted_of_host_values(vulkan_device, value):
 def test_errors(vulkan_device, call, error, message):
     with pytest.raises(error, match=message):
         call(gpurt.ones((2, 3)))
+
+
+def test_more_elements_than_a_shader_can_count_are_refused(device):
+    with pytest.raises(gpurt.UnsupportedError, match=r"argmax: takes fewer than 2\*\*32"):
+        gpurt.argmax(gpurt.broadcast_to(gpurt.ones(1), (1 << 32,)))
