@@ -63,6 +63,7 @@ def measured(workload, result, bench, monkeypatch):
     module = SimpleNamespace(run=lambda *_: trial, version=lambda: "1.0")
     monkeypatch.setattr(measure, "contender", lambda name: module)
     monkeypatch.setattr(measure, "SAMPLING_SECONDS", 0)
+    monkeypatch.setattr(measure, "WARMING_SECONDS", 0)
     return measure.measure(plan.Job("gpurt", "run", workload), bench)
 
 

@@ -16,6 +16,8 @@ from tools.benchmark.plan import PEERS, Job
 # A peer may sum in float16. Refusing its result for that would only flatter gpurt.
 PEER_TOLERANCE_FACTOR = 10
 SAMPLING_SECONDS = 0.5
+# An idle GPU takes about 0.3 s of work to raise its clock again.
+WARMING_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,10 @@ def measure(job: Job, bench: Bench) -> Measurement:
     module, workload = contender(job.contender), job.workload
     trial: Trial = getattr(module, job.function)(workload, bench)
     first_call_seconds, result = _time(trial, calls=1)
+
+    warm = time.perf_counter() + WARMING_SECONDS
+    while workload.calls_per_wait > 1 and time.perf_counter() < warm:
+        _time(trial, workload.calls_per_wait)
 
     samples = []
     deadline = time.perf_counter() + SAMPLING_SECONDS
