@@ -54,7 +54,7 @@ vec4 find_centre() {
     vec4 sum = vec4(0);
     EACH_STEP sum += gr_filled(STEP, burst[i], vec4(0));
     return gr_div(team_sum(sum), vec4(p.divisor));
-#else
+#elif defined(RMS_NORM)
     return vec4(0);
 #endif
 }
