@@ -174,7 +174,10 @@ FUNCTIONS = {
     "HARDSWISH": Function(nn.hardswish, _gated(_ramp), 2),
     "MISH": Function(nn.mish, _gated(lambda x: np.tanh(np.logaddexp(0, x))), 6, _LOST),
     "GLU": _binary(
-        _glu, lambda x, gate: x * flushed(_sigmoid(gate)), 5, lambda x, _: TINY * abs(x)
+        _glu,
+        lambda x, gate: np.where(np.isinf(x) & np.isfinite(gate), x, x * flushed(_sigmoid(gate))),
+        5,
+        lambda x, _: TINY * abs(x),
     ),
     "GELU": Function(
         partial(nn.gelu, approximate="tanh"),

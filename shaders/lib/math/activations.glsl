@@ -28,7 +28,10 @@ vec4 gr_gated(vec4 x, vec4 gate) { return gr_keep_nan(max(x, -GR_HUGE) * gate, x
 
 vec4 gr_sigmoid(vec4 x) { return gr_keep_nan(gr_logistic(x), x); }
 vec4 gr_silu(vec4 x) { return gr_gated(x, gr_logistic(x)); }
-vec4 gr_glu(vec4 x, vec4 gate) { return x * gr_sigmoid(gate); }
+// A finite gate is never quite shut, so it lets infinity through even where its sigmoid underflows.
+vec4 gr_glu(vec4 x, vec4 gate) {
+    return mix(x * gr_sigmoid(gate), x, gr_and(gr_is_inf(x), gr_is_finite(gate)));
+}
 
 // (1 + tanh(u)) / 2 is the sigmoid of 2u, which does not cancel.
 vec4 gr_gelu(vec4 x) {

@@ -16,7 +16,7 @@ vec4 gr_small_expm1(vec4 r) {
 // Splits e^x into (1 + the result) * 2^twos.
 vec4 gr_split_exp(vec4 x, out ivec4 twos) {
     precise vec4 shifted = fma(x, vec4(GR_LOG2E), vec4(GR_ROUNDER)), n = shifted - GR_ROUNDER;
-    precise vec4 r = fma(n, vec4(-GR_LN2_LOWER), fma(n, vec4(-GR_LN2_UPPER), x));
+    precise vec4 r = fma(n, vec4(-GR_LN2_LOWER), gr_less_product(x, n, vec4(GR_LN2_UPPER)));
     twos = floatBitsToInt(shifted) - floatBitsToInt(GR_ROUNDER);
     return gr_small_expm1(r);
 }
@@ -79,7 +79,7 @@ vec4 gr_log_limits(vec4 y, vec4 x) {
 vec4 gr_logarithm(vec4 x, float of_e, vec2 of_two) {
     ivec4 twos = gr_nearest_twos(x);
     precise vec4 near_one = of_e * gr_small_log1p(gr_less_twos(x, twos) - 1);
-    precise vec4 y = fma(vec4(twos), of_two.xxxx, fma(vec4(twos), of_two.yyyy, near_one));
+    precise vec4 y = vec4(twos) * of_two.x + fma(vec4(twos), of_two.yyyy, near_one);
     return gr_log_limits(y, x);
 }
 

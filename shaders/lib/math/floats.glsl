@@ -76,6 +76,13 @@ const float GR_ROUNDER = 12582912.0;
 // The leading 12 bits. A product of such halves is exact, whether or not `fma` is fused.
 vec4 gr_upper_half(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
 
+// x - a * b, for a product that is exact. `precise` has no hold on an `fma`, so a driver may regroup
+// a chain of those, and add up the very parts that were kept apart.
+vec4 gr_less_product(vec4 x, vec4 a, vec4 b) {
+    precise vec4 rest = x - a * b;
+    return rest;
+}
+
 vec4 gr_add(vec4 a, vec4 b) { return a + b; }
 vec4 gr_sub(vec4 a, vec4 b) { return a - b; }
 vec4 gr_mul(vec4 a, vec4 b) { return a * b; }

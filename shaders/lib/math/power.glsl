@@ -11,7 +11,8 @@ vec4 gr_long_log2(vec4 x, out vec4 low) {
     ivec4 twos = gr_nearest_twos(x);
     precise vec4 f = gr_less_twos(x, twos) - 1, inverse = 1 / (f + 2);
     precise vec4 f_upper = gr_upper_half(f), s_upper = gr_upper_half(f * inverse);
-    precise vec4 s_lower = inverse * fma(-s_upper, f - f_upper, fma(-s_upper, f_upper, f - 2 * s_upper));
+    precise vec4 coarse = gr_less_product(f - 2 * s_upper, s_upper, f_upper);
+    precise vec4 s_lower = inverse * fma(-s_upper, f - f_upper, coarse);
     precise vec4 s = s_upper + s_lower, square = s * s;
     precise vec4 head = SLOPE_UPPER * s_upper, linear = fma(s, vec4(SLOPE_LOWER), SLOPE_UPPER * s_lower);
     precise vec4 tail = fma(s * square, gr_polynomial(square, c), linear);

@@ -21,7 +21,7 @@ vec4 gr_fmod(vec4 a, vec4 b) {
 #ifdef FP16  // The divisor has no lower half.
     precise vec4 rest = fma(-quotient, divisor, size);
 #else
-    precise vec4 rest = fma(-quotient, divisor - high, fma(-quotient, high, size));
+    precise vec4 rest = fma(-quotient, divisor - high, gr_less_product(size, quotient, high));
 #endif
     precise vec4 raised = mix(rest, rest + divisor, lessThan(rest, vec4(0)));
     uvec4 bits = mix(gr_magnitude(raised), gr_magnitude(a), lessThan(gr_magnitude(a), gr_magnitude(b)));

@@ -38,7 +38,10 @@ vec4 gr_reduce_angle(vec4 x, out uvec4 quarters) {
     const float PARTS[] = {1.57080078125, -4.453584551811218e-6, -8.706138032721356e-10, 6.22337197e-14};
     precise vec4 rest = gr_abs(x), shifted = fma(rest, vec4(1 / GR_QUARTER_TURN), vec4(GR_ROUNDER));
     precise vec4 n = shifted - GR_ROUNDER;
-    [[unroll]] for (uint i = 0; i < 4; i++) rest = fma(n, vec4(-PARTS[i]), rest);
+    // Not a loop: older optimizers drop `precise` as they unroll one.
+    rest = gr_less_product(gr_less_product(rest, n, vec4(PARTS[0])), n, vec4(PARTS[1]));
+    rest = gr_less_product(rest, n, vec4(PARTS[2]));
+    rest = fma(n, vec4(-PARTS[3]), rest);
     quarters = floatBitsToUint(shifted);
 
     bvec4 small = gr_below(x, 6400.0);
