@@ -12,6 +12,8 @@ from gpurt._ops.copying import packed
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
 _BURST = 4
+# So little is done sooner by whole workgroups, however they read, than with another dispatch.
+_FEW_QUADS, _MOST_UNSHARED_STEPS = 1 << 16, 32
 
 
 def _infer(
@@ -109,6 +111,11 @@ def _for_each_line(plan: Plan, centre: Operand, x: Operand, first: Lines) -> Ope
 def _team_and_chunk(plan: Plan, lines: Lines) -> tuple[int, int]:
     """How many invocations share a line, and how much of the line each such team takes."""
     wanted = lines.invocations_wanted(plan)
+    if (
+        lines.steps <= _MOST_UNSHARED_STEPS * plan.threads
+        and lines.steps * lines.teams <= _FEW_QUADS
+    ):
+        return min(power_of_two(wanted), plan.threads), round_up(max(lines.size, 1), 4)
     # Leave room in the workgroup for teams on neighbouring lines.
     team = min(power_of_two(wanted), plan.threads // min(power_of_two(ceil_div(lines.inner, 4)), 8))
     # A second pass costs a dispatch, so it must shorten the walk by much.
