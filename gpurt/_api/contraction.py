@@ -14,7 +14,7 @@ from gpurt._api.operands import converted, unified, unified_as_arrays
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, as_dtype, float16, float32
 from gpurt._core.errors import ArgumentError, ShapeError
-from gpurt._core.shapes import as_axes, broadcast_shapes, integer
+from gpurt._core.shapes import as_axes, as_axis, broadcast_shapes, integer
 from gpurt._core.spec import Shape
 from gpurt._core.subscripts import Label, Labels, parse, parse_sublists
 
@@ -79,7 +79,7 @@ def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     a, b = unified("vecdot", x1, x2)
     inputs, shapes = [], []
     for x in (a, b):
-        (at,) = as_axes("vecdot", integer("vecdot", "axis", axis), x.ndim)
+        at = as_axis("vecdot", axis, x.ndim)
         rest = range(1 - x.ndim, 0)
         inputs.append((*rest[:at], "summed", *rest[at:]))
         shapes.append(x.shape[:at] + x.shape[at + 1 :])

@@ -10,7 +10,7 @@ from gpurt import _api
 from gpurt._api.hardware import Device, DeviceLike, device_of
 from gpurt._core.dtypes import DType, as_dtype, float32, int32, result_type
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
-from gpurt._core.shapes import as_axes, as_shape, integer, require_broadcast
+from gpurt._core.shapes import as_axes, as_axis, as_shape, require_broadcast
 from gpurt._core.spec import Shape, Spec
 from gpurt._ops import elementwise
 from gpurt._ops.image_blit import (
@@ -102,7 +102,7 @@ class Image:
         parts = list(images) if isinstance(images, Iterable) else []
         if not parts or not all(isinstance(x, Image) for x in parts):
             raise ArgumentError(f"{op}: takes a list of one or more images. Use from_tensor.")
-        (axis,) = as_axes(op, integer(op, "axis", axis), 4)
+        axis = as_axis(op, axis, 4)
         dtype = result_type(op, *(x.dtype for x in parts))
         return execute.apply(IMAGE_CONCAT, *(x.astype(dtype, copy=False) for x in parts), axis=axis)
 

@@ -17,6 +17,10 @@ def round_up(value: int, multiple: int) -> int:
     return ceil_div(value, multiple) * multiple
 
 
+def power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()
+
+
 class Extent(NamedTuple):
     """An image's size in texels, and the dtype of their four lanes."""
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gpurt._core.spec import ceil_div
-from gpurt._ops.copying import packed
 from gpurt._ops.plan import Operand, Plan
 
 # Steps that one invocation takes along an axis. Short runs keep rounding errors small as well.
@@ -46,14 +45,6 @@ class Lines(NamedTuple):
         if self.inner == 1:  # Neighbours must read neighbouring addresses, however many lines.
             wanted = max(wanted, min(self.steps, 8), min(self.steps // _FEWEST_STEPS, 32))
         return max(wanted, ceil_div(self.steps, MOST_STEPS), 1)
-
-
-def power_of_two(at_least: int) -> int:
-    return 1 << (at_least - 1).bit_length()
-
-
-def contiguous(plan: Plan, x: Operand) -> Operand:
-    return x if x.spec.is_contiguous else packed(plan, x)
 
 
 def dispatch_walk(

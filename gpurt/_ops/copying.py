@@ -51,6 +51,15 @@ def packed(plan: Plan, x: Operand, width: int = 1) -> Operand:
     return out
 
 
+def contiguous(plan: Plan, x: Operand) -> Operand:
+    return x if x.spec.is_contiguous else packed(plan, x)
+
+
+def from_start(plan: Plan, x: Operand) -> Operand:
+    """For a shader that takes no offset: `x` if it is row-major from element 0, else a copy."""
+    return packed(plan, x) if x.spec.offset else contiguous(plan, x)
+
+
 def reshaped(plan: Plan, x: Operand, shape: Shape) -> Operand:
     """A view of `x` where its strides allow, else of a copy."""
     if spec := x.spec.reshape(shape):

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpurt._core.spec import ceil_div, round_up
-from gpurt._ops.axis_walk import power_of_two
+from gpurt._core.spec import ceil_div, power_of_two, round_up
 
 
 class Scheme(NamedTuple):

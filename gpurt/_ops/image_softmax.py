@@ -2,8 +2,7 @@
 
 from math import prod
 
-from gpurt._core.spec import Spec, ceil_div
-from gpurt._ops.axis_walk import power_of_two
+from gpurt._core.spec import Spec, ceil_div, power_of_two
 from gpurt._ops.feature_map import map_arguments, storage_macro
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 

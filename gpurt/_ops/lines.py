@@ -5,8 +5,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from gpurt._core.errors import UnsupportedError
-from gpurt._core.spec import Shape, ceil_div
-from gpurt._ops.axis_walk import power_of_two
+from gpurt._core.spec import Shape, ceil_div, power_of_two
 from gpurt._ops.copying import reshaped
 from gpurt._ops.plan import Operand, Plan
 

@@ -3,9 +3,9 @@
 from functools import partial
 from math import prod
 
-from gpurt._core.spec import Spec, ceil_div, dense
-from gpurt._ops.axis_walk import Lines, contiguous, dispatch_walk, power_of_two
-from gpurt._ops.copying import packed
+from gpurt._core.spec import Spec, ceil_div, dense, power_of_two
+from gpurt._ops.axis_walk import Lines, dispatch_walk
+from gpurt._ops.copying import contiguous, from_start
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
 _USUAL_BYTES = 96  # Of a line, for each invocation: this many, or down to half of it.
@@ -57,9 +57,7 @@ def _lower_norm(
 ) -> None:
     size = prod(x.spec.shape[x.spec.ndim - ndim :])
     x = contiguous(plan, x.permute(out.spec.memory_order()))
-    affine = tuple(
-        a if a.spec.is_contiguous and not a.spec.offset else packed(plan, a) for a in affine
-    )
+    affine = tuple(from_start(plan, a) for a in affine)
     lines = Lines(x.spec.size // size, size, 1)
     shared = {"GROUPS": groups, "PIXELS": groups * size // affine[0].spec.size} if affine else {}
     _dispatch(plan, macro, out, x, lines, *affine, epsilon=eps, **shared)

@@ -6,9 +6,9 @@ from math import prod
 
 from gpurt._core.dtypes import DType, float32
 from gpurt._core.errors import ShapeError
-from gpurt._core.spec import Shape, Spec, ceil_div, dense, round_up
-from gpurt._ops.axis_walk import Lines, contiguous, dispatch_walk, power_of_two
-from gpurt._ops.copying import packed
+from gpurt._core.spec import Shape, Spec, ceil_div, dense, power_of_two, round_up
+from gpurt._ops.axis_walk import Lines, dispatch_walk
+from gpurt._ops.copying import contiguous, from_start
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
 _BURST = 4
@@ -105,7 +105,7 @@ def _for_each_line(plan: Plan, centre: Operand, x: Operand, first: Lines) -> Ope
     if centre.spec.size < first.outer * first.inner:
         ahead = next(at for at in range(len(shape)) if prod(shape[:at]) == first.outer)
         centre = centre.broadcast((*shape[:ahead], *centre.spec.shape[ahead:]))
-    return centre if centre.spec.is_contiguous and not centre.spec.offset else packed(plan, centre)
+    return from_start(plan, centre)
 
 
 def _team_and_chunk(plan: Plan, lines: Lines) -> tuple[int, int]:

@@ -4,7 +4,7 @@ from functools import partial
 
 from gpurt._core.dtypes import DType, int64, uint32
 from gpurt._core.spec import Spec, ceil_div, dense
-from gpurt._ops.axis_walk import contiguous
+from gpurt._ops.copying import contiguous
 from gpurt._ops.lines import as_lines, choose_walk, dispatch_walk
 from gpurt._ops.plan import Op, Operand, Plan, bits_macro
 

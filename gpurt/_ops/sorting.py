@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gpurt._core.dtypes import uint32
-from gpurt._core.spec import Spec, ceil_div, dense
-from gpurt._ops.axis_walk import power_of_two
+from gpurt._core.spec import Spec, ceil_div, dense, power_of_two
 from gpurt._ops.copying import packed, reshaped
 from gpurt._ops.plan import Operand, Plan, Update, bits_macro
 from gpurt._ops.searching import key_constants

@@ -2,7 +2,7 @@
 
 from math import prod
 
-from gpurt._core.spec import Spec, ceil_div, merge_axes
+from gpurt._core.spec import Spec, ceil_div, merge_axes, power_of_two
 from gpurt._ops.plan import Operand, Plan, bits_macro
 
 _BATCH_RANK = 4  # As in the shader.
@@ -33,8 +33,8 @@ def as_matrices(out: Spec, x: Spec) -> tuple[Spec, Spec] | None:
 def transpose_into(plan: Plan, out: Operand, x: Operand) -> None:
     """Takes the views that `as_matrices` gave."""
     *batch, rows, columns = out.spec.shape
-    across = min(_ACROSS, 1 << (ceil_div(columns, 4) - 1).bit_length())
-    across = max(across, plan.threads >> (ceil_div(rows, 4) - 1).bit_length())
+    across = min(_ACROSS, power_of_two(ceil_div(columns, 4)))
+    across = max(across, plan.threads // power_of_two(ceil_div(rows, 4)))
     tiles = ceil_div(columns, 4 * across), ceil_div(rows, 4 * plan.threads // across)
     spare = _BATCH_RANK - len(batch)
     batch_strides = list(zip(out.spec.strides[:-2], x.spec.strides[:-2], strict=True))

@@ -9,8 +9,7 @@ from math import prod
 from typing import Any, NamedTuple
 
 from gpurt._core.dtypes import float32
-from gpurt._core.spec import Shape, Spec, ceil_div, dense, round_up
-from gpurt._ops.axis_walk import power_of_two
+from gpurt._core.spec import Shape, Spec, ceil_div, dense, power_of_two, round_up
 from gpurt._ops.cook_toom import Matrix, transforms
 from gpurt._ops.feature_map import map_arguments, storage_macro
 from gpurt._ops.map_epilogue import dispatch_with_epilogue
