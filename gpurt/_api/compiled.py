@@ -13,6 +13,7 @@ from gpurt._api.creation import constant
 from gpurt._api.execute import Array, apply, array_of, fills_storage
 from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ArgumentError
+from gpurt._core.origin import originating
 from gpurt._core.spec import Spec, dense
 from gpurt._graph.capture import Recorder, active_recorder, recording
 from gpurt._graph.executable import Executable
@@ -140,8 +141,8 @@ class _Capture:
             functools.partial(self._note_result, recorder, positions), returned
         )
         self._checks = [
-            (positions.setdefault(value, len(positions)), spec, check)
-            for (value, spec), check in recorder.checks
+            (positions.setdefault(value, len(positions)), spec, judge, origin)
+            for (value, spec), judge, origin in recorder.checks
         ]
         graph = recorder.graph
         graph.results += positions
@@ -175,8 +176,9 @@ class _Capture:
                 )
         arguments = [_whole(x)._storage for x in tensors]
         storages = self._executable.run(arguments) if self._executable else []
-        for index, spec, check in self._checks:
-            check(Tensor(storages[index], spec).numpy())
+        for index, spec, judge, origin in self._checks:
+            with originating(origin):
+                judge(Tensor(storages[index], spec).numpy())
         results = (array_of(storages[index], spec) for index, spec in self._results)
         return trees.map_leaves(
             lambda leaf: next(results) if leaf is _TENSOR else leaf, self._returned

@@ -12,7 +12,6 @@ from gpurt._core.dtypes import DType
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import dense
 from gpurt._graph.capture import active_recorder, recording
-from gpurt._graph.nodes import Use
 from gpurt._ops.copying import COPY
 from gpurt._runtime.context import Context
 from gpurt._runtime.storage import allocate, region_of, require_bindable
@@ -63,6 +62,6 @@ def download(x: Tensor) -> NDArray[Any]:
 def verify(evidence: Tensor, check: Callable[[NDArray[Any]], None]) -> None:
     """Calls `check` on a small, fresh result: now, or after each run of a compiled function."""
     if recorder := active_recorder():
-        recorder.checks.append((Use(recorder.value(evidence._storage), evidence._spec), check))
+        recorder.check(evidence._storage, evidence._spec, check)
     else:
         check(download(evidence))

@@ -46,6 +46,7 @@ class Launch(NamedTuple):
     # The bytes to bind of each region, for a shader whose narrow arrays end inside a word. Those
     # take device features, so a driver that offers none can ignore this.
     ranges: tuple[int, ...] | None = None
+    kernel: str = ""  # The shader's name, for profiles.
 
 
 # Dispatches that do not depend on each other. Regions are in the order of the shader's operands.
@@ -103,6 +104,14 @@ class Driver(ABC):
     @abstractmethod
     def replay(self, recording: Any) -> None:
         """Queues a recording."""
+
+    @abstractmethod
+    def timestamp(self) -> None:
+        """Queues a reading of the device's clock, for when all earlier work is done."""
+
+    @abstractmethod
+    def take_timestamps(self) -> list[int]:
+        """Waits, and gives up the readings, in nanoseconds from the first, if there is a clock."""
 
     @abstractmethod
     def submit(self) -> None:

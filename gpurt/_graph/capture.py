@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpurt._core.errors import ArgumentError
+from gpurt._core.origin import current_origin
 from gpurt._core.spec import Footprint, Spec
 from gpurt._graph.nodes import Graph, Node, Use, Value
 from gpurt._ops.plan import Attributes, Op, Update
@@ -15,12 +16,19 @@ from gpurt._runtime.storage import Storage, region_of
 View = tuple[Storage, Spec]
 
 
+class Check(NamedTuple):
+    """A value to read back after each run, and a function that raises if it is wrong."""
+
+    evidence: Use
+    judge: Callable[[Any], None]
+    origin: str | None
+
+
 class Recorder:
     def __init__(self) -> None:
         self.graph = Graph()
         self.context: Context | None = None
-        # Values to read back after each run, each with a function that raises if it is wrong.
-        self.checks: list[tuple[Use, Callable[[Any], None]]] = []
+        self.checks: list[Check] = []
         self._values: dict[Storage, Value] = {}
         self._made_here: dict[Storage, int] = {}  # To how many were made before it.
 
@@ -58,7 +66,10 @@ class Recorder:
     ) -> None:
         read = tuple(Use(self.value(storage), spec) for storage, spec in inputs)
         written = tuple(Use(self._written(op, *output), output[1]) for output in outputs)
-        self.graph.nodes.append(Node(op, written, read, attributes))
+        self.graph.nodes.append(Node(op, written, read, attributes, current_origin()))
+
+    def check(self, storage: Storage, spec: Spec, judge: Callable[[Any], None]) -> None:
+        self.checks.append(Check(Use(self.value(storage), spec), judge, current_origin()))
 
     def _written(self, op: Op | Update, storage: Storage, spec: Spec) -> Value:
         if isinstance(op, Op) and self.made(storage) and spec.fills(storage.nbytes):

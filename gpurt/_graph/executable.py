@@ -2,8 +2,10 @@
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
+from gpurt._core.origin import originating
 from gpurt._drivers.interface import Region
 from gpurt._graph import arena
 from gpurt._graph.folding import Folds
@@ -44,11 +46,15 @@ class Executable:
             results = [allocate(context, value.footprint) for value in self._results]
             values, storages = (*self._arguments, *self._results), (*arguments, *results)
             given = dict(zip(values, map(region_of, storages), strict=True))
-            recording = self._recording(tuple(given[value] for value in self._rebound))
             for value in self._arguments:
                 if value in fixed:
                     context.stream.copy(given[value], fixed[value])
-            context.stream.replay(recording)
+            if context.stream.log is None:
+                context.stream.replay(self._recording(tuple(given[v] for v in self._rebound)))
+            else:
+                regions = given | fixed
+                for task in chain.from_iterable(self.stages):
+                    self._dispatch(task, [regions[value] for value in task.values])
             for value in self._results:
                 if value in fixed:
                     context.stream.copy(fixed[value], given[value])
@@ -73,12 +79,15 @@ class Executable:
             for value in task.values:
                 if value not in alive:
                     alive[value] = value.storage or allocate(self._context, value.footprint)
-            regions = [region_of(alive[value]) for value in task.values]
-            self._context.stream.dispatch(task.launch, regions, task.writes)
+            self._dispatch(task, [region_of(alive[value]) for value in task.values])
             for value in set(task.values) - wanted:
                 if last_user[value] is task:
                     del alive[value]
         return alive
+
+    def _dispatch(self, task: Task, regions: Sequence[Region]) -> None:
+        with originating(task.origin):
+            self._context.stream.dispatch(task.launch, regions, task.writes)
 
     def _place(self, values: set[Value]) -> list[Storage]:
         lifetimes: dict[Value, arena.Lifetime] = {}

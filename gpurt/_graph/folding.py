@@ -47,11 +47,11 @@ class Folds:
             return None
         by_filter = scale.spec.reshape(conv.op.filter_shape(weight.spec))
         assert by_filter  # One axis can always be split.
-        scaled = _node(SCALE, weight, Use(scale.value, by_filter))
+        scaled = _node(conv, SCALE, weight, Use(scale.value, by_filter))
         if addends:
-            bias = _node(SCALE_SHIFT, addends[0], scale, shift)
+            bias = _node(conv, SCALE_SHIFT, addends[0], scale, shift)
         else:
-            bias = _node(COPY, shift, dtype=out.dtype, order=None)
+            bias = _node(conv, COPY, shift, dtype=out.dtype, order=None)
         if out.dtype == float16:
             name = conv.outputs[0].value
             if name in self._refused or not (self._note(scaled) and self._note(bias)):
@@ -102,6 +102,8 @@ def _peaks(
     return dict(zip(uses, bits.astype(np.uint16).view(float16).tolist(), strict=True))
 
 
-def _node(op: Op, *inputs: Use, **attributes: Any) -> Node:
+def _node(conv: Node, op: Op, *inputs: Use, **attributes: Any) -> Node:
     spec = op.infer(*(use.spec for use in inputs), **attributes)
-    return Node(op, (Use(Value(spec.nbytes), spec),), inputs, tuple(attributes.items()))
+    return Node(
+        op, (Use(Value(spec.nbytes), spec),), inputs, tuple(attributes.items()), conv.origin
+    )

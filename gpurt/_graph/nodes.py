@@ -34,6 +34,7 @@ class Node(NamedTuple):
     outputs: tuple[Use, ...]
     inputs: tuple[Use, ...]
     attributes: Attributes = ()
+    origin: str | None = None
 
 
 @dataclass

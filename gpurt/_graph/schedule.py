@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from gpurt._core.origin import originating
 from gpurt._core.threads import parallel_map
 from gpurt._drivers.interface import Launch
 from gpurt._graph.nodes import Graph, Node, Value
@@ -18,6 +19,7 @@ class Task(NamedTuple):
     launch: Launch
     values: tuple[Value, ...]
     writes: tuple[int, ...]  # Positions in `values`.
+    origin: str | None = None
 
     @property
     def written(self) -> list[Value]:
@@ -31,14 +33,18 @@ class Task(NamedTuple):
 def lower(context: Context, nodes: Sequence[Node]) -> list[Task]:
     def program(node: Node) -> Program:
         specs = tuple(use.spec for use in (*node.outputs, *node.inputs))
-        return prepare(context, node.op, specs, node.attributes)
+        with originating(node.origin):
+            return prepare(context, node.op, specs, node.attributes)
 
     programs = parallel_map(program, nodes)  # The shader compiler and the driver release the GIL.
     tasks = []
     for node, (temporaries, steps) in zip(nodes, programs, strict=True):
         values = [use.value for use in (*node.outputs, *node.inputs)]
         values += map(Value, temporaries)
-        tasks += [Task(s.launch, tuple(values[i] for i in s.slots), s.writes) for s in steps]
+        tasks += [
+            Task(launch, tuple([values[slot] for slot in slots]), writes, node.origin)
+            for launch, slots, writes in steps
+        ]
     return tasks
 
 

@@ -48,5 +48,5 @@ def _step(context: Context, dispatch: Dispatch) -> Step:
     shader = dispatch.shader
     pipeline = context.pipelines.get(shader, dispatch.constants, robust=dispatch.robust)
     writes = (at for at, binding in enumerate(shader.reflection.operands) if binding.writes)
-    launch = Launch(pipeline, dispatch.push, dispatch.workgroups, dispatch.ranges)
+    launch = Launch(pipeline, dispatch.push, dispatch.workgroups, dispatch.ranges, shader.name)
     return Step(launch, dispatch.slots, tuple(writes))

@@ -28,6 +28,8 @@ class Pool:
         self._caps = caps
         self._divisible = caps.binding_alignment is not None
         self.reserved_bytes = 0
+        self.peak_bytes = 0  # The most that were in use at once.
+        self._lent_bytes = 0  # With those that were returned, but not yet collected.
         # Finalizers run on any thread at any moment, so all that they may do is append here.
         self._returned: deque[Region] = deque()
         self.release = self._returned.append
@@ -35,9 +37,22 @@ class Pool:
         self._idle: dict[Footprint, list[Region]] = {}
         self._gaps: dict[Buffer, Gaps] = {}
 
+    @property
+    def used_bytes(self) -> int:
+        return self._lent_bytes - sum(region.nbytes for region in self._returned.copy())
+
+    def reset_peak(self) -> None:
+        self.peak_bytes = self.used_bytes
+
     def allocate(self, footprint: Footprint) -> Region:
-        size = whole_words(footprint) if isinstance(footprint, int) else footprint
         self._collect_returned()
+        region = self._find(whole_words(footprint) if isinstance(footprint, int) else footprint)
+        self._lent_bytes += region.nbytes
+        if self._lent_bytes > self.peak_bytes:
+            self.peak_bytes = self._lent_bytes
+        return region
+
+    def _find(self, size: Footprint) -> Region:
         if idle := self._idle.get(size):
             return idle.pop(-_TAKING_TURNS if len(idle) > _TAKING_TURNS else 0)
         if isinstance(size, Extent):
@@ -50,6 +65,7 @@ class Pool:
     def _collect_returned(self) -> None:
         while self._returned:
             region = self._returned.popleft()
+            self._lent_bytes -= region.nbytes
             self._idle.setdefault(region.buffer.extent or region.nbytes, []).append(region)
 
     def _aligned(self, nbytes: int) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from gpurt._core.origin import current_origin
 from gpurt._drivers.interface import Bytes, Driver, Launch, Region
 from gpurt._runtime.hazards import Hazards
 
@@ -13,15 +14,22 @@ _LARGE_WORKGROUPS = 1024
 _MOST_WORKGROUPS = 8 * _LARGE_WORKGROUPS
 _ENOUGH_BACKLOG = 2
 
+Log = list[tuple[Launch, str | None]]  # Dispatches, with their origins.
+
 
 class Stream:
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
         self._hazards = Hazards()
         self._commands = self._workgroups = 0  # Of the open batch.
+        self.log: Log | None = None  # While it is set, each dispatch is noted and timed.
 
     def dispatch(self, launch: Launch, regions: Sequence[Region], writes: Sequence[int]) -> None:
         """`writes` indexes the regions that the shader may write."""
+        if self.log is not None:
+            self._dispatch_alone(launch, regions)
+            self.log.append((launch, current_origin()))
+            return
         self._order(regions, [regions[index] for index in writes])
         self._driver.dispatch(launch, regions)
         x, y, z = launch.workgroups
@@ -51,6 +59,14 @@ class Stream:
     def wait(self) -> None:
         self._driver.wait()
         self._begin_batch()
+
+    def _dispatch_alone(self, launch: Launch, regions: Sequence[Region]) -> None:
+        self._driver.barrier()
+        self._hazards.assume_anything()
+        self._driver.timestamp()
+        self._driver.dispatch(launch, regions)
+        self._driver.timestamp()
+        self._weigh(0)
 
     def _order(self, reads: Sequence[Region], writes: Sequence[Region]) -> None:
         if self._hazards.needs_barrier(reads, writes):

@@ -153,3 +153,16 @@ def test_a_full_device_stays_usable_and_frees_cycles(device, monkeypatch):
         held.append(held)
         del held
         assert gpurt.empty(9 * MIB).nbytes == 36 * MIB
+
+
+@BOTH_KINDS
+def test_the_bytes_in_use_and_their_peak_are_counted(alignment):
+    pool, _ = paper_pool(alignment)
+    small, large = pool.allocate(1000), pool.allocate(MIB)
+    pool.release(large)
+    assert (pool.used_bytes, pool.peak_bytes) == (1000, 1000 + MIB)
+    pool.reset_peak()
+    assert pool.peak_bytes == 1000
+    pool.release(small)
+    pool.allocate(Extent(16, 16, gpurt.float32))
+    assert (pool.used_bytes, pool.peak_bytes) == (4096, 4096)

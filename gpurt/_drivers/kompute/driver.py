@@ -104,6 +104,12 @@ class KomputeDriver(Driver):
                 self.barrier()
             self._queued += operations
 
+    def timestamp(self) -> None:
+        """Kompute never resets the queries behind its timestamps, which leaves them undefined."""
+
+    def take_timestamps(self) -> list[int]:
+        return []
+
     def submit(self) -> None:
         self.wait()  # From Python, Kompute can only start a batch by waiting for it.
 

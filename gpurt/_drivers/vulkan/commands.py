@@ -97,7 +97,7 @@ class CommandBuffer:
         )
 
     def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
-        pipeline, push, workgroups, ranges = launch
+        pipeline, push, workgroups, ranges, _ = launch
         handle = self.handle
         if pipeline is not self._bound:
             self._pipelines.add(pipeline)

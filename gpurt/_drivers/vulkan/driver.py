@@ -19,6 +19,7 @@ from gpurt._drivers.vulkan.physical import physical_device
 from gpurt._drivers.vulkan.pipelines import Pipeline, PipelineCache
 from gpurt._drivers.vulkan.queue import Queue
 from gpurt._drivers.vulkan.staging import SLICE_BYTES, StagingRing
+from gpurt._drivers.vulkan.timestamps import Timestamps
 
 _POLL_SECONDS = 0.002
 
@@ -31,6 +32,7 @@ class VulkanDriver(Driver):
         self._queue = Queue(self._device, 0 if on_cpu else _POLL_SECONDS)
         self._staging = StagingRing(self._device, self._queue)
         self._machine_code = PipelineCache(self._device)
+        self._timestamps = Timestamps(self._device)
 
     def allocate(self, nbytes: int) -> Buffer:
         return Buffer(Allocation(self._device, nbytes, DEVICE_MEMORY), nbytes)
@@ -91,6 +93,13 @@ class VulkanDriver(Driver):
 
     def replay(self, recording: CommandBuffer) -> None:
         self._queue.append(recording)
+
+    def timestamp(self) -> None:
+        self._timestamps.write(self._queue.commands())
+
+    def take_timestamps(self) -> list[int]:
+        self.wait()
+        return self._timestamps.take()
 
     def submit(self) -> None:
         self._queue.submit()

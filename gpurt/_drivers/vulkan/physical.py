@@ -48,10 +48,13 @@ class PhysicalDevice:
         lib.vkGetPhysicalDeviceFeatures2(self.handle, chain(head, struct))
         return bool(struct.robustBufferAccess2), bool(struct.robustImageAccess2)
 
-    def compute_queue_family(self) -> int | None:
-        families = listed(
+    def queue_families(self) -> Any:
+        return listed(
             lib.vkGetPhysicalDeviceQueueFamilyProperties, "VkQueueFamilyProperties", self.handle
         )
+
+    def compute_queue_family(self) -> int | None:
+        families = self.queue_families()
         able = (i for i, f in enumerate(families) if f.queueFlags & vk.VK_QUEUE_COMPUTE_BIT)
         return next(able, None)
 
