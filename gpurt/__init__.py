@@ -21,7 +21,9 @@ if _typing.TYPE_CHECKING:
     from gpurt import fft as fft
     from gpurt import layouts as layouts
     from gpurt import nn as nn
+    from gpurt import onnx as onnx
     from gpurt._api import *  # noqa: F403
+    from gpurt._session import InferenceSession as InferenceSession
 else:
     # The API is loaded on first use, since `gpurt build` would spend most of its time on NumPy.
 
@@ -34,10 +36,13 @@ else:
             if not name.startswith("_") and not isinstance(value, _ModuleType)
         }
         public |= {name: _import_module(f"gpurt.{name}") for name in _PACKAGES}
+        public["InferenceSession"] = _import_module("gpurt._session").InferenceSession
         globals().update(public, __all__=sorted(public))
         return globals()
 
     def __getattr__(name: str) -> object:
+        if name == "onnx":  # Not in `__all__`, as it needs an optional package.
+            return _import_module("gpurt.onnx")
         if (name in ("__all__", *_PROTOCOL) or not name.startswith("_")) and name in _load():
             return globals()[name]
         raise AttributeError(f"module 'gpurt' has no attribute {name!r}")

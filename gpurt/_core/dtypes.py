@@ -16,8 +16,8 @@ float16, float32 = FLOATS = np.dtype("float16"), np.dtype("float32")
 bool_: DType = np.dtype("bool")
 int8, int16, int32, int64 = _SIGNED = tuple(np.dtype(f"int{n}") for n in (8, 16, 32, 64))
 uint8, uint16, uint32, uint64 = _UNSIGNED = tuple(np.dtype(f"uint{n}") for n in (8, 16, 32, 64))
-_ALL: tuple[DType, ...] = (*FLOATS, bool_, *_SIGNED, *_UNSIGNED)
-_BY_KIND_AND_SIZE = {(dtype.kind, dtype.itemsize): dtype for dtype in _ALL}  # Any byte order.
+DTYPES: tuple[DType, ...] = (*FLOATS, bool_, *_SIGNED, *_UNSIGNED)
+_BY_KIND_AND_SIZE = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}  # Any byte order.
 _LARGEST = float(np.finfo(float32).max)
 
 
@@ -29,7 +29,7 @@ def as_dtype(op: str, dtype: DTypeLike) -> DType:
     except (TypeError, ValueError):
         raise ArgumentError(f"{op}: {dtype!r} is not a dtype. Use gpurt.float32, say.") from None
     if (native := _BY_KIND_AND_SIZE.get((given.kind, given.itemsize))) is None:
-        names = ", ".join(map(str, _ALL))
+        names = ", ".join(map(str, DTYPES))
         raise UnsupportedError(f"{op}: {given.name} is not supported. Use one of {names}.")
     return native
 

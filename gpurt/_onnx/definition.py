@@ -29,6 +29,7 @@ from onnx import helper
 
 from gpurt._api.hardware import Device
 from gpurt._api.tensor import Tensor
+from gpurt._core.declarations import Dimension
 from gpurt._core.dtypes import DType
 
 
@@ -59,6 +60,9 @@ class Site:
     version: int  # The opset in which this form of the operator appeared.
     wanted: tuple[bool, ...]  # For each output that the node lists, whether it has a name.
     device: Device
+    # The outputs' dtypes in the model, and for a node with a body, the shapes that it declares.
+    dtypes: tuple[Any, ...] = ()
+    shapes: tuple[tuple[Dimension, ...], ...] = ()
     state: dict[str, Any] = field(default_factory=dict)  # Lasts as long as the session.
 
     def wants(self, output: int) -> bool:

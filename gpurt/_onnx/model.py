@@ -1,0 +1,111 @@
+"""A loaded ONNX model: its weights on a device, and a program that runs it."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from onnx import ModelProto, TensorProto
+
+from gpurt._api.hardware import Device
+from gpurt._core.declarations import Declaration, ModelMetadata
+from gpurt._core.dtypes import float32
+from gpurt._onnx import files, types
+from gpurt._onnx.constants import Constants
+from gpurt._onnx.definition import OPERATORS
+from gpurt._onnx.graph import Graph, Node, Value
+from gpurt._onnx.program import Program
+from gpurt._onnx.reader import Reader
+from gpurt._onnx.weights import Weight, loaded
+
+_FIRST_OVERRIDABLE_IR = 4  # Before it, every initializer had to be listed as an input.
+
+
+class Description(NamedTuple):
+    """All that is needed of a model. It does not keep the ModelProto alive."""
+
+    graph: Graph
+    weights: dict[Value, Weight]
+    by_name: dict[str, Value]  # What can be fed.
+    inputs: list[Declaration]
+    overridable: list[Declaration]
+    outputs: list[Declaration]
+    metadata: ModelMetadata
+
+
+def describe(source: Any) -> Description:
+    """Raises if the model is at fault, or needs what gpurt lacks. It needs no device."""
+    model, folder = files.parse(source)
+    reader = Reader(model, folder and folder / Path(source).name)
+    graph, initializers = reader.main(model)
+    reader.lacks.refuse()
+    declared = [types.declaration(x.name, x.type) for x in model.graph.input]
+    overridable = [x for x in declared if x.name in initializers and x.dtype is not None]
+    if model.ir_version < _FIRST_OVERRIDABLE_IR:
+        overridable = []
+    return Description(
+        graph,
+        reader.weights,
+        {x.name: x for x in graph.inputs} | {x.name: initializers[x.name] for x in overridable},
+        [x for x in declared if x.name not in initializers],
+        overridable,
+        [
+            types.declaration(x.name, x.type if types.is_known(x.type) else reader.types[value])
+            for x, value in zip(model.graph.output, graph.outputs, strict=True)
+        ],
+        _metadata(model),
+    )
+
+
+def _metadata(model: ModelProto) -> ModelMetadata:
+    return ModelMetadata(
+        model.producer_name,
+        model.graph.name,
+        model.graph.doc_string,
+        model.domain,
+        model.doc_string,
+        model.model_version,
+        {entry.key: entry.value for entry in model.metadata_props},
+    )
+
+
+class Model:
+    def __init__(self, about: Description, device: Device, half: bool) -> None:
+        self._by_name = about.by_name
+        self._graph = _with_wide_outputs(about.graph) if half else about.graph
+        self._defaults = {about.by_name[x.name] for x in about.overridable}
+        self._weights = Constants(device, half)
+        # One at a time, so that the host lets go of each as the device takes it.
+        needed = {*self._graph.pruned().captured}
+        while about.weights:
+            value, weight = about.weights.popitem()
+            if value in needed:
+                self._weights.add(value, loaded(weight))
+        self._program_for = lru_cache(maxsize=4)(self._program)
+        self._usual = self._program(frozenset())
+        if not self._defaults:
+            self._weights.keep_only(set())
+
+    def run(self, feeds: Mapping[str, Any]) -> list[Any]:
+        """Takes checked feeds on the device. A result may be a constant, or on the host."""
+        values = {self._by_name[name]: x for name, x in feeds.items()}
+        overridden = self._defaults.intersection(values)
+        return (self._program_for(frozenset(overridden)) if overridden else self._usual)(values)
+
+    def _program(self, overridden: frozenset[Value]) -> Program:
+        constants = self._weights.without({*overridden})
+        program = Program(self._graph, constants)
+        constants.keep_only({*program.used()})
+        return program
+
+
+def _with_wide_outputs(graph: Graph) -> Graph:
+    (cast, *_), nodes, outputs = OPERATORS["Cast"], [*graph.nodes], [*graph.outputs]
+    for at, value in enumerate(graph.outputs):
+        if value.dtype is not None and value.dtype == float32:
+            outputs[at] = wide = Value(value.name, float32)
+            origin = f"ONNX output {value.name!r}"
+            nodes.append(
+                Node(origin, cast, cast.since, (value,), (wide,), {"to": TensorProto.FLOAT})
+            )
+    return Graph(graph.inputs, tuple(nodes), tuple(outputs))

@@ -1,0 +1,78 @@
+"""Activations. The rarer ones are expanded from their ONNX functions."""
+
+from typing import Literal
+
+from gpurt import _api as xp
+from gpurt import nn
+from gpurt._api.evaluation import compute
+from gpurt._api.tensor import Tensor
+from gpurt._onnx.definition import operator
+from gpurt._ops import elementwise
+
+_PLAIN = {
+    "HardSwish": nn.hardswish,
+    "Mish": nn.mish,
+    "Relu": nn.relu,
+    "Sigmoid": nn.sigmoid,
+    "Softplus": nn.softplus,
+    "Softsign": nn.softsign,
+    "Tanh": nn.tanh,
+}
+
+
+def _define(name: str) -> None:
+    @operator(name)
+    def plain(x: Tensor) -> Tensor:
+        return _PLAIN[name](x)
+
+
+for _name in _PLAIN:
+    _define(_name)
+
+
+@operator("LeakyRelu")
+def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
+    return nn.leaky_relu(x, alpha)
+
+
+@operator("PRelu")
+def parametric_relu(x: Tensor, slope: Tensor) -> Tensor:
+    """The slope broadcasts from the last axis, unlike PyTorch's."""
+    slope = xp.broadcast_to(slope, x.shape)
+    if x.dtype.kind == "f":
+        return compute(elementwise.PRELU, x, slope)
+    return xp.where(x < 0, x * slope, x)
+
+
+@operator("Elu")
+def elu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return nn.elu(x, alpha)
+
+
+@operator("Celu")
+def celu(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return nn.celu(x, alpha)
+
+
+@operator("Selu")
+def selu(
+    x: Tensor, *, alpha: float = 1.6732632423543772, gamma: float = 1.0507009873554805
+) -> Tensor:
+    return compute(elementwise.ELU, x, above=gamma, below=gamma * alpha, rate=1.0)
+
+
+@operator("Gelu")
+def gelu(x: Tensor, *, approximate: Literal["none", "tanh"] = "none") -> Tensor:
+    return nn.gelu(x, approximate)
+
+
+@operator("Swish")
+def swish(x: Tensor, *, alpha: float = 1.0) -> Tensor:
+    return nn.silu(x) if alpha == 1 else x * nn.sigmoid(x * alpha)
+
+
+@operator("HardSigmoid")
+def hard_sigmoid(x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
+    if beta == 0.5 and abs(6 * alpha - 1) < 1e-7:
+        return nn.hardsigmoid(x)
+    return xp.clip(x * alpha + beta, 0, 1)

@@ -1,0 +1,69 @@
+"""Finds a node's definition, and gathers all that a model needs and gpurt lacks into one error."""
+
+import re
+from collections import defaultdict
+from functools import cache
+
+from onnx import AttributeProto, NodeProto, defs
+
+from gpurt._core.errors import UnsupportedError
+from gpurt._onnx import operators  # noqa: F401
+from gpurt._onnx.definition import OPERATORS, Operator
+
+OLDEST_OPSET = 7
+_MOST_NAMED = 10
+
+
+class Lacks:
+    def __init__(self) -> None:
+        self._users: defaultdict[str, dict[str, None]] = defaultdict(dict)
+
+    def __bool__(self) -> bool:
+        return bool(self._users)
+
+    def note(self, what: str, user: str) -> None:
+        self._users[what][user] = None
+
+    def refuse(self) -> None:
+        lines = []
+        for what, users in self._users.items():
+            more = f" and {len(users) - _MOST_NAMED} more" if len(users) > _MOST_NAMED else ""
+            lines.append(f"  {what}: {', '.join([*users][:_MOST_NAMED])}{more}")
+        if lines:
+            raise UnsupportedError(
+                "\n".join(["This model needs what gpurt does not support:", *lines])
+                + "\nExport it without these. gpurt's docs/onnx-operators.md lists what it has."
+            )
+
+
+@cache
+def parameter_name(attribute: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", attribute).lower()
+
+
+@cache
+def schema_of(op_type: str, opset: int) -> defs.OpSchema | None:
+    return defs.get_schema(op_type, opset) if defs.has(op_type, opset) else None
+
+
+def definition_of(schema: defs.OpSchema) -> Operator | None:
+    oldest = schema_of(schema.name, OLDEST_OPSET)
+    if oldest and schema.since_version < oldest.since_version:
+        return None
+    forms = OPERATORS.get(schema.name, ())
+    return next((form for form in forms if form.since <= schema.since_version), None)
+
+
+def obstacle(operator: Operator, node: NodeProto) -> str | None:
+    """What the node uses that the definition does not know, as a later opset may bring."""
+    if any(node.input[len(operator.roles(len(node.input))) :]):
+        return f"operator {node.op_type} with {len(node.input)} inputs"
+    for attribute in node.attribute:
+        name = parameter_name(attribute.name)
+        if name not in operator.choices:
+            return f"operator {node.op_type} with the attribute {attribute.name}"
+        is_text = attribute.type == AttributeProto.STRING
+        value = attribute.s.decode(errors="replace") if is_text else attribute.i
+        if (choices := operator.choices[name]) and value not in choices:
+            return f"operator {node.op_type} with {attribute.name}={value!r}"
+    return None

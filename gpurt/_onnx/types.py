@@ -1,0 +1,91 @@
+"""The types of a model's values: how they are inferred, named and held on a device."""
+
+from collections.abc import Iterator, Mapping
+
+from onnx import NodeProto, TensorProto, TypeProto, checker, defs, helper, shape_inference
+
+from gpurt._core.declarations import Declaration, Dimension
+from gpurt._core.dtypes import DTYPES, DType
+from gpurt._core.errors import ModelError
+from gpurt._onnx.definition import dtype_of
+
+UNKNOWN = TypeProto()
+_ON_DEVICE = frozenset(map(helper.np_dtype_to_tensor_dtype, DTYPES))
+_ONLY_ON_HOST = frozenset([TensorProto.DOUBLE, TensorProto.BFLOAT16])
+_NAMES = {number: name.lower() for name, number in TensorProto.DataType.items()}
+_CONTAINERS = {"sequence_type": "seq", "optional_type": "optional"}
+
+
+def _layers(kind: TypeProto) -> Iterator[tuple[str | None, TypeProto]]:
+    """The containers from the outside in, and last what they hold."""
+    while (which := kind.WhichOneof("value")) in _CONTAINERS:
+        yield which, kind
+        kind = getattr(kind, which).elem_type
+    yield which, kind
+
+
+def _innermost(kind: TypeProto) -> TypeProto:
+    return [*_layers(kind)][-1][1]
+
+
+def is_known(kind: TypeProto) -> bool:
+    which, inner = [*_layers(kind)][-1]
+    return which is not None and (which != "tensor_type" or inner.tensor_type.elem_type != 0)
+
+
+def type_name(kind: TypeProto) -> str:
+    *containers, (which, inner) = _layers(kind)
+    if which in (None, "tensor_type"):
+        name = f"tensor({_NAMES.get(inner.tensor_type.elem_type, 'unknown')})"
+    else:
+        name = str(which).removesuffix("_type")
+    for container, _ in reversed(containers):
+        name = f"{_CONTAINERS[str(container)]}({name})"
+    return name
+
+
+def tensor_dtype(kind: TypeProto) -> DType | None:
+    element = kind.tensor_type.elem_type
+    return dtype_of(element) if element and element in _NAMES else None
+
+
+def is_supported(kind: TypeProto, *, on_host: bool = False) -> bool:
+    """Shape arithmetic and constant folding can also use float64 and bfloat16."""
+    element = _innermost(kind).tensor_type.elem_type
+    return not is_known(kind) or element in _ON_DEVICE or (on_host and element in _ONLY_ON_HOST)
+
+
+def without_shape(kind: TypeProto) -> TypeProto:
+    copy = TypeProto.FromString(kind.SerializeToString())
+    if (inner := _innermost(copy)).HasField("tensor_type"):
+        inner.tensor_type.ClearField("shape")
+    return copy
+
+
+def declaration(name: str, kind: TypeProto) -> Declaration:
+    inner = _innermost(kind)
+    shape: list[Dimension] = [
+        # Some exporters write -1 for an unknown size.
+        size.dim_value if size.HasField("dim_value") and size.dim_value >= 0 else size.dim_param
+        for size in inner.tensor_type.shape.dim
+    ]
+    known = tuple(None if size == "" else size for size in shape)
+    has_rank = inner.tensor_type.HasField("shape")
+    return Declaration(name, type_name(kind), tensor_dtype(inner), known if has_rank else None)
+
+
+def inferred(
+    schema: defs.OpSchema, node: NodeProto, inputs: Mapping[str, TypeProto], opset: int
+) -> Mapping[str, TypeProto]:
+    """Checks a node against its schema, and gives its outputs' types by name."""
+    imports = [helper.make_opsetid("", opset)]
+    try:
+        try:
+            return shape_inference.infer_node_outputs(schema, node, {**inputs}, None, None, imports)
+        except shape_inference.InferenceError:
+            # A fault in the shapes gets a better message when the node runs, if it ever does.
+            bare = {name: without_shape(kind) for name, kind in inputs.items()}
+            return shape_inference.infer_node_outputs(schema, node, bare, None, None, imports)
+    except (shape_inference.InferenceError, checker.ValidationError, ValueError) as error:
+        given = ", ".join(map(type_name, inputs.values())) or "no inputs"
+        raise ModelError(f"{node.op_type} is not valid here, with {given}: {error}") from None

@@ -1,0 +1,110 @@
+"""Checks what a caller feeds against what the model declares, and puts it on the device."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpurt._api.creation import asarray
+from gpurt._api.hardware import Device
+from gpurt._api.tensor import Tensor
+from gpurt._core.declarations import Declaration
+from gpurt._core.errors import ArgumentError, Error, ShapeError
+from gpurt._core.spec import Shape
+
+
+def on_device(
+    feeds: Any, required: Sequence[Declaration], every: Mapping[str, Declaration], device: Device
+) -> dict[str, Any]:
+    """`every` also has the initializers that a feed may override."""
+    if not isinstance(feeds, Mapping):
+        raise ArgumentError(
+            f"run: the feeds are a dict by input name, but got a {type(feeds).__name__}. The "
+            f"model takes {_listing(required)}."
+        )
+    unknown = [name for name in feeds if name not in every]
+    missing = [x.name for x in required if x.name not in feeds and not x.is_optional]
+    if unknown or missing:
+        faults = [f"there is no input {name!r}" for name in unknown]
+        faults += [f"the input {name!r} is missing" for name in missing]
+        raise ArgumentError(f"run: {'; '.join(faults)}. The model takes {_listing(required)}.")
+    absent = {x.name: None for x in required if x.is_optional}
+    return absent | {name: _fed(every[name], x, device) for name, x in feeds.items()}
+
+
+def disagreement(feeds: Mapping[str, Any], inputs: Sequence[Declaration]) -> str | None:
+    """A symbolic size that got two values. Models reuse names loosely, so that alone is no fault."""
+    first: dict[str, tuple[str, int]] = {}
+    for declared in inputs:
+        shape = getattr(feeds.get(declared.name), "shape", ())
+        for symbol, size in zip(declared.shape or (), shape, strict=False):
+            if isinstance(symbol, str):
+                name, earlier = first.setdefault(symbol, (declared.name, size))
+                if earlier != size:
+                    return (
+                        f"The size {symbol!r} is {earlier} in the input {name!r}, but {size} in "
+                        f"{declared.name!r}."
+                    )
+    return None
+
+
+def _fed(declared: Declaration, x: Any, device: Device) -> Any:
+    if x is None and declared.is_optional:
+        return None
+    if not declared.is_sequence:
+        return _tensor(declared, x, device)
+    if not isinstance(x, list | tuple):
+        raise ArgumentError(_wrong(declared, f"a {type(x).__name__}. Pass a list of arrays"))
+    return [_tensor(declared._replace(shape=None), item, device) for item in x]
+
+
+def _tensor(declared: Declaration, x: Any, device: Device) -> Tensor:
+    if not isinstance(x, np.ndarray | Tensor):
+        x = _as_array(declared, x)
+    assert declared.dtype is not None
+    if (x.dtype.kind, x.dtype.itemsize) != (declared.dtype.kind, declared.dtype.itemsize):
+        came = f"{x.dtype} of shape {x.shape}. Convert it with .astype({declared.dtype.name!r})"
+        raise ArgumentError(_wrong(declared, came))
+    if declared.shape is not None and not _fits(x.shape, declared):
+        raise ShapeError(_wrong(declared, f"shape {x.shape}"))
+    return asarray(x, declared.dtype, device)
+
+
+def _as_array(declared: Declaration, x: Any) -> Any:
+    """Python's numbers take the input's dtype, as long as they keep their kind."""
+    try:
+        host = np.asarray(x)
+        if hasattr(x, "dtype"):
+            return host
+        kinds = {"b": "b", "f": "biuf"}.get(np.dtype(declared.dtype).kind, "biu")
+        if host.size and host.dtype.kind not in kinds:
+            raise TypeError(f"its elements are {host.dtype}")
+        return np.asarray(x, declared.dtype)
+    except Error:
+        raise
+    except (TypeError, ValueError, OverflowError, RuntimeError) as error:
+        came = f"a {type(x).__name__} that is not one: {error}"
+        raise ArgumentError(_wrong(declared, came)) from None
+
+
+def _fits(shape: Shape, declared: Declaration) -> bool:
+    wanted = declared.shape or ()
+    return len(shape) == len(wanted) and all(
+        size == fixed for size, fixed in zip(shape, wanted, strict=True) if isinstance(fixed, int)
+    )
+
+
+def _wrong(declared: Declaration, came: str) -> str:
+    return f"run: the input {declared.name!r} must be {_expected(declared)}, but got {came}."
+
+
+def _expected(declared: Declaration) -> str:
+    text = f"a list of {declared.dtype} arrays" if declared.is_sequence else f"{declared.dtype}"
+    if declared.shape is None or declared.is_sequence:
+        return text
+    sizes = ", ".join("?" if size is None else str(size) for size in declared.shape)
+    return f"{text} of shape ({sizes}{',' * (len(declared.shape) == 1)})"
+
+
+def _listing(inputs: Sequence[Declaration]) -> str:
+    return "; ".join(f"{x.name!r}, {_expected(x)}" for x in inputs) or "no inputs"

@@ -1,0 +1,150 @@
+"""The session, with onnxruntime's interface."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from importlib.util import find_spec
+from typing import Any, Literal
+
+import numpy as np
+
+from gpurt._api import hardware
+from gpurt._api.creation import asarray
+from gpurt._api.hardware import Device
+from gpurt._api.tensor import Tensor
+from gpurt._core.choices import require_choice
+from gpurt._core.declarations import Declaration, Dimension, ModelMetadata
+from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
+from gpurt._session import feeds
+
+_PROVIDER = "VulkanExecutionProvider"
+
+
+@dataclass
+class NodeArg:
+    """An input or output, as onnxruntime describes it."""
+
+    name: str
+    type: str
+    shape: list[Dimension]
+
+
+def require_onnx() -> None:
+    if find_spec("onnx") is None:
+        raise UnsupportedError("Reading a model needs the onnx package: pip install 'gpurt[onnx]'.")
+
+
+class InferenceSession:
+    """Loads an ONNX model, from a path, bytes or a ModelProto, onto a device.
+
+    `precision="float16"` runs a float32 model in half precision, with the same input and output
+    types. onnxruntime's other arguments are accepted, by name or by position, and have no effect.
+    """
+
+    def __init__(
+        self,
+        path_or_bytes: Any,
+        device: Any = None,
+        precision: Literal["float32", "float16"] | Any = "float32",
+        provider_options: Any = None,
+        *,
+        sess_options: Any = None,
+        providers: Any = None,
+        disabled_optimizers: Any = None,
+        enable_fallback: Any = None,
+    ) -> None:
+        if hasattr(device, "graph_optimization_level"):
+            device, sess_options = None, device
+        if precision is None or isinstance(precision, list | tuple):  # The providers.
+            precision = "float32"
+        if isinstance(precision, np.dtype | type):
+            precision = np.dtype(precision).name
+        require_choice("InferenceSession", "precision", precision, ("float32", "float16"))
+        require_onnx()
+        from gpurt._onnx.model import Model, describe
+
+        about = describe(path_or_bytes)
+        self._device = hardware.device(device)
+        self._options = sess_options
+        self._inputs, self._overridable = about.inputs, about.overridable
+        self._outputs, self._metadata = about.outputs, about.metadata
+        self._feedable = {x.name: x for x in (*about.inputs, *about.overridable)}
+        self._positions = {x.name: at for at, x in enumerate(about.outputs)}
+        self._model = Model(about, self._device, half=precision == "float16")
+
+    @property
+    def device(self) -> Device:
+        return self._device
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: Any = None,
+        *,
+        to_host: bool = True,
+    ) -> list[Any]:
+        """The outputs that are named, or with None all of them, as NumPy arrays.
+
+        Feeds are NumPy arrays or gpurt tensors. With `to_host=False` the outputs are tensors too.
+        """
+        positions = self._wanted(output_names)
+        given = feeds.on_device(input_feed, self._inputs, self._feedable, self._device)
+        try:
+            results = self._model.run(given)
+        except ShapeError as error:
+            if hint := feeds.disagreement(given, self._inputs):
+                error.args = (f"{error}\n{hint}",)
+            raise
+        return [self._delivered(results[at], to_host) for at in positions]
+
+    def get_inputs(self) -> list[NodeArg]:
+        return _described(self._inputs)
+
+    def get_outputs(self) -> list[NodeArg]:
+        return _described(self._outputs)
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """Inputs that have a default."""
+        return _described(self._overridable)
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return deepcopy(self._metadata)
+
+    def get_providers(self) -> list[str]:
+        return [_PROVIDER]
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {_PROVIDER: {"device_id": str(self._device.index)}}
+
+    def set_providers(self, providers: Any = None, provider_options: Any = None) -> None:
+        """Has no effect: the session stays on its device."""
+
+    def get_session_options(self) -> Any:
+        return self._options
+
+    def _wanted(self, names: Sequence[str] | None) -> Sequence[int]:
+        if isinstance(names, str | Mapping):
+            raise ArgumentError(
+                f"run: the first argument is a list of output names, or None for all, but got a "
+                f"{type(names).__name__}."
+            )
+        if unknown := [name for name in names or () if name not in self._positions]:
+            raise ArgumentError(
+                f"run: there is no output {unknown[0]!r}. The model gives {[*self._positions]}."
+            )
+        return [self._positions[name] for name in names] if names else range(len(self._outputs))
+
+    def _delivered(self, x: Any, to_host: bool) -> Any:
+        """Always a copy, since a result may be a constant or a view of a feed."""
+        if isinstance(x, list):
+            return [self._delivered(item, to_host) for item in x]
+        if x is None:
+            return None
+        if not to_host:
+            return asarray(x, device=self._device, copy=True)
+        return x.numpy() if isinstance(x, Tensor) else x.copy()
+
+
+def _described(declarations: Sequence[Declaration]) -> list[NodeArg]:
+    return [NodeArg(x.name, x.type, [*(x.shape or ())]) for x in declarations]
