@@ -12,21 +12,25 @@ from gpurt._api import trees
 from gpurt._api.creation import constant
 from gpurt._api.execute import Array, apply, array_of, fills_storage
 from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import download_all
 from gpurt._core.errors import ArgumentError
 from gpurt._core.origin import originating
 from gpurt._core.spec import Spec, dense
 from gpurt._graph.capture import Recorder, active_recorder, recording
 from gpurt._graph.executable import Executable
 from gpurt._graph.nodes import Value
+from gpurt._graph.workspace import Workspace
 from gpurt._ops.copying import COPY
-from gpurt._runtime.storage import footprint_of
+from gpurt._runtime.storage import Storage, footprint_of
 
 __all__ = ["compile"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_CAPTURES_KEPT = 16  # Each holds its own arena and packed weights.
+# Captures share their weights and their workspace. Fewer are kept of those that hold much besides.
+_CAPTURES_KEPT, _LARGE_CAPTURES_KEPT = 64, 16
+_LARGE_BYTES = 4 << 20
 _TENSOR = object()  # Marks where tensors go in arguments and results.
 
 
@@ -41,7 +45,7 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
     if not callable(function):
         raise ArgumentError(f"compile: takes a function, but got a {type(function).__name__}.")
     captures: OrderedDict[Hashable, _Capture] = OrderedDict()
-    lock = threading.RLock()
+    lock, workspace = threading.RLock(), Workspace()
 
     @functools.wraps(function, updated=())
     def compiled(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -55,14 +59,21 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
             if capture := captures.get(key):
                 captures.move_to_end(key)
             else:
-                capture = captures[key] = _Capture(function, (args, kwargs), tensors)
-                if len(captures) > _CAPTURES_KEPT:
-                    captures.popitem(last=False)
+                capture = captures[key] = _Capture(function, (args, kwargs), tensors, workspace)
+                _evict(captures)
         if capture.writes_shared_memory(tensors):
             return cast(R, _call(function, (args, kwargs), tensors))
         return cast(R, capture.run(tensors))
 
     return compiled
+
+
+def _evict(captures: "OrderedDict[Hashable, _Capture]") -> None:
+    large = [key for key, capture in captures.items() if capture.is_large]
+    if len(large) > _LARGE_CAPTURES_KEPT:
+        del captures[large[0]]
+    elif len(captures) > _CAPTURES_KEPT:
+        captures.popitem(last=False)
 
 
 def _is_array(leaf: Any) -> bool:
@@ -129,7 +140,11 @@ def _stand_in(recorder: Recorder, x: Array) -> Array:
 
 class _Capture:
     def __init__(
-        self, function: Callable[..., Any], arguments: Any, tensors: Sequence[Array]
+        self,
+        function: Callable[..., Any],
+        arguments: Any,
+        tensors: Sequence[Array],
+        workspace: Workspace,
     ) -> None:
         recorder = Recorder()
         with recording(recorder):
@@ -154,7 +169,8 @@ class _Capture:
             if value.storage is not None and not value.is_constant
         }
         self._mutates = bool(self._written) or any(self._closed_over.values())
-        self._executable = recorder.context and Executable(recorder.context, graph)
+        self._executable = recorder.context and Executable(recorder.context, graph, workspace)
+        self.is_large = bool(self._executable and self._executable.added_bytes > _LARGE_BYTES)
 
     def writes_shared_memory(self, tensors: Sequence[Array]) -> bool:
         """The graph takes what it writes to be whole, and apart from all else that it is given."""
@@ -176,13 +192,18 @@ class _Capture:
                 )
         arguments = [_whole(x)._storage for x in tensors]
         storages = self._executable.run(arguments) if self._executable else []
-        for index, spec, judge, origin in self._checks:
-            with originating(origin):
-                judge(Tensor(storages[index], spec).numpy())
+        if self._checks:
+            self._verify(storages)
         results = (array_of(storages[index], spec) for index, spec in self._results)
         return trees.map_leaves(
             lambda leaf: next(results) if leaf is _TENSOR else leaf, self._returned
         )
+
+    def _verify(self, storages: Sequence[Storage]) -> None:
+        evidence = download_all([Tensor(storages[at], spec) for at, spec, _, _ in self._checks])
+        for host, (_, _, judge, origin) in zip(evidence, self._checks, strict=True):
+            with originating(origin):
+                judge(host)
 
     def _note_result(self, recorder: Recorder, positions: dict[Value, int], leaf: Any) -> Any:
         if not isinstance(leaf, Array):

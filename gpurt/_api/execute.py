@@ -78,10 +78,7 @@ def require_writable(op: str, x: Array) -> None:
 
 
 def fills_storage(x: Array) -> bool:
-    return _fills(x._spec, x._storage.nbytes)
-
-
-_fills = lru_cache(maxsize=4096)(Spec.fills)
+    return x._spec.fills(x._storage.nbytes)
 
 
 @lru_cache(maxsize=4096)

@@ -1,12 +1,13 @@
 """Moves data between the host and a device."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpurt._api.execute import apply
+from gpurt._api.execute import apply, shared_context
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import ArgumentError
@@ -27,6 +28,8 @@ def upload(context: Context, host: NDArray[Any], dtype: DType, *, constant: bool
         if data.size:
             context.stream.upload(data, region_of(storage))
     storage.constant = constant
+    if constant and active_recorder():  # Each capture uploads it again, but they keep one copy.
+        storage.digest = sha256(data).digest()
     return Tensor(storage, spec)
 
 
@@ -43,6 +46,27 @@ def require_eager(op: str) -> None:
 
 
 def download(x: Tensor) -> NDArray[Any]:
+    return download_all((x,))[0]
+
+
+def download_all(tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
+    """Small tensors of one device cost a single wait."""
+    sources = [_in_row_major_order(x) for x in tensors]
+    hosts = [np.empty(x.shape, x.dtype) for x in sources]
+    regions = [region_of(x._storage) for x in sources]
+    transfers = [
+        (region, host.reshape(-1).view(np.uint8))
+        for region, host in zip(regions, hosts, strict=True)
+        if host.size
+    ]
+    if transfers:
+        context = shared_context("download", sources)
+        with context.lock:
+            context.stream.download(transfers)
+    return hosts
+
+
+def _in_row_major_order(x: Tensor) -> Tensor:
     if active_recorder() and not is_readable(x):
         raise ArgumentError(
             "compile: a tensor's values cannot be read inside a compiled function, as later calls "
@@ -50,13 +74,8 @@ def download(x: Tensor) -> NDArray[Any]:
         )
     if x._spec.offset or not x._spec.is_contiguous:
         with recording(None):
-            x = apply(COPY, x, dtype=x.dtype, order=None)
-    context, region = x._storage.context, region_of(x._storage)
-    host = np.empty(x.shape, x.dtype)
-    if host.size:
-        with context.lock:
-            context.stream.download(region, host.reshape(-1).view(np.uint8))
-    return host
+            return apply(COPY, x, dtype=x.dtype, order=None)
+    return x
 
 
 def verify(evidence: Tensor, check: Callable[[NDArray[Any]], None]) -> None:

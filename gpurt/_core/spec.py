@@ -1,6 +1,7 @@
 """How a tensor's elements lie in its storage, and the views that follow by arithmetic alone."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -102,13 +103,11 @@ class Spec(NamedTuple):
 
     def fills(self, nbytes: int) -> bool:
         """Whether it is the whole of a storage of that size, in some order of its axes."""
-        return self.offset == 0 and self.nbytes == nbytes and (self.is_image or self.is_compact)
+        return _filled_bytes(self) == nbytes
 
     def memory_order(self) -> Shape:
         """The axes from the slowest in memory to the fastest. Those without a say stay in place."""
-        moving = [a for a in range(self.ndim) if self.shape[a] > 1 and self.strides[a]]
-        ranked = iter(sorted(moving, key=lambda axis: -abs(self.strides[axis])))
-        return tuple(next(ranked) if axis in moving else axis for axis in range(self.ndim))
+        return _memory_order(self.shape, self.strides)
 
     def has_vectors(self, width: int) -> bool:
         """Whether the last axis consists of aligned runs of `width` adjacent elements."""
@@ -144,6 +143,18 @@ class Spec(NamedTuple):
             strides.append(stride)
             left, stride = left // size, stride * size
         return Spec(shape, tuple(reversed(strides)), self.offset, self.dtype)
+
+
+@lru_cache(maxsize=4096)
+def _filled_bytes(spec: Spec) -> int | None:
+    return spec.nbytes if spec.offset == 0 and (spec.is_image or spec.is_compact) else None
+
+
+@lru_cache(maxsize=4096)
+def _memory_order(shape: Shape, strides: Shape) -> Shape:
+    moving = [axis for axis, size in enumerate(shape) if size > 1 and strides[axis]]
+    ranked = iter(sorted(moving, key=lambda axis: -abs(strides[axis])))
+    return tuple(next(ranked) if axis in moving else axis for axis in range(len(shape)))
 
 
 def dense(shape: Shape, dtype: DType, order: Iterable[int] | None = None) -> Spec:

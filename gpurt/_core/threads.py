@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -12,9 +13,24 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Raises the error of the first item that fails. Items may be many, and quickly done."""
+    remaining = enumerate(items)
+    results: dict[int, R] = {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
+        while not errors and (taken := next(remaining, None)):
+            index, item = taken
+            try:
+                results[index] = function(item)
+            except BaseException as error:
+                errors[index] = error
+
     with ThreadPoolExecutor(CORES) as threads:
-        try:
-            results = threads.map(function, items)
-        except RuntimeError:  # No thread can start once the main one has ended.
-            results = map(function, items)
-        return list(results)
+        with suppress(RuntimeError):  # No thread can start once the main one has ended.
+            for _ in range(min(CORES, len(items)) - 1):
+                threads.submit(work)
+        work()
+    if errors:
+        raise errors[min(errors)]
+    return [results[index] for index in range(len(items))]

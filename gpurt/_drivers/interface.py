@@ -51,6 +51,7 @@ class Launch(NamedTuple):
 
 # Dispatches that do not depend on each other. Regions are in the order of the shader's operands.
 Stage = Sequence[tuple[Launch, Sequence[Region]]]
+Download = tuple[Region, Bytes]
 
 
 class Driver(ABC):
@@ -79,8 +80,8 @@ class Driver(ABC):
         """Queues a write of `data`, which may stop short of the last word. It is copied at once."""
 
     @abstractmethod
-    def download(self, source: Region, data: Bytes) -> None:
-        """Waits, and fills `data` from the start of `source`."""
+    def download(self, transfers: Sequence[Download]) -> None:
+        """Waits, as seldom as it can, and fills each array from the start of its region."""
 
     @abstractmethod
     def copy(self, source: Region, target: Region) -> None:

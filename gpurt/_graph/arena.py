@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from heapq import heappop, heappush
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeGuard, TypeVar
 
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.spec import Footprint, bytes_of, round_up
@@ -11,6 +11,7 @@ from gpurt._runtime.gaps import Gaps, add_gap, take_from_gap
 from gpurt._runtime.pool import ALIGNMENT
 
 Key = TypeVar("Key", bound=Hashable)
+_GAPS_TRIED = 16  # At each end of an arena, so that thousands of small ones slow nothing down.
 
 
 class Lifetime(NamedTuple):
@@ -24,6 +25,10 @@ class Place(NamedTuple):
     offset: int
 
 
+def is_divisible(size: Footprint, caps: Capabilities) -> TypeGuard[int]:
+    return isinstance(size, int) and caps.binding_alignment is not None
+
+
 def pack(
     lifetimes: Mapping[Key, Lifetime], caps: Capabilities
 ) -> tuple[list[Footprint], dict[Key, Place]]:
@@ -32,19 +37,16 @@ def pack(
     whole, divided = _Whole(arenas), _Divided(arenas, caps.max_allocation_bytes)
     places: dict[Key, Place] = {}
     alive: list[tuple[int, Place, Footprint]] = []  # A heap, by last stage.
-    divisible = caps.binding_alignment is not None
     for key, (size, first, last) in sorted(
         lifetimes.items(), key=lambda item: (item[1].first, -bytes_of(item[1].footprint))
     ):
         while alive and alive[0][0] < first:
             _, place, freed = heappop(alive)
-            if divisible and isinstance(freed, int):
+            if is_divisible(freed, caps):
                 divided.give_back(place, freed)
             else:
                 whole.give_back(place)
-        places[key] = (
-            divided.take(size) if divisible and isinstance(size, int) else whole.take(size)
-        )
+        places[key] = divided.take(size) if is_divisible(size, caps) else whole.take(size)
         heappush(alive, (last, places[key], size))
     return arenas, places
 
@@ -67,7 +69,9 @@ class _Divided:
 
     def _lowest(self, needed: int) -> Place:
         for arena, gaps in self._gaps.items():
-            for index, (start, end) in enumerate(gaps):
+            places = range(len(gaps))
+            for index in (*places[:_GAPS_TRIED], *places[_GAPS_TRIED:][-_GAPS_TRIED:]):
+                start, end = gaps[index]
                 if end - start >= needed:
                     return Place(arena, take_from_gap(gaps, index, needed))
         self._gaps[len(self._arenas)] = [(needed, self._capacity)]

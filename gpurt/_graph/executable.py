@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
-from gpurt._core.origin import originating
+from gpurt._core.spec import bytes_of
 from gpurt._drivers.interface import Region
 from gpurt._graph import arena
+from gpurt._graph.constants import evaluate, split_off_constant
 from gpurt._graph.folding import Folds
 from gpurt._graph.fusion import drop_unused, fused
 from gpurt._graph.nodes import Graph, Value
-from gpurt._graph.schedule import Task, into_stages, lower, split_off_constant
+from gpurt._graph.schedule import Task, into_stages, lower
+from gpurt._graph.workspace import Workspace
 from gpurt._runtime.context import Context
 from gpurt._runtime.pool import whole_words
 from gpurt._runtime.storage import Storage, allocate, region_of
@@ -23,26 +25,29 @@ _RECORDINGS_KEPT = 16
 
 
 class Executable:
-    def __init__(self, context: Context, graph: Graph) -> None:
-        self._context = context
+    def __init__(self, context: Context, graph: Graph, workspace: Workspace) -> None:
+        self._context, self._workspace = context, workspace
         self._arguments, self._results = graph.arguments, graph.results
         drop_unused(graph)
         self._recordings: OrderedDict[tuple[Region, ...], Any] = OrderedDict()
         with context.lock:  # Also for lowering: it keeps the device open, and refuses a fork.
-            tasks, self._held = self._optimize(graph)
-            self.stages = into_stages(tasks)
+            before = context.pool.used_bytes
+            tasks, self._constants = self._optimize(graph)
+            self._stages = into_stages(tasks)
 
             used = {value for task in tasks for value in task.values}
             edges = [value for value in (*graph.arguments, *graph.results) if value in used]
             self._rebound = [v for v in edges if v.nbytes > _LARGEST_COPIED or v in graph.mutated]
-            self._held |= {v: v.storage for v in used if v.storage is not None}
-            self._held |= {v: allocate(context, v.footprint) for v in set(edges) - {*self._rebound}}
-            self._regions = {value: region_of(storage) for value, storage in self._held.items()}
-            self._arenas = self._place(used.difference(self._regions, self._rebound))
+            held = ((value, self._constants.get(value, value).storage) for value in used)
+            self._regions = {value: region_of(storage) for value, storage in held if storage}
+            self._plan(used.difference(self._regions, self._rebound))
+            self.added_bytes = context.pool.used_bytes - before  # To what others held already.
 
     def run(self, arguments: Sequence[Storage]) -> list[Storage]:
         context, fixed = self._context, self._regions
         with context.lock:
+            if (borrowed := self._workspace.regions(context, self._to_borrow)) != self._borrowed:
+                self._move_into(borrowed)
             results = [allocate(context, value.footprint) for value in self._results]
             values, storages = (*self._arguments, *self._results), (*arguments, *results)
             given = dict(zip(values, map(region_of, storages), strict=True))
@@ -53,55 +58,58 @@ class Executable:
                 context.stream.replay(self._recording(tuple(given[v] for v in self._rebound)))
             else:
                 regions = given | fixed
-                for task in chain.from_iterable(self.stages):
-                    self._dispatch(task, [regions[value] for value in task.values])
+                for task in chain.from_iterable(self._stages):
+                    task.dispatch(context, [regions[value] for value in task.values])
             for value in self._results:
                 if value in fixed:
                     context.stream.copy(fixed[value], given[value])
         return results
 
-    def _optimize(self, graph: Graph) -> tuple[list[Task], dict[Value, Storage]]:
-        """The tasks of every run, and the values that they need of those that run only once."""
+    def _optimize(self, graph: Graph) -> tuple[list[Task], dict[Value, Value]]:
+        """The tasks of every run, and the constants that they need."""
         context, folds = self._context, Folds(graph)
         while True:
             nodes = fused(graph, context.caps, folds)
             once, tasks = split_off_constant(graph, lower(context, nodes))
             used = {value for task in tasks for value in task.values}
-            computed = self._evaluate(once, used | folds.to_check)
-            if folds.check(context, computed):
-                return tasks, {value: x for value, x in computed.items() if value in used}
+            constants = evaluate(context, once, used | folds.to_check)
+            if folds.check(context, {v: x.storage for v, x in constants.items() if x.storage}):
+                return tasks, {value: x for value, x in constants.items() if value in used}
 
-    def _evaluate(self, tasks: Sequence[Task], wanted: set[Value]) -> dict[Value, Storage]:
-        """Runs tasks now, and keeps those of their results that are wanted later."""
-        last_user = {value: task for task in tasks for value in task.values}
-        alive: dict[Value, Storage] = {}
-        for task in tasks:
-            for value in task.values:
-                if value not in alive:
-                    alive[value] = value.storage or allocate(self._context, value.footprint)
-            self._dispatch(task, [region_of(alive[value]) for value in task.values])
-            for value in set(task.values) - wanted:
-                if last_user[value] is task:
-                    del alive[value]
-        return alive
-
-    def _dispatch(self, task: Task, regions: Sequence[Region]) -> None:
-        with originating(task.origin):
-            self._context.stream.dispatch(task.launch, regions, task.writes)
-
-    def _place(self, values: set[Value]) -> list[Storage]:
-        lifetimes: dict[Value, arena.Lifetime] = {}
-        for index, stage in enumerate(self.stages):
+    def _plan(self, values: set[Value]) -> None:
+        """Copied arguments are there from the start, and copied results stay until the end."""
+        first = {value: 0 for value in self._arguments if value in values}
+        last: dict[Value, int] = {}
+        for index, stage in enumerate(self._stages):
             for value in (value for task in stage for value in task.values if value in values):
-                first = lifetimes[value].first if value in lifetimes else index
-                size = whole_words(n) if isinstance(n := value.footprint, int) else n
-                lifetimes[value] = arena.Lifetime(size, first, index)
-        sizes, places = arena.pack(lifetimes, self._context.caps)
-        arenas = [allocate(self._context, size) for size in sizes]
-        for value, place in places.items():
-            buffer, start, _ = region_of(arenas[place.arena])
-            self._regions[value] = Region(buffer, start + place.offset, whole_words(value.nbytes))
-        return arenas
+                first.setdefault(value, index)
+                last[value] = index
+        last |= dict.fromkeys(self._results, len(self._stages))
+        lifetimes = {
+            v: arena.Lifetime(
+                whole_words(n) if isinstance(n := v.footprint, int) else n, at, last[v]
+            )
+            for v, at in first.items()
+        }
+        caps = self._context.caps
+        sizes, self._places = arena.pack(lifetimes, caps)
+        # Images, and buffers that only bind whole, are of no use to a capture of other shapes.
+        self._arenas = [
+            None if arena.is_divisible(size, caps) else allocate(self._context, size)
+            for size in sizes
+        ]
+        self._to_borrow = [bytes_of(size) for size in sizes if arena.is_divisible(size, caps)]
+        self._borrowed: tuple[Region, ...] | None = None
+
+    def _move_into(self, borrowed: tuple[Region, ...]) -> None:
+        remaining = iter(borrowed)
+        arenas = [region_of(own) if own else next(remaining) for own in self._arenas]
+        self._borrowed = None  # In case of Ctrl-C.
+        self._recordings.clear()
+        for value, (index, offset) in self._places.items():
+            buffer, start, _ = arenas[index]
+            self._regions[value] = Region(buffer, start + offset, whole_words(value.nbytes))
+        self._borrowed = borrowed
 
     def _recording(self, rebound: tuple[Region, ...]) -> Any:
         if rebound not in self._recordings:
@@ -109,7 +117,7 @@ class Executable:
             self._recordings[rebound] = self._context.driver.record(
                 [
                     [(task.launch, [regions[value] for value in task.values]) for task in stage]
-                    for stage in self.stages
+                    for stage in self._stages
                 ]
             )
             if len(self._recordings) > _RECORDINGS_KEPT:

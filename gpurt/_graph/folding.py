@@ -97,7 +97,7 @@ def _peaks(
     regions = [region_of(storage) for storage in (out, *(computed[use.value] for use in uses))]
     prepare(context, PEAKS, (spec, *specs), ()).run(context, regions)
     words: NDArray[Any] = np.empty(spec.size, spec.dtype)
-    context.stream.download(regions[0], words.view(np.uint8))
+    context.stream.download([(regions[0], words.view(np.uint8))])
     bits = np.maximum.reduceat(words, np.cumsum([0, *map(peak_count, specs[:-1])]))
     return dict(zip(uses, bits.astype(np.uint16).view(float16).tolist(), strict=True))
 

@@ -37,8 +37,10 @@ def fused(graph: Graph, caps: Capabilities, folds: Folds) -> list[Node]:
     for node in graph.nodes:
         replacement = [node]
         for position, use in enumerate(node.inputs):
-            product = nodes.get(use.value) if node.outputs and stable(node) else None
-            if product and (merged := _merge(product, node, position, caps, folds)):
+            product = nodes.get(use.value)
+            if not (product and node.outputs and stable(node)):
+                continue
+            if merged := _merge(product, node, position, caps, folds):
                 del nodes[use.value]
                 replacement = merged
                 break

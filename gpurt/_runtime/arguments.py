@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ _FORMATS = {
     "uint64": "Q",
     "bool": "I",
 }
+_PACKERS = {scalar: struct.Struct(f"<{code}").pack for scalar, code in _FORMATS.items()}
 
 
 def push_constants(shader: Shader, values: Mapping[str, Any]) -> bytes:
@@ -85,6 +85,8 @@ def specialization_constants(shader: Shader, values: Mapping[Any, Any]) -> Const
 
 
 def _flatten(value: Any) -> list[Any]:
+    if type(value) in (int, float):  # Most are, and every new shape packs thousands.
+        return [value]
     if isinstance(value, np.ndarray | np.generic):
         return list(value.ravel().tolist())
     if isinstance(value, Sequence) and not isinstance(value, str | bytes):
@@ -95,8 +97,10 @@ def _flatten(value: Any) -> list[Any]:
 def _bits(shader: Shader, name: str, scalar: str, value: Any) -> bytes:
     if isinstance(value, np.generic):
         value = value.item()
-    with suppress(struct.error, OverflowError):
-        bits = struct.pack(f"<{_FORMATS[scalar]}", value)
+    try:
+        bits = _PACKERS[scalar](value)
         if scalar != "bool" or value in (0, 1):
             return bits
+    except (struct.error, OverflowError):
+        pass
     raise ArgumentError(f"{shader.name}: {name} has type {scalar}, which cannot hold {value!r}.")

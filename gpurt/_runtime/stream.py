@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpurt._core.origin import current_origin
-from gpurt._drivers.interface import Bytes, Driver, Launch, Region
+from gpurt._drivers.interface import Bytes, Download, Driver, Launch, Region
 from gpurt._runtime.hazards import Hazards
 
 # A batch is submitted after many small commands, or a few large ones. Each submission leaves a gap
@@ -45,9 +45,9 @@ class Stream:
         self._driver.upload(data, target)
         self._weigh(0)
 
-    def download(self, source: Region, data: Bytes) -> None:
-        self._order((source,), ())
-        self._driver.download(source, data)
+    def download(self, transfers: Sequence[Download]) -> None:
+        self._order([source for source, _ in transfers], ())
+        self._driver.download(transfers)
         self._begin_batch()
 
     def replay(self, recording: Any) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpurt
+from gpurt._api.transfer import download_all
 from tests.support import assert_identical, random_bits
 
 IN_PLACE = ("add", "sub", "mul", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift")
@@ -148,3 +149,12 @@ def test_a_summary_reads_only_what_it_shows(device, spy, rng, shape):
 
 def test_text_needs_no_values_under_compile(device):
     assert gpurt.compile(str)(gpurt.ones((2, 3))) == "Tensor(shape=(2, 3), dtype=float32)"
+
+
+def test_tensors_of_any_sizes_and_strides_download_together(device, rng):
+    sizes = (3, 0, 3_000_001, 1 << 20, 70, 1_048_570, 9)  # Around the slices of a transfer.
+    hosts = [rng.integers(0, 99, size).astype(np.int32) for size in sizes]
+    tensors = [gpurt.asarray(host) for host in hosts]
+    got = download_all([*tensors, tensors[0], tensors[4][::-2]])
+    for array, want in zip(got, [*hosts, hosts[0], hosts[4][::-2]], strict=True):
+        np.testing.assert_array_equal(array, want, strict=True)

@@ -71,7 +71,7 @@ def put(driver, values):
 
 def get(driver, region):
     data = np.empty(region.nbytes, np.uint8)
-    driver.download(region, data)
+    driver.download([(region, data)])
     return data.view(np.uint32).tolist()
 
 
@@ -121,7 +121,7 @@ def test_bytes_come_back_as_they_were_when_uploaded(kompute, nbytes):
     scratch, got = sent.copy(), np.empty_like(sent)
     kompute.upload(scratch, region)
     scratch[:] = 0
-    kompute.download(region, got)
+    kompute.download([(region, got)])
     np.testing.assert_array_equal(got, sent)
 
 

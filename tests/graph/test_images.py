@@ -55,7 +55,7 @@ def test_intermediates_take_turns_in_a_few_images(vulkan_device, rng, spy):
     calls = spy(vulkan_device)
     assert_holds(fast(Image.from_tensor(host)), host)
     ((stages,),) = calls["record"]
-    assert len({region for stage in stages for _, regions in stage for region in regions}) == 4
+    assert len({region for stage in stages for _, regions in stage for region in regions}) == 2
 
 
 def test_a_constant_becomes_an_image_once(device, rng, spy):

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 import gpurt
 from gpurt._graph import arena
+from gpurt._graph.constants import split_off_constant
 from gpurt._graph.nodes import Graph, Value
-from gpurt._graph.schedule import Task, split_off_constant
+from gpurt._graph.schedule import Task
 from tests.runtime.support import capabilities
 
 LARGE = 300_000  # Elements: too many to be copied.
@@ -59,7 +60,7 @@ def test_a_chain_needs_two_intermediates_however_long(device, spy):
     calls = spy(device)
     assert gpurt.compile(chain(50))(gpurt.ones(64)).tolist() == [51] * 64
     ((stages,),) = calls["record"]
-    assert len(regions_of(stages)) == 2 + 2
+    assert len(regions_of(stages)) == 1 + 2  # With the argument. The result is one of the two.
 
 
 def test_independent_branches_share_barriers(device, spy):

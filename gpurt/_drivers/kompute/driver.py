@@ -17,7 +17,7 @@ from gpurt._compiler.shader import Shader
 from gpurt._core.capabilities import Adapter
 from gpurt._core.errors import DeviceError, OutOfMemoryError
 from gpurt._core.spec import ceil_div
-from gpurt._drivers.interface import Buffer, Bytes, Driver, Launch, Region, Stage
+from gpurt._drivers.interface import Buffer, Bytes, Download, Driver, Launch, Region, Stage
 from gpurt._drivers.kompute.algorithms import AlgorithmCache, AlgorithmKey
 from gpurt._drivers.kompute.library import load_kompute, unusable_error
 from gpurt._drivers.kompute.pipeline import Pipeline
@@ -79,12 +79,13 @@ class KomputeDriver(Driver):
         tensor.data().view(np.uint8)[: data.size] = data
         self._queued.append(self._kp.OpTensorSyncDevice([tensor]))
 
-    def download(self, source: Region, data: Bytes) -> None:
-        tensor = source.buffer.handle
+    def download(self, transfers: Sequence[Download]) -> None:
+        tensors = {source.buffer: source.buffer.handle for source, _ in transfers}
         self.wait()
-        self._queued.append(self._kp.OpTensorSyncLocal([tensor]))
+        self._queued.append(self._kp.OpTensorSyncLocal(list(tensors.values())))
         self.wait()
-        data[:] = tensor.data().view(np.uint8)[: data.size]
+        for source, data in transfers:
+            data[:] = source.buffer.handle.data().view(np.uint8)[: data.size]
 
     def copy(self, source: Region, target: Region) -> None:
         self._queued.append(self._kp.OpTensorCopy([source.buffer.handle, target.buffer.handle]))

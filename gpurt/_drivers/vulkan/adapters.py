@@ -1,6 +1,7 @@
 """Lists the devices that gpurt can use, in terms that the layers above understand."""
 
 from functools import cache
+from uuid import UUID
 
 from gpurt._core.capabilities import Adapter, Capabilities, DeviceKind, Triple
 from gpurt._core.threads import CORES
@@ -38,6 +39,8 @@ def list_adapters() -> tuple[Adapter, ...]:
             text(device.properties.deviceName),
             driver_version(device),
             with_quirks(device, _capabilities(device)),
+            _uuid(device),
+            _pci_address(device),
         )
         for index, device in enumerate(devices)
         if device.version >= (1, 1) and device.compute_queue_family() is not None
@@ -45,6 +48,18 @@ def list_adapters() -> tuple[Adapter, ...]:
     if not adapters:
         raise no_driver_error()
     return adapters
+
+
+def _uuid(device: PhysicalDevice) -> str:
+    ids = device.query("IDProperties")  # Held, since its array does not keep it alive.
+    return str(UUID(bytes=bytes(ids.deviceUUID)))
+
+
+def _pci_address(device: PhysicalDevice) -> str | None:
+    if "VK_EXT_pci_bus_info" not in device.extensions:
+        return None
+    bus = device.query("PCIBusInfoPropertiesEXT")
+    return f"{bus.pciDomain:04x}:{bus.pciBus:02x}:{bus.pciDevice:02x}.{bus.pciFunction:x}"
 
 
 def _capabilities(device: PhysicalDevice) -> Capabilities:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from gpurt._compiler.shader import Shader
 from gpurt._core.capabilities import Adapter
 from gpurt._core.spec import Extent
-from gpurt._drivers.interface import Buffer, Bytes, Driver, Launch, Region, Stage
+from gpurt._drivers.interface import Buffer, Bytes, Download, Driver, Launch, Region, Stage
 from gpurt._drivers.vulkan.commands import (
     BEFORE_HOST_READ,
     BETWEEN_COMMANDS,
@@ -18,7 +18,7 @@ from gpurt._drivers.vulkan.memory import DEVICE_MEMORY, Allocation
 from gpurt._drivers.vulkan.physical import physical_device
 from gpurt._drivers.vulkan.pipelines import Pipeline, PipelineCache
 from gpurt._drivers.vulkan.queue import Queue
-from gpurt._drivers.vulkan.staging import SLICE_BYTES, StagingRing
+from gpurt._drivers.vulkan.staging import SLICE_BYTES, StagingRing, in_slices
 from gpurt._drivers.vulkan.timestamps import Timestamps
 
 _POLL_SECONDS = 0.002
@@ -59,14 +59,16 @@ class VulkanDriver(Driver):
             if piece.size == SLICE_BYTES:  # The device copies it while the host fills the next.
                 self._queue.submit()
 
-    def download(self, source: Region, data: Bytes) -> None:
-        for start in range(0, data.size, SLICE_BYTES):
-            piece = data[start : start + SLICE_BYTES]
-            staged = self._staging.take(piece.size)
-            self.copy(Region(source.buffer, source.offset + start, piece.size), staged)
+    def download(self, transfers: Sequence[Download]) -> None:
+        for pieces, nbytes in in_slices(transfers):
+            ring, start, _ = self._staging.take(nbytes)
+            staged = [Region(ring, start + offset, data.size) for offset, _, data in pieces]
+            for (_, source, _), target in zip(pieces, staged, strict=True):
+                self.copy(source, target)
             self._queue.commands().barrier(BEFORE_HOST_READ)
             self.wait()
-            self._staging.read(staged, piece)
+            for (_, _, data), source in zip(pieces, staged, strict=True):
+                self._staging.read(source, data)
 
     def copy(self, source: Region, target: Region) -> None:
         if source.buffer.extent:

@@ -1,11 +1,13 @@
 """The mapped ring that all uploads and downloads pass through."""
 
 from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from gpurt._core.spec import round_up
-from gpurt._drivers.interface import Buffer, Bytes, Region
+from gpurt._drivers.interface import Buffer, Bytes, Download, Region
 from gpurt._drivers.vulkan.api import check, ffi, lib, vk
 from gpurt._drivers.vulkan.logical import LogicalDevice
 from gpurt._drivers.vulkan.memory import HOST_MEMORY, Allocation
@@ -14,6 +16,28 @@ from gpurt._drivers.vulkan.queue import Queue
 SLICE_BYTES = 4 << 20
 _RING_BYTES = 4 * SLICE_BYTES
 _ATOM_BYTES = 256  # The largest nonCoherentAtomSize that Vulkan allows.
+
+
+class Piece(NamedTuple):
+    offset: int  # In its slice.
+    source: Region
+    data: Bytes
+
+
+def in_slices(transfers: Sequence[Download]) -> Iterator[tuple[list[Piece], int]]:
+    """Cuts large downloads and gathers small ones: the pieces of each slice, and its size."""
+    pieces: list[Piece] = []
+    filled = 0
+    for (buffer, offset, _), data in transfers:
+        for start in range(0, data.size, SLICE_BYTES):
+            part = data[start : start + SLICE_BYTES]
+            if filled + part.size > SLICE_BYTES:
+                yield pieces, filled
+                pieces, filled = [], 0
+            pieces.append(Piece(filled, Region(buffer, offset + start, part.size), part))
+            filled += round_up(part.size, _ATOM_BYTES)
+    if pieces:
+        yield pieces, filled
 
 
 class StagingRing:

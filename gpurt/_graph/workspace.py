@@ -1,0 +1,29 @@
+"""Memory that the captures of one function take turns in, as nothing stays there between runs."""
+
+from collections.abc import Sequence
+
+from gpurt._drivers.interface import Region
+from gpurt._runtime.context import Context
+from gpurt._runtime.pool import whole_words
+from gpurt._runtime.storage import Storage, allocate, region_of
+
+
+class Workspace:
+    """For devices that bind parts of buffers. The caller holds the context's lock."""
+
+    def __init__(self) -> None:
+        self._arenas: dict[tuple[Context, int], Storage] = {}
+
+    def regions(self, context: Context, sizes: Sequence[int]) -> tuple[Region, ...]:
+        """At least that large. They last until the lock is released."""
+        return tuple([self._region(context, index, size) for index, size in enumerate(sizes)])
+
+    def _region(self, context: Context, index: int, nbytes: int) -> Region:
+        key = context, index
+        if key in self._arenas and (held := self._arenas[key].nbytes) < nbytes:
+            del self._arenas[key]
+            # Every capture records again after a move, so lengths that creep up get some room.
+            nbytes = max(nbytes, min(whole_words(held * 5 // 4), context.caps.max_binding_bytes))
+        if key not in self._arenas:
+            self._arenas[key] = allocate(context, nbytes)
+        return region_of(self._arenas[key])
