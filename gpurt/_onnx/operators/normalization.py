@@ -69,8 +69,8 @@ def batch_normalization(
         return nn.batch_norm(x, mean, variance, scale, bias, eps=epsilon).reshape(shape)
     if not mean.shape == variance.shape == x.shape[1:2]:
         raise ShapeError(
-            f"BatchNormalization: an input of {shape} needs a mean and a variance for each channel, "
-            f"but their shapes are {stored[0].shape} and {stored[1].shape}."
+            f"BatchNormalization: an input of {shape} needs a mean and a variance for each "
+            f"channel, but their shapes are {stored[0].shape} and {stored[1].shape}."
         )
     batch = [v.reshape(stored[0].shape) for v in moments(x, (0, *range(2, x.ndim)))]
     y = nn.batch_norm(x, xp.ravel(batch[0]), xp.ravel(batch[1]), scale, bias, eps=epsilon)
