@@ -1,0 +1,93 @@
+"""`gpurt run`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpurt._core.errors import ArgumentError
+from gpurt._workflows.destinations import writable
+
+
+class Precision(StrEnum):
+    FLOAT32 = "float32"
+    FLOAT16 = "float16"
+
+
+def run(
+    model: Annotated[Path, typer.Argument(help="An ONNX file.")],
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--input",
+            "-i",
+            metavar="NAME=FILE.npy",
+            help="An input; or just FILE, for the only input or a .npz of several. Others are "
+            "random.",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="OUT.npz", help="Save the outputs, by their names."),
+    ] = None,
+    precision: Annotated[
+        Precision, typer.Option(help="Inputs and outputs keep their types in either.")
+    ] = Precision.FLOAT32,
+    check: Annotated[
+        bool,
+        typer.Option(
+            "--check", help="Compare with a CPU reference, and name the first node that differs."
+        ),
+    ] = False,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(
+            metavar="ERROR",
+            help="For --check, as a share of a tensor's largest value. By default 0.001, or 0.02 "
+            "in float16.",
+        ),
+    ] = None,
+    profile: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="TRACE.json", help="Print the costliest kernels, and write a Perfetto trace."
+        ),
+    ] = None,
+    dims: Annotated[
+        list[str] | None,
+        typer.Option("--dim", metavar="NAME=SIZE", help="A symbolic size of the random inputs."),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="For the random inputs.")] = 0,
+) -> None:
+    """Run an ONNX model, and optionally check it or profile it."""
+    from gpurt._session import require_onnx
+
+    require_onnx()
+    from gpurt._cli import run_steps as steps
+
+    if tolerance is not None and not (check and tolerance >= 0):
+        raise ArgumentError(f"--tolerance goes with --check, and is at least 0; got {tolerance}.")
+    sizes = dict(map(_parse_dim, dims or ()))
+    out, profile = (path and writable(path) for path in (out, profile))
+    if (out and out == profile) or model.resolve() in (out, profile):
+        raise ArgumentError("the model, -o and --profile must be different files.")
+
+    session = steps.load(model, precision.value, needs_timestamps=profile is not None)
+    feeds = steps.gather_feeds(model, inputs or (), sizes, seed)
+    outputs = steps.infer(session, feeds)
+    if out:
+        steps.save(out, outputs)
+    if profile:
+        steps.profile(profile, session, feeds)
+    device = session.device
+    del session  # The check loads the weights again.
+    if check and not steps.check(model, feeds, outputs, device, precision.value, tolerance):
+        raise typer.Exit(1)
+
+
+def _parse_dim(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not (name and size.isdecimal()):
+        raise ArgumentError(f"--dim takes NAME=SIZE, such as batch=4; got {text!r}.")
+    return name, int(size)
