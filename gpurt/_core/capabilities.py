@@ -50,3 +50,6 @@ class Adapter:
     name: str
     driver_version: str
     capabilities: Capabilities
+    # What other tools know the device by, whatever its place in their lists.
+    uuid: str | None = None
+    pci_address: str | None = None  # Such as 0000:3b:00.0.

@@ -1,0 +1,1 @@
+"""`gpurt validate`: small cases that are run on the device, checked and measured."""
