@@ -83,9 +83,9 @@ def source(i, old, new, scale, transform, start=0, end=1):
     """Where ONNX puts output i of an axis."""
     width = old * scale
     if transform == "tf_crop_and_resize":
-        return (old - 1) * (start + (end - start) * (i / (width - 1) if width > 1 else HALF))
+        return (old - 1) * (start + (end - start) * (Fraction(i, new - 1) if new > 1 else HALF))
     if transform == "align_corners":
-        return i * (old - 1) / (width - 1) if i else 0
+        return Fraction(i * (old - 1), new - 1) if i else 0
     return {
         "asymmetric": i / scale,
         "half_pixel": (i + HALF) / scale - HALF,

@@ -22,6 +22,7 @@ def _lower(
     kind: str,
     padding: str,
     aligns_corners: bool,
+    in_pixels: bool = False,
 ) -> None:
     axes = tuple(range(2, x.spec.ndim))
     batch, *along, coordinate = grid.spec.strides
@@ -32,7 +33,7 @@ def _lower(
         (kind.upper(), PADDING_MACROS[padding], type_macro(x.spec.dtype)),
         (out, x, grid),
         axes,
-        constants={**taps, "ALIGNS_CORNERS": aligns_corners},
+        constants={**taps, "ALIGNS_CORNERS": aligns_corners, "IN_PIXELS": in_pixels},
         push={"grid_offset": grid.spec.offset, "grid_strides": (*xyz(along, 0), batch, coordinate)},
         names_batch=True,
     )

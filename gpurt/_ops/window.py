@@ -61,7 +61,7 @@ class Window(NamedTuple):
         return Window(size, stride, before, after, dilation, self.ceil_mode or inner.ceil_mode)
 
     def output_size(self, op: str, x: Spec) -> Shape:
-        size = tuple(self._positions(axis, length) for axis, length in enumerate(x.shape[2:]))
+        size = tuple(self.positions(axis, length) for axis, length in enumerate(x.shape[2:]))
         if min(*size, *x.shape[2:]) < 1:
             raise ShapeError(
                 f"{op}: a window of {self.size} with dilation {self.dilation} does not fit an "
@@ -69,7 +69,7 @@ class Window(NamedTuple):
             )
         return size
 
-    def _positions(self, axis: int, length: int) -> int:
+    def positions(self, axis: int, length: int) -> int:
         stride, before = self.stride[axis], self.before[axis]
         room = before + length + self.after[axis] - self.reach[axis] - 1
         if not self.ceil_mode:

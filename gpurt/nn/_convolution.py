@@ -13,6 +13,7 @@ from gpurt._core.shapes import integer
 from gpurt._ops.convolution.forward import CONVOLUTIONS, FORWARD
 from gpurt._ops.convolution.transposed import TRANSPOSED, TRANSPOSED_CONVOLUTIONS
 from gpurt._ops.tiling import check_algorithm
+from gpurt._ops.window import Window
 from gpurt.nn._arguments import (
     AXES,
     Padding,
@@ -166,12 +167,8 @@ def _transposed(
 ) -> FeatureMap:
     op = TRANSPOSED_CONVOLUTIONS[rank]
     check_algorithm(op.name, algorithm, TRANSPOSED.by_name)
-    x, weight, biases = _operands(op.name, rank, input, weight, bias)
-    _check_weight(op.name, rank, weight, "channels, filters / groups")
-    groups, (channels, filters, *taps) = _groups(op.name, groups), weight.shape
-    addends = _per_filter(op.name, rank, biases, groups * filters)
     refuse_named_padding(op.name, padding)
-    window = sliding_window(op.name, tuple(taps), stride, padding, dilation)
+    window = sliding_window(op.name, (1,) * rank, stride, padding, dilation)
     extra = sizes(op.name, "output_padding", output_padding, rank, least=0)
     if any(
         n >= max(steps) for n, *steps in zip(extra, window.stride, window.dilation, strict=True)
@@ -181,6 +178,24 @@ def _transposed(
             f"{extra} with stride {window.stride} and dilation {window.dilation}."
         )
     window = window._replace(after=tuple(map(sub, window.after, extra)))
+    return spread(input, weight, bias, window, groups, algorithm)
+
+
+def spread(
+    input: FeatureMap,
+    weight: Tensor,
+    bias: Tensor | None,
+    window: Window,
+    groups: int,
+    algorithm: str | None = None,
+) -> FeatureMap:
+    """A transposed convolution, with the weight's size of window. Negative padding enlarges it."""
+    op, rank = TRANSPOSED_CONVOLUTIONS[window.rank], window.rank
+    x, weight, biases = _operands(op.name, rank, input, weight, bias)
+    _check_weight(op.name, rank, weight, "channels, filters / groups")
+    groups, (channels, filters, *taps) = _groups(op.name, groups), weight.shape
+    addends = _per_filter(op.name, rank, biases, groups * filters)
+    window = window._replace(size=tuple(taps))
 
     def layer(x: FeatureMap) -> FeatureMap:
         if x.shape[1] != channels or channels % groups:

@@ -50,7 +50,7 @@ _MODES = {
 def resize(
     input: FeatureMap,
     sizes: Sequence[int] | None = None,
-    scales: Sequence[float] | None = None,
+    scales: Sequence[float | Fraction] | None = None,
     *,
     axes: Sequence[int] | None = None,
     mode: str = "nearest",
@@ -92,7 +92,7 @@ def resize(
         if change != (change.old, change.old, 1, (0, 1))
     ]
     (a,) = _numbers(op, "cubic_coeff_a", [cubic_coeff_a])
-    filter = Filter(nearest_mode if mode == "nearest" else mode, a, bool(exclude_outside))
+    filter = Filter(nearest_mode if mode == "nearest" else mode, float(a), bool(exclude_outside))
     if crops:
         return _cropped(x, rulers, filter, bits_of(op, extrapolation_value, x.dtype))
     return _resampled(op, x, rulers, filter)
@@ -208,9 +208,10 @@ def _with_regions(changes: list[Change], roi: Sequence[float] | None) -> list[Ch
     return [c._replace(region=(bounds[k], bounds[len(changes) + k])) for k, c in enumerate(changes)]
 
 
-def _numbers(op: str, name: str, values: Any) -> tuple[float, ...]:
+def _numbers(op: str, name: str, values: Any) -> tuple[Any, ...]:
+    """As floats, but a fraction stays exact."""
     given = list(values) if is_sequence(values) else [values]
     numbers = [value.item() if getattr(value, "shape", None) == () else value for value in given]
     if not all(isinstance(number, Real) and isfinite(number) for number in numbers):
         raise ArgumentError(f"{op}: {name} must be finite numbers, but got {values!r}.")
-    return tuple(map(float, numbers))
+    return tuple(n if isinstance(n, Fraction) else float(n) for n in numbers)

@@ -37,7 +37,7 @@ def _centres(step: Fraction, shift: Fraction | int = 0) -> Line:
 
 
 def _corners(change: Change, start: Fraction, end: Fraction) -> Line:
-    gaps, span = change.old * change.scale - 1, change.old - 1
+    gaps, span = change.new - 1, change.old - 1
     if gaps == 0:
         return (start + end) / 2 * span, Fraction(0)
     return start * span, (end - start) * span / gaps

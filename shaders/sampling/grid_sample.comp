@@ -7,6 +7,7 @@
 
 layout(constant_id = 14) const uint AXIS_BATCH = ABSENT;
 layout(constant_id = 15) const bool ALIGNS_CORNERS = false;
+layout(constant_id = 16) const bool IN_PIXELS = false;  // If not, the input spans -1 to 1.
 GR_SITE_OUTPUT(${type})
 GR_SITE_INPUT(${type})
 GR_INPUT(2, grid, FP32)
@@ -27,7 +28,7 @@ vec4 position(uint k) {
     given = clamp(gr_select(gr_is_nan(given), vec4(-FAR), given), -FAR, FAR);
 
     float size = gr_x_size(k), span = ALIGNS_CORNERS ? size - 1 : size;
-    precise vec4 at = (given + 1) * (span * 0.5);
+    precise vec4 at = IN_PIXELS ? given : (given + 1) * (span * 0.5);
 #ifdef PAD_MODE_REFLECTION
     float period = max(2 * span, 1);
     at = abs(at - roundEven(at / period) * period);

@@ -7,7 +7,7 @@ from gpurt._core.dtypes import float32, require_float
 from gpurt._core.errors import ShapeError, UnsupportedError
 from gpurt._core.spec import Shape, Spec, ceil_div, dense
 from gpurt._ops.convolution.candidates import too_long
-from gpurt._ops.convolution.layer import grid, pixel_count
+from gpurt._ops.convolution.layer import grid, output_of, pixel_count
 from gpurt._ops.copying import copy_into, reshaped
 from gpurt._ops.feature_map import map_arguments, storage_macro
 from gpurt._ops.map_epilogue import as_map, dispatch_with_epilogue
@@ -115,7 +115,8 @@ def _infer_fold(x: Spec, *, window: Window, size: Shape) -> Spec:
         )
     if obstacle := too_long(gathered_taps(window, positions)):
         raise UnsupportedError(f"fold: {obstacle}. Use a smaller window or a longer stride.")
-    return out
+    # The slices of a batch of volumes must form one axis, which they do with the channels last.
+    return out if window.rank == 2 else output_of(out, out.shape[1], size)
 
 
 def _lower_fold(plan: Plan, out: Operand, x: Operand, *, window: Window, size: Shape) -> None:
