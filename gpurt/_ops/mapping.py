@@ -66,6 +66,8 @@ def dispatch_views(
 
 def _quads_each(plan: Plan, specs: Sequence[Spec]) -> int:
     """More loads in flight hide latency, but pay only once the device is full."""
+    if plan.caps.kind == "cpu":  # There they only take longer to compile.
+        return 1
     quads = 4 if all(spec.dtype.itemsize < 4 for spec in specs[1:]) else 2
     return quads if specs[0].size > 4096 * quads * plan.caps.compute_units else 1
 

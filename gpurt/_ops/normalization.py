@@ -14,6 +14,10 @@ _KEPT_BY_TEAM = 8192  # And in a whole team's.
 # For longer lines, which each pass reads again: the team and its burst, by the size of an element.
 _STREAMING = {4: (1024, 4), 2: (512, 8)}
 _SHARED_BYTES_EACH = 16
+# A few teams with one burst serve lines of all lengths, with room to spare. That costs next to
+# nothing while all the room is little, or is moderate and at least half full. These count quads.
+_COMMON_BURST, _SMALLEST_COMMON_TEAM = 4, 4
+_LITTLE_ROOM, _MODERATE_ROOM = 1 << 18, 1 << 21
 
 
 def suits_workgroups(x: Spec, length: int, *, innermost: bool = True) -> bool:
@@ -59,7 +63,13 @@ def _lower_norm(
     x = contiguous(plan, x.permute(out.spec.memory_order()))
     affine = tuple(from_start(plan, a) for a in affine)
     lines = Lines(x.spec.size // size, size, 1)
-    shared = {"GROUPS": groups, "PIXELS": groups * size // affine[0].spec.size} if affine else {}
+    shared = {}
+    if affine and (groups, channels := affine[0].spec.size // groups) != (1, size):
+        shared = {
+            "GROUPS": groups,
+            "CHANNELS": channels,
+            "RUNS_ARE_QUADS": size // channels % 4 == 0,
+        }
     _dispatch(plan, macro, out, x, lines, *affine, epsilon=eps, **shared)
 
 
@@ -80,6 +90,9 @@ def _dispatch(
     most_kept = _MOST_KEPT if plan.caps.kind == "discrete" else _MOST_KEPT // 2
     team = _team(plan, lines, x.spec.dtype.itemsize, most_kept)
     each = ceil_div(lines.steps, team)
+    # A weight for each element fixes the length, so that one exact pipeline serves all calls.
+    if (constants or not affine) and (common := _common_team(plan, lines)):
+        team, each = common, _COMMON_BURST
     resident = each <= most_kept and lines.steps <= _KEPT_BY_TEAM
     dispatch_walk(
         plan,
@@ -94,6 +107,16 @@ def _dispatch(
         divisor=lines.size,
         epsilon=epsilon,
     )
+
+
+def _common_team(plan: Plan, lines: Lines) -> int | None:
+    least = power_of_two(ceil_div(lines.steps, _COMMON_BURST))
+    if lines.inner > 1 or least > plan.threads:
+        return None
+    team = max(least, _SMALLEST_COMMON_TEAM)
+    room = team * _COMMON_BURST
+    most = _MODERATE_ROOM if 2 * lines.steps > room else _LITTLE_ROOM
+    return team if lines.outer * room <= most else None
 
 
 def _team(plan: Plan, lines: Lines, itemsize: int, most_kept: int) -> int:

@@ -14,6 +14,7 @@ from gpurt._ops.plan import Op, Operand, Plan, type_macro
 _BURST = 4
 # So little is done sooner by whole workgroups, however they read, than with another dispatch.
 _FEW_QUADS, _MOST_UNSHARED_STEPS = 1 << 16, 32
+_FEW_ROWS, _COMMON_TEAM = 4096, 8
 
 
 def _infer(
@@ -49,6 +50,7 @@ def _lower(
             passes.append(partial_sums)
         y = plan.temporary(dense(partial_sums, float32 if is_float else dtype)) if passes else out
         cast = "CAST" if is_float and y.spec.dtype != x.spec.dtype else None
+        bursts = _are_few_rows(lines) or min(chunk_size, lines.steps) >= _BURST * team
         dispatch_walk(
             plan,
             "reduction/reduce.comp",
@@ -57,7 +59,7 @@ def _lower(
             lines,
             team=team,
             chunk_size=chunk_size,
-            burst=_BURST if min(chunk_size, lines.steps) >= _BURST * team else 1,
+            burst=_BURST if bursts else 1,
             divisor=1 if passes else divisor,
         )
         x, centres, macro = y, (), "SUM" if macro == "SQUARES" else macro
@@ -108,9 +110,16 @@ def _for_each_line(plan: Plan, centre: Operand, x: Operand, first: Lines) -> Ope
     return from_start(plan, centre)
 
 
+def _are_few_rows(lines: Lines) -> bool:
+    """So few that idle invocations and steps cost nothing. Many lengths then share a pipeline."""
+    return lines.inner == 1 and lines.teams <= _FEW_ROWS
+
+
 def _team_and_chunk(plan: Plan, lines: Lines) -> tuple[int, int]:
     """How many invocations share a line, and how much of the line each such team takes."""
     wanted = lines.invocations_wanted(plan)
+    if _are_few_rows(lines):
+        wanted = max(wanted, _COMMON_TEAM)
     if (
         lines.steps <= _MOST_UNSHARED_STEPS * plan.threads
         and lines.steps * lines.teams <= _FEW_QUADS

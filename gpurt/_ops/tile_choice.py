@@ -26,6 +26,8 @@ _COSTS = {
 }
 _ELEMENT_STORED = 1.3e-4
 _EXTRA_DISPATCH = 3.0
+# Any kernel is done with such matrices at once, so they take the one that small ones take anyway.
+_TRIVIAL_SIZE = 32
 # Rounding errors pile up along one running sum. This many terms keep them under 1e-4 of it.
 DEEPEST_SUM = 8192
 
@@ -44,6 +46,9 @@ def choose_tiling(
             f"cooperative matrices (CooperativeMatrixKHR); got {dtype} on a device with "
             f"{len(caps.matrix_shapes)} such shapes. Leave algorithm= out."
         )
+    batches, rows, columns, channels, taps = problem
+    if batches <= caps.compute_units and max(rows, columns, channels * taps) <= _TRIVIAL_SIZE:
+        usable = [tiling for tiling in usable if tiling.m == _TRIVIAL_SIZE][-1:] or usable
     return min(candidates(caps, problem, usable), key=lambda t: _estimated_time(caps, t, problem))
 
 

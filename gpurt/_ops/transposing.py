@@ -44,8 +44,7 @@ def transpose_into(plan: Plan, out: Operand, x: Operand) -> None:
         (out, x),
         workgroups=prod((*batch, *tiles)),
         constants={
-            "ACROSS": across,
-            "RANK": len(batch),
+            "RANK": max(len(batch), 1),  # A batch of one needs no pipeline of its own.
             "Y_ALIGNED": out.spec.has_vectors(4),
             "X_ALIGNED": x.spec.permute((*range(len(batch)), -1, -2)).has_vectors(4),
         },
@@ -56,5 +55,6 @@ def transpose_into(plan: Plan, out: Operand, x: Operand) -> None:
             "line_strides": (out.spec.strides[-2], x.spec.strides[-1]),
             "batch_strides": batch_strides[::-1] + [(0, 0)] * spare,
             "batch_sizes": batch[::-1] + [1] * spare,
+            "blocks": (across, plan.threads // across),
         },
     )

@@ -7,7 +7,6 @@ GR_OUTPUT(0, y, ${type})
 GR_INPUT(1, x, ${type})
 
 const uint BATCH_RANK = 4;
-layout(constant_id = 2) const uint ACROSS = 8;  // A workgroup's blocks along a row.
 layout(constant_id = 3) const bool Y_ALIGNED = false;
 layout(constant_id = 4) const bool X_ALIGNED = false;
 layout(constant_id = 5) const uint RANK = 1;  // The batch axes in use.
@@ -20,6 +19,7 @@ layout(push_constant) uniform Params {
     ivec2 line_strides;  // Between y's rows, and between x's columns.
     ivec2 batch_strides[BATCH_RANK];
     uint batch_sizes[BATCH_RANK];
+    uvec2 blocks;  // A workgroup's, along a row and down a column.
 } p;
 
 uvec4 lane_of(uvec4 a, uvec4 b, uvec4 c, uvec4 d, uint at) { return uvec4(a[at], b[at], c[at], d[at]); }
@@ -30,7 +30,7 @@ Longs lane_of(Longs a, Longs b, Longs c, Longs d, uint at) {
 void main() {
     uint band = gr_workgroup() / p.tiles.x, batch = band / p.tiles.y, own = gl_LocalInvocationID.x;
     uvec2 tile = uvec2(gr_workgroup() % p.tiles.x, band % p.tiles.y);
-    uvec2 corner = 4 * (tile * uvec2(ACROSS, THREADS / ACROSS) + uvec2(own % ACROSS, own / ACROSS));
+    uvec2 corner = 4 * (tile * p.blocks + uvec2(own % p.blocks.x, own / p.blocks.x));
     uvec2 at = p.offsets + corner + corner.yx * uvec2(p.line_strides);
     [[unroll]] for (uint axis = 0; axis < RANK; axis++) {
         at += batch % p.batch_sizes[axis] * uvec2(p.batch_strides[axis]);

@@ -22,9 +22,10 @@ GR_TEAM_REDUCTION(team_sum, gr_add)
 
 // Whether one burst is the whole line, which then stays in registers from pass to pass.
 layout(constant_id = 6) const bool RESIDENT = false;
-// For group norm: the lines take turns among GROUPS, and each scale serves a channel of PIXELS.
+// For group norm: the lines take turns among GROUPS, and each is CHANNELS runs with a scale each.
 layout(constant_id = 7) const uint GROUPS = 1;
-layout(constant_id = 8) const uint PIXELS = 1;
+layout(constant_id = 8) const uint CHANNELS = 0;
+layout(constant_id = 9) const bool RUNS_ARE_QUADS = false;
 Walk walk;
 vec4 burst[BURST];
 
@@ -79,13 +80,13 @@ vec4 summary(vec4 total) {
 }
 
 uvec4 channels(Step step) {
-    uvec4 lanes = ALIGNED && PIXELS % 4 == 0 ? uvec4(0) : min(GR_LANES, max(step.count, 1) - 1);
-    return walk.line % GROUPS * (p.size / PIXELS) + (step.position + lanes) / PIXELS;
+    uvec4 lanes = ALIGNED && RUNS_ARE_QUADS ? uvec4(0) : min(GR_LANES, max(step.count, 1) - 1);
+    return walk.line % GROUPS * CHANNELS + (step.position + lanes) / (p.size / max(CHANNELS, 1));
 }
 
-#define AFFINE(name)                                                                  \
-    (GROUPS * PIXELS == 1 ? name##_run(step.position, 1, max(step.count, 1), ALIGNED) \
-                          : name##_gather(channels(step)))
+#define AFFINE(name)                                                           \
+    (CHANNELS == 0 ? name##_run(step.position, 1, max(step.count, 1), ALIGNED) \
+                   : name##_gather(channels(step)))
 
 vec4 finish(Step step, vec4 centred, vec4 summary) {
 #if defined(SOFTMAX)
