@@ -11,6 +11,14 @@ GR_SITE_INPUT(${type})
 GR_INPUT(2, boxes, FP32)
 GR_INPUT(3, images, INT)
 
+#ifdef MEAN
+#define NOTHING FP32_ZERO
+#define COMBINE gr_add
+#else
+#define NOTHING FP32_LOWEST
+#define COMBINE gr_vmax
+#endif
+
 // The taps of a bin along one axis, of which those before `first` and from `end` on miss the image.
 struct Span {
     ivec4 first, end;
@@ -60,17 +68,7 @@ bvec4 place(uint k, Span along, ivec4 index, out ivec4 before, out ivec4 after, 
     fraction = inside - floor(inside);
     return equal(at, clamp(at, -1, gr_x_size(k)));
 }
-#endif
 
-#ifdef MEAN
-#define NOTHING FP32_ZERO
-#define COMBINE gr_add
-#else
-#define NOTHING FP32_LOWEST
-#define COMBINE gr_vmax
-#endif
-
-#ifndef VMAX
 vec4 tap(Span x, Span y, ivec4 i, ivec4 j) {
     ivec4 left, right, top, bottom, z = ivec4(0);
     vec4 u, v;

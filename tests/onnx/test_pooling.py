@@ -27,6 +27,7 @@ CASES = {
     "no_window_fits": ("MaxPool", (1, 3, 1, 7), SQUARE),
     "average": ("AveragePool", IMAGE, UNEVEN),
     "average_of_padding": ("AveragePool", IMAGE, {**UNEVEN, "count_include_pad": 1, "opset": 7}),
+    "average_overhangs": ("AveragePool", (1, 3, 2, 7), {**SQUARE, "count_include_pad": 1}),
     "average_ceil": ("AveragePool", IMAGE, {**SQUARE, "count_include_pad": 1, "ceil_mode": 1}),
     "average_valid_ceil": ("AveragePool", IMAGE, {**SQUARE, "auto_pad": "VALID", "ceil_mode": 1}),
     "average_same_upper": ("AveragePool", IMAGE, {**SQUARE, "auto_pad": "SAME_UPPER"}),

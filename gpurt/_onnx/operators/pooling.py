@@ -58,10 +58,11 @@ def average_pool(
 ) -> Tensor:
     op = "AveragePool"
     pooling = _pooling(op, x, kernel_shape, strides, pads, dilations, auto_pad, ceil_mode)
-    # Whether taps that overhang the padding count is disputed. PyTorch and onnxruntime say no, and
-    # ONNX's reference says yes. PyTorch has no dilated windows, and ONNX's tests settle those.
-    if count_include_pad and max(pooling.window.dilation) > 1:
-        return averages(x, pooling._replace(divisor=pooling.window.taps))
+    # Taps past the padding count, as in ONNX's reference and tests. But under `ceil_mode`, PyTorch
+    # and onnxruntime leave them out, and models count on that. PyTorch has no dilated windows.
+    clips_windows = ceil_mode and max(pooling.window.dilation) == 1
+    if count_include_pad and not clips_windows and not pooling.is_global(x.shape):
+        pooling = pooling._replace(divisor=pooling.window.taps)
     return averages(x, pooling._replace(counts_padding=bool(count_include_pad)))
 
 
