@@ -74,8 +74,8 @@ def run(
         raise ArgumentError("the model, -o and --profile must be different files.")
 
     session = steps.load(model, precision.value, needs_timestamps=profile is not None)
-    feeds = steps.gather_feeds(model, inputs or (), sizes, seed)
-    outputs = steps.infer(session, feeds)
+    feeds, some_random = steps.gather_feeds(model, inputs or (), sizes, seed)
+    outputs = steps.infer(session, feeds, some_random=some_random)
     if out:
         steps.save(out, outputs)
     if profile:

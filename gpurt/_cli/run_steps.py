@@ -8,6 +8,7 @@ import numpy as np
 
 from gpurt._api.hardware import Device, device
 from gpurt._cli.output import complain, say
+from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._onnx.files import parse
 from gpurt._onnx.ordering import name_of
 from gpurt._runtime.profiling import profiling
@@ -39,7 +40,8 @@ def load(model: Path, precision: str, *, needs_timestamps: bool) -> InferenceSes
 
 def gather_feeds(
     model: Path, arguments: Iterable[str], sizes: Mapping[str, int], seed: int
-) -> Values:
+) -> tuple[Values, bool]:
+    """And whether any is random."""
     graph = parse(model)[0].graph
     given = read_feeds(graph, arguments)
     made = make_feeds(graph, given, sizes, seed)
@@ -48,12 +50,17 @@ def gather_feeds(
     _table(
         rows + [(*_kind(name, value), f"not given: {how}") for name, (value, how) in made.items()]
     )
-    return given | {name: each.value for name, each in made.items()}
+    return given | {name: each.value for name, each in made.items()}, bool(made)
 
 
-def infer(session: InferenceSession, feeds: Values) -> Values:
+def infer(session: InferenceSession, feeds: Values, *, some_random: bool) -> Values:
     start = time.perf_counter()
-    results = session.run(None, feeds)
+    try:
+        results = session.run(None, feeds)
+    except (ArgumentError, ShapeError) as error:
+        if some_random:
+            error.args = (f"{error}\nIf the random inputs do not suit, use --input or --dim.",)
+        raise
     first = _since(start)
     outputs = dict(zip((each.name for each in session.get_outputs()), results, strict=True))
     say("outputs:")
@@ -98,7 +105,7 @@ def check(
     _table([(repr(name), _verdict(found.get(name))) for name in outputs])
     differing = [name for name, each in found.items() if each.fault]
     if differing:
-        complain(_blame(checking.first_difference(differing)))
+        complain(_blame(checking.first_difference(differing), precision))
     else:
         say("check passed" if found else "nothing could be checked")
     return not differing
@@ -111,7 +118,7 @@ def _verdict(found: Comparison | None) -> str:
     return f"DIFFERS, {error}: {found.fault}" if found.fault else f"matches, {error}"
 
 
-def _blame(culprit: Culprit | None) -> str:
+def _blame(culprit: Culprit | None, precision: str) -> str:
     if culprit is None:
         return (
             "check failed, but every node matches when its output is fetched: the results differ "
@@ -126,6 +133,8 @@ def _blame(culprit: Culprit | None) -> str:
         lines.append("It differs only when fused with the nodes before it.")
     if culprit.overflows:
         lines.append("Its values overflow float16, which ends at 65,504. Use --precision float32.")
+    elif precision == "float16":
+        lines.append("If the check passes with --precision float32, suspect float16's rounding.")
     return "\n  ".join(lines)
 
 

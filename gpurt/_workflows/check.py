@@ -21,10 +21,14 @@ from gpurt._workflows.reference import Reference
 
 # Shares of a tensor's largest magnitude.
 _FLOAT32_TOLERANCE, _FLOAT16_TOLERANCE = 1e-3, 2e-2
+_LARGEST_FLOAT16 = 65_504
 _FIRST_BATCH = 128  # Nodes whose outputs are fetched at once, until their sizes are known.
 _BATCH_BYTES = 256 << 20
 # A mask's "minus infinity", and what stands for it in float16.
 _MASKED, _MASKED_IN_FLOAT16 = -1e8, -1e4
+# A sum can cancel to rounding noise, as the mean of what is centred does. So its error counts
+# against at least this share of its terms' size.
+_SUMS, _LEAST_SUM = {"GlobalAveragePool", "ReduceMean", "ReduceSum"}, 1e-2
 
 
 class Culprit(NamedTuple):
@@ -92,9 +96,10 @@ class Check:
                 count = len(batch) // 2
                 continue
             for name in want:
-                found = _compare(*_unmasked(got[name], want[name]), self.tolerance)
+                tolerance = self.tolerance * _slack(makers[name], self._known | want)
+                found = _compare(*_unmasked(got[name], want[name]), tolerance)
                 if found.fault:
-                    overflows = self.precision == "float16" and _overflows(want[name])
+                    overflows = self.precision == "float16" and _peak(want[name]) > _LARGEST_FLOAT16
                     return Culprit(makers[name], name, found, name in earlier, overflows)
             start += count
             count *= 2 if 2 * nbytes < _BATCH_BYTES else 1
@@ -144,9 +149,18 @@ def _nbytes(value: Value) -> int:
     return sum(array.nbytes for array in _arrays(value))
 
 
-def _overflows(value: Value) -> bool:
-    floats = (array for array in _arrays(value) if array.dtype.kind == "f")
-    return any((np.abs(x[np.isfinite(x)]) > np.finfo(np.float16).max).any() for x in floats)
+def _peak(value: Value) -> float:
+    """The largest finite magnitude among its floats."""
+    floats = (x[np.isfinite(x)] for x in _arrays(value) if x.dtype.kind == "f")
+    return max((float(np.abs(x).max(initial=0)) for x in floats), default=0)
+
+
+def _slack(node: NodeProto, values: Mapping[str, Value]) -> float:
+    if node.op_type not in _SUMS:
+        return 1
+    return max(
+        1, _LEAST_SUM * _peak(values.get(node.input[0])) / (_peak(values[node.output[0]]) or 1)
+    )
 
 
 def _unmasked(got: Value, want: Value) -> tuple[Value, Value]:

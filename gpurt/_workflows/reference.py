@@ -49,6 +49,7 @@ class Reference:
     def _onnxruntime(self, model: onnx.ModelProto, feeds: Mapping[str, Value]) -> Any:
         import onnxruntime
 
+        onnxruntime.set_seed(0)  # So that a check of a random model can be repeated.
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL
         # Its fusions would make a node's values depend on which others are outputs.

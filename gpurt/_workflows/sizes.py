@@ -12,6 +12,8 @@ from gpurt._workflows.array_files import Value
 
 _LENGTH = 16
 _IMAGE_SIDE = 64  # Survives the five halvings of most networks.
+_AUDIO_SAMPLES = 4000  # The first layers of a speech model take hundreds for each step.
+_NAMES_AUDIO = re.compile(r"audio|wave|speech|input_values", re.IGNORECASE)
 _NAMES_A_LENGTH = re.compile(r"seq|len|time|token", re.IGNORECASE)
 _INTEGERS = (TensorProto.INT32, TensorProto.INT64)
 
@@ -74,6 +76,10 @@ def _default_sizes(inputs: Sequence[ValueInfoProto]) -> dict[str, int]:
             else:
                 size = _LENGTH
             sizes[symbol] = min(size, sizes.get(symbol, size))
+    for each in inputs:
+        axes = tensor_type(each.type).shape.dim
+        if _NAMES_AUDIO.search(each.name) and len(axes) == 2:
+            sizes[_symbol(each.name, 1, axes[1])] = _AUDIO_SAMPLES
     sizes.pop("", None)
     return sizes
 

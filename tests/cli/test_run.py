@@ -63,6 +63,14 @@ def test_random_inputs_follow_the_seed_and_the_sizes(gpurt_run, vulkan_device):
     assert output("1") == output("1") != output("2")
 
 
+def test_a_run_that_fails_on_random_inputs_says_how_to_change_them(gpurt_run, vulkan_device):
+    save([node("MatMul", ["w", "in/x:0"], ["file"], "product")])
+    _, err = gpurt_run(status=1)
+    assert "'product'" in err
+    assert "use --input or --dim" in err
+    gpurt_run("--dim", "rows=7")
+
+
 def test_sequences_and_odd_names_are_printed_as_text_and_saved(gpurt_run, vulkan_device):
     name = "[red]\x1b[2J\nparts"
     save([node("SplitToSequence", ["in/x:0"], [name])], [name])

@@ -112,6 +112,18 @@ def test_an_overflow_is_blamed_and_a_mask_is_not(checked, mask):
     assert (culprit.node.name, culprit.overflows) == ("too_large", True)
 
 
+def test_a_mean_that_cancels_to_noise_is_not_blamed(checked, break_operator):
+    break_operator("ReduceMean", lambda y: y + 1e-7)
+    break_operator("Abs")
+    nodes = [
+        node("ReduceMean", ["x", "axes"], ["mean"]),
+        node("Sub", ["x", "mean"], ["centred"]),
+        node("Abs", ["centred"], ["y"]),
+    ]
+    feeds = {"x": X - X.mean(axis=1, keepdims=True)}
+    assert checked(model(nodes, feeds, constants={"axes": [1]}), feeds)[1].output == "y"
+
+
 def test_both_sides_get_the_same_draws(checked, break_operator):
     nodes = [
         node("RandomNormalLike", ["x"], ["noise"]),

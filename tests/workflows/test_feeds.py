@@ -83,6 +83,8 @@ def test_sizes_come_from_given_inputs_then_choices_then_defaults():
         "c": (1, 3),
     }
     assert shapes(taking(x=("f4", -1, "channels", "h", "w"))) == {"x": (1, 3, 64, 64)}
+    speech = taking(input_values=("f4", "b", "length"), mask=("i8", "b", "length"))
+    assert set(shapes(speech).values()) == {(1, 4000)}
     with pytest.raises(gpurt.ArgumentError, match=r"--dim q: .* 'n', 'm', 'k'"):
         made(of, {}, {"q": 1})
 
