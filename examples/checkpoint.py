@@ -1,6 +1,7 @@
-"""Finds a ResNet on the Hugging Face hub or in a folder, and reads it."""
+"""Finds a model on the Hugging Face hub or in a folder, and reads a ResNet."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,20 +40,22 @@ class Checkpoint:
     preprocessor: dict[str, Any]
 
 
-def locate(model: str) -> Path:
-    """The folder that `model` names, or that holds the hub's model of that name."""
+def locate(
+    model: str, files: Sequence[str] = (CONFIG, WEIGHTS), optional: Sequence[str] = (PREPROCESSOR,)
+) -> Path:
+    """The folder that `model` names, or that holds those files of the hub's model of that name."""
     folder = Path(model).expanduser()
     if folder.is_dir():
         return folder
     try:
-        cached = hub.try_to_load_from_cache(model, WEIGHTS)
-        if isinstance(cached, str) and Path(cached).with_name(CONFIG).exists():
-            return Path(cached).parent
-        return _download(model)
+        cached = [hub.try_to_load_from_cache(model, name) for name in files]
+        if not all(isinstance(path, str) for path in cached):
+            cached = _download(model, files, optional)
+        return Path(cached[0]).parents[files[0].count("/")]
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         raise CheckpointError(f"{model} is neither a folder nor a model on the hub") from error
     except errors.RemoteEntryNotFoundError as error:
-        raise CheckpointError(f"{model} on the hub lacks {CONFIG} or {WEIGHTS}") from error
+        raise CheckpointError(f"{model} on the hub lacks {' or '.join(files)}") from error
     except Exception as error:  # The hub's client passes on whatever its HTTP library raises.
         raise HubUnreachableError(
             f"cannot reach huggingface.co for {model} ({type(error).__name__}), "
@@ -60,13 +63,13 @@ def locate(model: str) -> Path:
         ) from error
 
 
-def _download(model: str) -> Path:
+def _download(model: str, files: Sequence[str], optional: Sequence[str]) -> list[str]:
     # A download retries for half a minute when there is no network; this asks only once.
-    hub.get_hf_file_metadata(hub.hf_hub_url(model, WEIGHTS), timeout=HUB_PATIENCE_SECONDS)
-    hub.hf_hub_download(model, CONFIG)
-    with suppress(errors.RemoteEntryNotFoundError):
-        hub.hf_hub_download(model, PREPROCESSOR)
-    return Path(hub.hf_hub_download(model, WEIGHTS)).parent
+    hub.get_hf_file_metadata(hub.hf_hub_url(model, files[-1]), timeout=HUB_PATIENCE_SECONDS)
+    for name in optional:
+        with suppress(errors.RemoteEntryNotFoundError):
+            hub.hf_hub_download(model, name)
+    return [hub.hf_hub_download(model, name) for name in files]
 
 
 def read(folder: Path) -> Checkpoint:

@@ -3,18 +3,17 @@
 from typing import Any, NamedTuple
 
 from gpurt._api.arithmetic import equal, not_equal
-from gpurt._api.creation import full_like, ones_like
+from gpurt._api.creation import full_like, ones_like, zeros
 from gpurt._api.cumulative import cumulative_sum, diff
 from gpurt._api.gathering import taken
 from gpurt._api.logic import where
-from gpurt._api.manipulation import ravel, reshape, with_axis
+from gpurt._api.manipulation import moveaxis, ravel, reshape, with_axis
 from gpurt._api.operands import unified, unified_as_arrays
 from gpurt._api.searching import flatnonzero, searchsorted
 from gpurt._api.sorting import sort, topk
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import require_eager
-from gpurt._core.dtypes import bool_
-from gpurt._core.errors import UnsupportedError
+from gpurt._core.dtypes import bool_, int64
 
 __all__ = ["isin", "unique", "unique_all", "unique_counts", "unique_inverse", "unique_values"]
 
@@ -71,15 +70,34 @@ def unique(
 ) -> Any:
     """As NumPy's: the values, or a tuple of them and what else is asked for. NaNs count as one."""
     if axis is not None and with_axis("unique", x, axis)[0].ndim > 1:
-        raise UnsupportedError("unique: finds elements, not rows or columns. Drop axis=.")
-    runs = _Runs("unique", x, indexed=return_index, equal_nan=equal_nan)
+        axis = with_axis("unique", x, axis)[1]
+        runs = _Runs("unique", _slice_ranks(x, axis, equal_nan), indexed=True)
+        values = taken("unique", x, runs.indices(), axis, checked=False)
+    else:
+        runs = _Runs("unique", x, indexed=return_index, equal_nan=equal_nan)
+        values = runs.values
     parts = (
         (runs.indices, return_index),
         (runs.inverse, return_inverse),
         (runs.counts, return_counts),
     )
     extras = [part() for part, wanted in parts if wanted]
-    return (runs.values, *extras) if extras else runs.values
+    return (values, *extras) if extras else values
+
+
+def _slice_ranks(x: Tensor, axis: int, equal_nan: bool) -> Tensor:
+    """Integers in the lexicographic order of the slices. Each round ranks pairs of neighbours."""
+    count = x.shape[axis]
+    if not x.size:
+        return zeros((count,), int64, x.device)
+    ranks = reshape(moveaxis(x, axis, 0), (count, -1))
+    while True:
+        ranks = _Runs("unique", ranks, equal_nan=equal_nan).inverse()
+        if ranks.shape[1] == 1:
+            return ranks[:, 0]
+        pairs = ranks[:, ::2] * ranks.size
+        pairs[:, : ranks.shape[1] // 2] += ranks[:, 1::2]
+        ranks = pairs
 
 
 def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Tensor:

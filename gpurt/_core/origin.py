@@ -12,13 +12,14 @@ current_origin = _origin.get
 
 @contextmanager
 def originating(origin: str | None) -> Iterator[None]:
-    """An error that passes through gains a line that names `origin`."""
+    """An error that passes through gains a line that names `origin`, unless it has one."""
     token = _origin.set(origin)
     try:
         yield
     except Error as error:
-        if origin is not None and not str(error).endswith(line := f"\n  in {origin}"):
-            error.args = (f"{error}{line}",)
+        if origin is not None and not hasattr(error, "_origin"):
+            error.args = (f"{error}\n  in {origin}",)
+            vars(error)["_origin"] = origin
         raise
     finally:
         _origin.reset(token)

@@ -33,12 +33,14 @@ def bindings(function: FunctionProto, call: NodeProto) -> Bindings:
     return {attribute.name: attribute for attribute in (*function.attribute_proto, *call.attribute)}
 
 
-def bound(node: NodeProto, given: Bindings) -> NodeProto:
-    """With values for the attributes that refer to the function's. One without is left out."""
-    if not any(attribute.ref_attr_name for attribute in node.attribute):
+def bound(node: NodeProto, given: Bindings, present: Sequence[bool]) -> NodeProto:
+    """With the caller's attributes, and without the attributes and inputs that it left out."""
+    inputs = [name if is_there else "" for name, is_there in zip(node.input, present, strict=True)]
+    if inputs == node.input and not any(attribute.ref_attr_name for attribute in node.attribute):
         return node
     copy = NodeProto()
     copy.CopyFrom(node)
+    copy.input[:] = inputs
     del copy.attribute[:]
     for attribute in node.attribute:
         value = given.get(attribute.ref_attr_name) if attribute.ref_attr_name else attribute

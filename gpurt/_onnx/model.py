@@ -1,7 +1,7 @@
 """A loaded ONNX model: its weights on a device, and a program that runs it."""
 
+import os
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,9 +36,8 @@ class Description(NamedTuple):
 def describe(source: Any) -> Description:
     """Raises if the model is at fault, or needs what gpurt lacks. It needs no device."""
     model, folder = files.parse(source)
-    reader = Reader(model, folder and folder / Path(source).name)
-    graph, initializers = reader.main(model)
-    reader.lacks.refuse()
+    reader = Reader(model, folder and folder / Path(os.fsdecode(source)).name)
+    graph, initializers = reader.graph, reader.initializers
     declared = [types.declaration(x.name, x.type) for x in model.graph.input]
     overridable = [x for x in declared if x.name in initializers and x.dtype is not None]
     if model.ir_version < _FIRST_OVERRIDABLE_IR:
@@ -81,19 +80,23 @@ class Model:
             value, weight = about.weights.popitem()
             if value in needed:
                 self._weights.add(value, loaded(weight))
-        self._program_for = lru_cache(maxsize=4)(self._program)
-        self._usual = self._program(frozenset())
+        self._usual = self._program(set())
+        self._overriding: tuple[set[Value], Program] = set(), self._usual  # The last such run's.
         if not self._defaults:
             self._weights.keep_only(set())
 
     def run(self, feeds: Mapping[str, Any]) -> list[Any]:
         """Takes checked feeds on the device. A result may be a constant, or on the host."""
         values = {self._by_name[name]: x for name, x in feeds.items()}
-        overridden = self._defaults.intersection(values)
-        return (self._program_for(frozenset(overridden)) if overridden else self._usual)(values)
+        if not (overridden := self._defaults.intersection(values)):
+            return self._usual(values)
+        earlier, program = self._overriding
+        if earlier != overridden:
+            _, program = self._overriding = overridden, self._program(overridden)
+        return program(values)
 
-    def _program(self, overridden: frozenset[Value]) -> Program:
-        constants = self._weights.without({*overridden})
+    def _program(self, overridden: set[Value]) -> Program:
+        constants = self._weights.without(overridden)
         program = Program(self._graph, constants)
         constants.keep_only({*program.used()})
         return program

@@ -20,7 +20,7 @@ _FOLLOWERS = {
     *("Abs", "Add", "Clip", "Div", "Max", "Mean", "Min", "Mul", "Neg", "Sub", "Sum", "Where"),
     *("Cast", "Equal", "Greater", "GreaterOrEqual", "IsInf", "IsNaN", "Less", "LessOrEqual"),
     *("Celu", "Elu", "Erf", "Gelu", "HardSigmoid", "HardSwish", "LeakyRelu", "Mish", "PRelu"),
-    *("Relu", "Selu", "Sigmoid", "Softplus", "Softsign", "Swish", "Tanh", "ThresholdedRelu"),
+    *("Relu", "Selu", "Sigmoid", "Softplus", "Softsign", "Swish", "Tanh"),
     *("BatchNormalization", "GroupNormalization", "InstanceNormalization", "LayerNormalization"),
     *("RMSNormalization", "Softmax", "ArgMax", "ArgMin", "ReduceMax", "ReduceMean", "ReduceMin"),
     *("AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "Resize", "Upsample"),

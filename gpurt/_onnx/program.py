@@ -5,6 +5,7 @@ the capture. Most models are one stretch. Values are tensors, or NumPy arrays if
 shapes and constants alone; those are part of a stretch's signature, and cost nothing in a replay.
 """
 
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -104,12 +105,17 @@ class Program:
         return True
 
     def _stretch(self, start: int) -> Callable[[Values], tuple[int, Values]]:
-        def stretch(passed: Values) -> tuple[int, Values]:
-            values = {v: x.array if isinstance(x, _Known) else x for v, x in passed.items()}
-            stop = self._advance(start, values)
-            return stop, {v: x for v, x in self._alive(values, stop).items() if v not in passed}
+        if start not in self._stretches:
+            # With no cycle, the device's memory is free as soon as the session is dropped.
+            function = partial(Program._capture, weakref.proxy(self), start)
+            self._stretches.setdefault(start, compile(function))
+        return self._stretches[start]
 
-        return self._stretches.get(start) or self._stretches.setdefault(start, compile(stretch))
+    def _capture(self, start: int, passed: Values) -> tuple[int, Values]:
+        """Where the stretch stops, and what it makes for the nodes after it."""
+        values = {v: x.array if isinstance(x, _Known) else x for v, x in passed.items()}
+        stop = self._advance(start, values)
+        return stop, {v: x for v, x in self._alive(values, stop).items() if v not in passed}
 
     def _advance(self, start: int, values: Values) -> int:
         """Captures nodes, and gives the position of the first that it could not."""

@@ -4,19 +4,18 @@ from collections import ChainMap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import onnx
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, defs, helper
 
 from gpurt._core.errors import ModelError
 from gpurt._core.origin import originating
-from gpurt._onnx import functions, types
+from gpurt._onnx import functions, support, types
 from gpurt._onnx.attributes import attribute_value, constant_value
 from gpurt._onnx.definition import Operator, Role
 from gpurt._onnx.graph import Graph, Node, Value
 from gpurt._onnx.ordering import in_order, name_of
-from gpurt._onnx.support import Lacks, definition_of, obstacle, parameter_name, schema_of
 from gpurt._onnx.weights import Weight, Weights
 
 _DEEPEST = 48
@@ -27,41 +26,48 @@ Values = Sequence[Value | None]
 class _Scope:
     opset: int
     names: ChainMap[str, Value | None] = field(default_factory=ChainMap)
+    declared: dict[str, TypeProto] = field(default_factory=dict)
     nodes: list[Node] = field(default_factory=list)  # Those of the graph that is being built.
     bindings: functions.Bindings = field(default_factory=dict)
     prefix: str = ""  # Of the names in a function of the model's own.
-    caller: tuple[str, str] | None = None  # The name and origin of the node that ONNX expands.
+    caller: "_Call | None" = None  # The node whose ONNX function this is. It takes the blame.
     depth: int = 0
+
+
+class _Call(NamedTuple):
+    node: NodeProto
+    inputs: Values
+    scope: _Scope
+    name: str
+    origin: str
 
 
 class Reader:
     def __init__(self, model: ModelProto, file: Path | None) -> None:
         self.weights: dict[Value, Weight] = {}
         self.types: dict[Value | None, TypeProto] = {None: types.UNKNOWN}
-        self.lacks = Lacks()
+        self._lacks = support.Lacks()
         self._source = Weights(file)
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._folded: set[Value | None] = {None}  # What the host will know without the data.
 
-    def opset(self, imports: Iterable[onnx.OperatorSetIdProto], default: int) -> int:
-        opset = next((x.version for x in imports if x.domain in ("", "ai.onnx")), default)
+        scope = _Scope(self._opset(model.opset_import, 0))
+        self.initializers = self._initializers(model.graph, scope)
+        fed = [(x.name, x.type) for x in model.graph.input if x.name not in self.initializers]
+        if untyped := [name for name, kind in fed if not types.is_known(kind)]:
+            raise ModelError(f"The input {untyped[0]!r} has no type. Export the model again.")
+        self.graph = self._body(model.graph, fed, scope)
+        for side, values in (("input", self.graph.inputs), ("output", self.graph.outputs)):
+            for value in values:
+                self._require_type(value, f"{side} {value.name!r}")
+        self._lacks.refuse()
+
+    def _opset(self, imports: Iterable[onnx.OperatorSetIdProto], default: int) -> int:
+        opset = next((x.version for x in imports if x.domain in support.DOMAINS), default)
         if opset > (newest := defs.onnx_opset_version()):
             what = f"opset {opset}, as onnx {onnx.__version__} ends at {newest} (upgrade onnx)"
-            self.lacks.note(what, "the model")
+            self._lacks.note(what, "the model")
         return min(opset, newest)
-
-    def main(self, model: ModelProto) -> tuple[Graph, dict[str, Value]]:
-        """The graph, and its initializers by name."""
-        scope = _Scope(self.opset(model.opset_import, 0))
-        initializers = self._initializers(model.graph, scope)
-        fed = [x for x in model.graph.input if x.name not in initializers]
-        for x in fed:
-            if not types.is_known(x.type):
-                raise ModelError(f"The input {x.name!r} has no type. Export the model again.")
-        graph = self._body(model.graph, [(x.name, x.type) for x in fed], scope)
-        for side, values in (("input", graph.inputs), ("output", graph.outputs)):
-            self._require_types(values, f"{side} {{!r}}")
-        return graph, initializers
 
     def _initializers(self, proto: GraphProto, scope: _Scope) -> dict[str, Value]:
         named: list[tuple[str, Any]] = [(x.name, x) for x in proto.initializer]
@@ -75,18 +81,20 @@ class Reader:
     ) -> Graph:
         values = tuple(self._value(name, kind) for name, kind in inputs)
         scope.names.update((value.name, value) for value in values)
-        self._read_nodes(proto.node, scope)
-        outputs = [self._find(x.name, scope, "graph's output") for x in proto.output]
+        declared = {x.name: x.type for x in (*proto.value_info, *proto.output)}
+        self._read_nodes(proto.node, replace(scope, declared=declared))
+        outputs = [_find(x.name, scope, "graph's output") for x in proto.output]
         if None in outputs:
             raise ModelError(f"The graph {proto.name!r} has an output without a name.")
         shapes = tuple(types.declaration(x.name, x.type).shape or () for x in proto.output)
         return Graph(values, tuple(scope.nodes), tuple(filter(None, outputs)), shapes)
 
-    def _subgraph(self, proto: GraphProto, passed: Values, outer: _Scope) -> Graph:
+    def _subgraph(self, proto: GraphProto, call: _Call) -> Graph:
         """Its shapes may change between iterations. Its types need not be declared."""
+        outer = call.scope
         scope = replace(outer, names=outer.names.new_child(), nodes=[], depth=outer.depth + 1)
         self._initializers(proto, scope)
-        given = [self.types[value] for value in passed] + [types.UNKNOWN] * len(proto.input)
+        given = [self.types[value] for value in call.inputs] + [types.UNKNOWN] * len(proto.input)
         inputs = [
             (x.name, types.without_shape(x.type if types.is_known(x.type) else kind))
             for x, kind in zip(proto.input, given, strict=False)
@@ -99,110 +107,94 @@ class Reader:
                 f"Functions and graphs nest more than {_DEEPEST} deep. A function may not call "
                 "itself."
             )
-        for proto in in_order(nodes):
-            name = scope.prefix + name_of(proto)
-            origin = f"ONNX node {name!r} ({proto.op_type}, opset {scope.opset})"
-            name, origin = scope.caller or (name, origin)
+        for node in in_order(nodes):
+            name = scope.prefix + name_of(node)
+            origin = f"ONNX node {name!r} ({node.op_type}, opset {scope.opset})"
+            if scope.caller:
+                name, origin = scope.caller.name, scope.caller.origin
             with originating(origin):
-                inputs = [self._find(x, scope, "input") for x in proto.input]
-                node = functions.bound(proto, scope.bindings)
-                outputs = self._read_node(node, inputs, scope, name, origin)
-            if outputs is None:  # Reading goes on, to find all else that is lacking.
-                outputs = [self._value(x, types.UNKNOWN) for x in proto.output]
-            scope.names.update((x, value) for x, value in zip(proto.output, outputs) if x)  # noqa: B905
+                inputs = [_find(x, scope, "input") for x in node.input]
+                bound = functions.bound(node, scope.bindings, [x is not None for x in inputs])
+                outputs = self._read_node(_Call(bound, inputs, scope, name, origin))
+            scope.names.update((x, y) for x, y in zip(node.output, outputs, strict=False) if x)
 
-    def _read_node(
-        self, node: NodeProto, inputs: Values, scope: _Scope, name: str, origin: str
-    ) -> Values | None:
+    def _read_node(self, call: _Call) -> Values:
+        node, scope = call.node, call.scope
         if function := self._functions.get((node.domain, node.op_type, node.overload)):
-            return self._expand(function, node, inputs, replace(scope, prefix=f"{name}/"))
-        if node.domain not in ("", "ai.onnx"):
-            return self._lack(f"operator {node.domain}.{node.op_type}", name)
+            return self._expand(function, call, replace(scope, prefix=f"{call.name}/"))
+        if node.domain not in support.DOMAINS:
+            return self._lack(f"operator {node.domain}.{node.op_type}", call)
         if node.op_type == "Constant":
-            return [self._constant(name, constant_value(node, self._source))]
-        if (schema := schema_of(node.op_type, scope.opset)) is None:
-            return self._lack(f"operator {node.op_type}, unknown in opset {scope.opset}", name)
-        kinds = self._output_types(schema, node, inputs, scope)
-        operator = definition_of(schema)
-        what = obstacle(operator, node) if operator else f"operator {node.op_type}"
-        if operator and not what:
-            version = schema.since_version
-            return self._add(operator, version, node, inputs, kinds, scope, name, origin)
+            return [self._constant(call.name, constant_value(node, self._source))]
+        if (schema := support.schema_of(node.op_type, scope.opset)) is None:
+            return self._lack(f"operator {node.op_type}, unknown in opset {scope.opset}", call)
+        kinds = [self.types[value] for value in call.inputs]
+        inferred = types.inferred(schema, node, kinds, scope.opset)
+        operator = support.definition_of(schema)
+        lacking = support.obstacle(schema, operator, node)
+        if operator and not lacking:
+            return self._add(operator, schema.since_version, call, inferred)
         if functions.is_function(schema):
-            if self.lacks and not all(types.is_known(self.types[x]) for x in inputs if x):
-                return None
-            if body := functions.body_of(schema, node, [self.types[x] for x in inputs]):
-                return self._expand(body, node, inputs, replace(scope, caller=(name, origin)))
-        self._lack(f"{what} (version {schema.since_version})", name)
-        return list(map(self._value, node.output, kinds))
-
-    def _output_types(
-        self, schema: defs.OpSchema, node: NodeProto, inputs: Values, scope: _Scope
-    ) -> list[TypeProto]:
-        given = {x: self.types[value] for x, value in zip(node.input, inputs, strict=True) if value}
-        has_body = any(attribute.HasField("g") for attribute in node.attribute)
-        if has_body or not all(map(types.is_known, given.values())):
-            return [types.UNKNOWN] * len(node.output)
-        if any(x and value is None for x, value in zip(node.input, inputs, strict=True)):
-            node = NodeProto.FromString(node.SerializeToString())  # The function's caller left out.
-            node.input[:] = [x if x in given else "" for x in node.input]
-        found = types.inferred(schema, node, given, scope.opset)
-        return [found.get(x, types.UNKNOWN) for x in node.output]
+            if self._lacks and not all(types.is_known(self.types[x]) for x in call.inputs if x):
+                return self._outputs(call, inferred)  # Its body depends on the types.
+            if body := functions.body_of(schema, node, kinds):
+                return self._expand(body, call, replace(scope, caller=call))
+        return self._lack(lacking, call, inferred)
 
     def _add(
-        self,
-        operator: Operator,
-        version: int,
-        node: NodeProto,
-        inputs: Values,
-        kinds: Sequence[TypeProto],
-        scope: _Scope,
-        name: str,
-        origin: str,
+        self, operator: Operator, version: int, call: _Call, inferred: Sequence[TypeProto]
     ) -> Values:
         attributes = {}
-        for attribute in node.attribute:
+        for attribute in call.node.attribute:
             if attribute.HasField("g"):
-                value = self._subgraph(attribute.g, inputs, scope)
+                value = self._subgraph(attribute.g, call)
                 # If, Loop and Scan all give the types of their bodies' last outputs.
-                last = ([None] * len(kinds) + [*value.outputs])[-len(kinds) :]
-                kinds = [types.without_shape(self.types[x]) for x in last]
+                last = value.outputs[-len(call.node.output) :]
+                inferred = [types.without_shape(self.types[x]) for x in last]
             else:
                 value = attribute_value(attribute, self._source)
-            attributes[parameter_name(attribute.name)] = value
-        outputs = [
-            (x and self._value(x, k)) or None for x, k in zip(node.output, kinds, strict=True)
-        ]
-        roles = operator.roles(len(inputs))
-        inputs = inputs[: len(roles)]
+            attributes[support.parameter_name(attribute.name)] = value
+        roles = operator.roles(len(call.inputs))
+        inputs, outputs = tuple(call.inputs[: len(roles)]), self._outputs(call, inferred)
         folds = Role.FOLDING in roles and self._folded.issuperset(inputs)
         if folds or operator.name in ("Shape", "Size"):
             self._folded.update(outputs)
-        self._require_types([*inputs, *outputs], f"node {name!r}", on_host=folds)
-        scope.nodes.append(Node(origin, operator, version, (*inputs,), (*outputs,), attributes))
+        for operand in (*inputs, *outputs):
+            self._require_type(operand, f"node {call.name!r}", on_host=folds)
+        call.scope.nodes.append(Node(call.origin, operator, version, inputs, outputs, attributes))
         return outputs
 
-    def _expand(
-        self, function: FunctionProto, call: NodeProto, inputs: Values, outer: _Scope
-    ) -> Values:
-        given = dict(zip(function.input, [*inputs, *[None] * len(function.input)], strict=False))
+    def _expand(self, function: FunctionProto, call: _Call, outer: _Scope) -> Values:
+        given = [*call.inputs, *[None] * len(function.input)]
         scope = replace(
             outer,
-            opset=self.opset(function.opset_import, outer.opset),
-            names=ChainMap(given),
-            bindings=functions.bindings(function, call),
+            opset=self._opset(function.opset_import, outer.opset),
+            names=ChainMap(dict(zip(function.input, given, strict=False))),
+            declared={},
+            bindings=functions.bindings(function, call.node),
             depth=outer.depth + 1,
         )
         self._read_nodes(function.node, scope)
         return [
-            self._find(result, scope, "function's output") if wanted else None
-            for result, wanted in zip(function.output, call.output, strict=False)
+            _find(result, scope, "function's output") if wanted else None
+            for result, wanted in zip(function.output, call.node.output, strict=False)
         ]
 
-    def _find(self, name: str, scope: _Scope, role: str) -> Value | None:
-        if name and name not in scope.names:
-            raise ModelError(f"The {role} {name!r} is made by no node, input or initializer.")
-        return scope.names.get(name)
+    def _lack(self, what: str, call: _Call, inferred: Sequence[TypeProto] = ()) -> Values:
+        """Reading goes on, to find all else that is lacking."""
+        self._lacks.note(what, f"node {call.name!r}")
+        return self._outputs(call, inferred)
+
+    def _outputs(self, call: _Call, inferred: Sequence[TypeProto]) -> tuple[Value | None, ...]:
+        """What the model declares may be stale, so it counts only where nothing is inferred."""
+        kinds = {
+            x: k for x, k in zip(call.node.output, inferred, strict=False) if types.is_known(k)
+        }
+        known = ChainMap(kinds, call.scope.declared)
+        return tuple(
+            self._value(name, known.get(name, types.UNKNOWN)) if name else None
+            for name in call.node.output
+        )
 
     def _value(self, name: str, kind: TypeProto) -> Value:
         value = Value(name, types.tensor_dtype(kind))
@@ -216,12 +208,12 @@ class Reader:
         self._folded.add(value)
         return value
 
-    def _lack(self, what: str, node: str) -> None:
-        self.lacks.note(what, f"node {node!r}")
+    def _require_type(self, value: Value | None, user: str, *, on_host: bool = False) -> None:
+        if not types.is_supported(kind := self.types[value], on_host=on_host):
+            self._lacks.note(f"type {types.type_name(kind)}", user)
 
-    def _require_types(self, values: Values, user: str, *, on_host: bool = False) -> None:
-        for value in filter(None, values):
-            if not types.is_supported(kind := self.types[value], on_host=on_host):
-                self.lacks.note(
-                    f"type {types.type_name(kind)}", user.replace("{!r}", repr(value.name))
-                )
+
+def _find(name: str, scope: _Scope, role: str) -> Value | None:
+    if name and name not in scope.names:
+        raise ModelError(f"The {role} {name!r} is made by no node, input or initializer.")
+    return scope.names.get(name)

@@ -10,6 +10,7 @@ from gpurt._core.errors import UnsupportedError
 from gpurt._onnx import operators  # noqa: F401
 from gpurt._onnx.definition import OPERATORS, Operator
 
+DOMAINS = ("", "ai.onnx")
 OLDEST_OPSET = 7
 _MOST_NAMED = 10
 
@@ -54,8 +55,11 @@ def definition_of(schema: defs.OpSchema) -> Operator | None:
     return next((form for form in forms if form.since <= schema.since_version), None)
 
 
-def obstacle(operator: Operator, node: NodeProto) -> str | None:
-    """What the node uses that the definition does not know, as a later opset may bring."""
+def obstacle(schema: defs.OpSchema, operator: Operator | None, node: NodeProto) -> str:
+    """What the node uses that no definition knows, as a later opset may bring. Empty if nothing."""
+    if operator is None:
+        too_old = f" as it was in opset {schema.since_version}" if schema.name in OPERATORS else ""
+        return f"operator {schema.name}{too_old}"
     if any(node.input[len(operator.roles(len(node.input))) :]):
         return f"operator {node.op_type} with {len(node.input)} inputs"
     for attribute in node.attribute:
@@ -66,4 +70,4 @@ def obstacle(operator: Operator, node: NodeProto) -> str | None:
         value = attribute.s.decode(errors="replace") if is_text else attribute.i
         if (choices := operator.choices[name]) and value not in choices:
             return f"operator {node.op_type} with {attribute.name}={value!r}"
-    return None
+    return ""

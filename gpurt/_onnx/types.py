@@ -1,6 +1,7 @@
 """The types of a model's values: how they are inferred, named and held on a device."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from onnx import NodeProto, TensorProto, TypeProto, checker, defs, helper, shape_inference
 
@@ -13,6 +14,7 @@ UNKNOWN = TypeProto()
 _ON_DEVICE = frozenset(map(helper.np_dtype_to_tensor_dtype, DTYPES))
 _ONLY_ON_HOST = frozenset([TensorProto.DOUBLE, TensorProto.BFLOAT16])
 _NAMES = {number: name.lower() for name, number in TensorProto.DataType.items()}
+_INVALID = (shape_inference.InferenceError, checker.ValidationError, ValueError)
 _CONTAINERS = {"sequence_type": "seq", "optional_type": "optional"}
 
 
@@ -75,17 +77,30 @@ def declaration(name: str, kind: TypeProto) -> Declaration:
 
 
 def inferred(
-    schema: defs.OpSchema, node: NodeProto, inputs: Mapping[str, TypeProto], opset: int
-) -> Mapping[str, TypeProto]:
-    """Checks a node against its schema, and gives its outputs' types by name."""
+    schema: defs.OpSchema, node: NodeProto, inputs: Sequence[TypeProto], opset: int
+) -> list[TypeProto]:
+    """Checks a node against its schema, and gives its outputs' types. Bodies are not entered."""
+    if any(attribute.HasField("g") for attribute in node.attribute):
+        given = {attribute.name for attribute in node.attribute}
+        if missing := [
+            x.name for x in schema.attributes.values() if x.required and x.name not in given
+        ]:
+            raise ModelError(f"{node.op_type} is not valid here, as it lacks {', '.join(missing)}.")
+        return []
     imports = [helper.make_opsetid("", opset)]
-    try:
-        try:
-            return shape_inference.infer_node_outputs(schema, node, {**inputs}, None, None, imports)
-        except shape_inference.InferenceError:
-            # A fault in the shapes gets a better message when the node runs, if it ever does.
-            bare = {name: without_shape(kind) for name, kind in inputs.items()}
-            return shape_inference.infer_node_outputs(schema, node, bare, None, None, imports)
-    except (shape_inference.InferenceError, checker.ValidationError, ValueError) as error:
-        given = ", ".join(map(type_name, inputs.values())) or "no inputs"
-        raise ModelError(f"{node.op_type} is not valid here, with {given}: {error}") from None
+
+    def infer(kinds: Iterable[TypeProto]) -> list[TypeProto]:
+        named = {name: kind for name, kind in zip(node.input, kinds, strict=True) if name}
+        found = shape_inference.infer_node_outputs(schema, node, named, None, None, imports)
+        return [found.get(name, UNKNOWN) for name in node.output]
+
+    with suppress(*_INVALID):
+        return infer(inputs)
+    try:  # A fault in the shapes gets a better message when the node runs, if it ever does.
+        return infer(map(without_shape, inputs))
+    except _INVALID as error:
+        present = [kind for name, kind in zip(node.input, inputs, strict=True) if name]
+        if not all(map(is_known, present)):
+            return []
+        listed = ", ".join(map(type_name, present)) or "no inputs"
+        raise ModelError(f"{node.op_type} is not valid here, with {listed}: {error}") from None

@@ -33,7 +33,7 @@ def on_device(
 
 
 def disagreement(feeds: Mapping[str, Any], inputs: Sequence[Declaration]) -> str | None:
-    """A symbolic size that got two values. Models reuse names loosely, so that alone is no fault."""
+    """A symbolic size that got two values. That alone is no fault, as models reuse names."""
     first: dict[str, tuple[str, int]] = {}
     for declared in inputs:
         shape = getattr(feeds.get(declared.name), "shape", ())

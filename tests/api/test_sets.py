@@ -40,6 +40,15 @@ def test_unique_as_numpys(vulkan_device, rng, wanted, equal_nan):
     assert_equal_parts(got, [part for part, on in zip(want, (1, *wanted), strict=True) if on])
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((41, 5), 0), ((2, 37, 2), -2), ((9, 1), 0), ((0, 3), 0)]
+)
+def test_unique_slices(vulkan_device, rng, shape, axis):
+    x = rng.integers(-1, 1, shape).astype("float32")
+    got = gpurt.unique(gpurt.asarray(x), True, True, True, axis)
+    assert_equal_parts(got, np.unique(x, True, True, True, axis))
+
+
 def test_unique_alone_gives_a_tensor(vulkan_device):
     assert gpurt.unique(gpurt.asarray([[3, 1], [1, 2]])).tolist() == [1, 2, 3]
 
@@ -57,7 +66,7 @@ def test_isin(execute, rng, dtype, size, invert):
     ("call", "error", "message"),
     [
         (gpurt.compile(gpurt.unique), gpurt.ArgumentError, "unique: .* depends on the data"),
-        (lambda x: gpurt.unique(x, axis=0), gpurt.UnsupportedError, "not rows or columns"),
+        (lambda x: gpurt.unique(x, axis=2), gpurt.IndexingError, "axis 2 is out of range"),
     ],
 )
 def test_errors(vulkan_device, call, error, message):

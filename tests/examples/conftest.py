@@ -6,16 +6,14 @@ from pathlib import Path
 import pytest
 
 from examples import checkpoint
+from tests.hub import from_hub
 
 EXAMPLES = Path(checkpoint.__file__).parent
 
 
 @pytest.fixture(scope="session")
 def trained_model():
-    try:
-        return checkpoint.locate("microsoft/resnet-50")
-    except checkpoint.HubUnreachableError as error:
-        pytest.skip(str(error))
+    return from_hub("microsoft/resnet-50")
 
 
 @pytest.fixture

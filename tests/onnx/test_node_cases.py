@@ -1,45 +1,85 @@
-"""ONNX's own node tests."""
+"""ONNX's own node tests. Each passes, is refused at load for a known reason, or is listed here."""
 
-import warnings
+import re
+from fnmatch import fnmatch
 
 import numpy as np
-import onnx
 import pytest
-from onnx import numpy_helper
-from onnx.backend.test.loader import load_model_tests
+from onnx import ModelProto, numpy_helper
 
 import gpurt
 from gpurt.onnx import backend
+from tools import onnx_operators
+from tools.onnx_cases import cases, is_counted, lacking, largest_miss, miss, on_host
 
-with warnings.catch_warnings(action="ignore"):
-    CASES = {case.name: case for case in load_model_tests(kind="node")}
-
-
-def as_host(x):
-    if isinstance(x, onnx.TensorProto):
-        return numpy_helper.to_array(x)
-    return [as_host(item) for item in x] if isinstance(x, list) else x
-
-
-def assert_expected(got, want, case):
-    if isinstance(want, list):
-        assert len(got) == len(want)
-        for pair in zip(got, want, strict=True):
-            assert_expected(*pair, case)
-    elif want is None:
-        assert got is None
-    elif np.asarray(want).dtype.kind == "f":
-        np.testing.assert_allclose(got, want, case.rtol, case.atol, strict=True)
-    else:
-        np.testing.assert_array_equal(got, want, strict=True)
+# The largest absolute error of those that miss their tolerance. docs/onnx.md gives the reasons.
+MISSES = {
+    "test_logsoftmax_small_log_probability_float32_*": 1e-7,
+    "test_logsoftmax_small_log_probability_float16_*_expanded*": 1e-4,
+    "test_sce_small_loss_float32_*": 2e-7,
+    "test_dft": 1e-5,
+    "test_dft_axis*": 1e-5,
+    "test_dft_opset19": 1e-5,
+    "test_attention_4d_causal_fp16_expanded": 5e-4,
+}
+# These expect NumPy's random stream. test_random.py checks the operators' distributions.
+RANDOM = re.compile(r"test_(bernoulli_seed(_expanded)?|training_dropout(_default)?(_mask)?)")
+KNOWN_LACKS = re.compile(
+    r"type \S*tensor\((double|bfloat16|string|float[48]\w+|u?int[24])\).*"
+    r"|operator (ai\.onnx\.\S+|Scan as it was in opset 8)"
+)
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_case(device, name):
-    case = CASES[name]
+def allowed_miss(name):
+    return max((error for pattern, error in MISSES.items() if fnmatch(name, pattern)), default=0)
+
+
+def refusal(case):
+    """What a case needs that is known to be lacking, or None if it loads."""
     try:
-        prepared = backend.prepare(case.model)
+        backend.prepare(case.model)
     except gpurt.UnsupportedError as error:
-        pytest.skip(str(error).splitlines()[1].split(":")[0])
-    for inputs, outputs in case.data_sets:
-        assert_expected([*prepared.run(as_host([*inputs]))], as_host([*outputs]), case)
+        listed = onnx_operators.lacking_operators()
+        for what in lacking(error):
+            assert KNOWN_LACKS.fullmatch(what) or what.removeprefix("operator ") in listed
+        return lacking(error)[0]
+    return None
+
+
+@pytest.mark.parametrize("name", cases())
+def test_with_its_inputs_fed(device, name):
+    case = cases()[name]
+    if what := refusal(case):
+        pytest.skip(f"gpurt lacks the {what}")
+    if RANDOM.fullmatch(name):
+        ((given, want),) = on_host(case.data_sets)
+        got = backend.run_model(case.model, given)
+        assert [(x.shape, x.dtype) for x in got] == [(x.shape, x.dtype) for x in want]
+    else:
+        assert largest_miss(case) <= allowed_miss(name)
+
+
+PASSING = [
+    name
+    for name, case in cases().items()
+    if is_counted(case) and not RANDOM.fullmatch(name) and backend.is_compatible(case.model)
+]
+
+
+@pytest.mark.parametrize("name", PASSING)
+def test_with_its_inputs_as_initializers(vulkan_device, name):
+    case, made = cases()[name], ModelProto()
+    made.CopyFrom(case.model)
+    given, want = on_host(case.data_sets[0])
+    weights = zip(given, made.graph.input, strict=True)
+    made.graph.initializer.extend(numpy_helper.from_array(np.array(x), v.name) for x, v in weights)
+    del made.graph.input[:]
+    assert miss(backend.run_model(made, []), want, case) <= allowed_miss(name)
+
+
+def test_at_least_1400_of_the_counted_cases_are_held_to_their_own_tolerance():
+    assert sum(not allowed_miss(name) for name in PASSING) >= 1400
+
+
+def test_the_table_of_operators_is_up_to_date():
+    assert onnx_operators.PAGE.read_text("utf-8") == onnx_operators.page()

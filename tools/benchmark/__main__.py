@@ -41,7 +41,8 @@ def benchmark(arguments: argparse.Namespace, scratch: Path) -> Report:
         raise BenchmarkError(f"{device.name} is a CPU, too slow for the full sizes: pass --small")
 
     model = (arguments.model or scratch / "model").absolute()
-    weights = _provide_model(model, arguments.model is None) if "resnet" in arguments.only else None
+    has_resnet = not {"resnet", "onnx"}.isdisjoint(arguments.only)
+    weights = _provide_model(model, arguments.model is None) if has_resnet else None
     bench = Bench(device, scratch, model, arguments.small)
     outcomes = runner.run(comparisons, bench, arguments.time_limit)
     return Report(comparisons, outcomes, bench, weights)

@@ -36,6 +36,10 @@ class Bench:
     def ncnn_model(self, part: str) -> Path:
         return self.scratch / f"resnet.{part}"
 
+    @property
+    def onnx_model_for_any_batch(self) -> Path:
+        return self.scratch / "resnet-any-batch.onnx"
+
     def onnx_model(self, precision: str) -> Path:
         return self.scratch / f"resnet-{precision}.onnx"
 

@@ -46,5 +46,11 @@ def onnx_models(bench: Bench) -> None:
     onnx.save(convert_float_to_float16(onnx.load(exported)), bench.onnx_model("float16"))
 
 
+def onnx_model_for_any_batch(bench: Bench) -> None:
+    options = {"input_names": ["images"], "dynamic_axes": {"images": {0: "batch"}}, "dynamo": False}
+    network = load_resnet(bench.model)
+    torch.onnx.export(network, (_images(1, bench),), bench.onnx_model_for_any_batch, **options)
+
+
 def _images(batch: int, bench: Bench) -> torch.Tensor:
     return torch.from_numpy(ResNet(batch, "float32").images(bench))

@@ -7,10 +7,12 @@ from tools.benchmark.streaming import KINDS, Streaming
 from tools.benchmark.workloads import Build, Gemm, LargeAdd, ResNet, TinyAdd, Workload, large_batch
 
 PEERS = ("torch", "ncnn", "webgpu")
-# The functions, named from this package, that make the files which a workload or a contender reads.
+# The functions, named from this package, that make the files which a job reads, by its workload,
+# contender or function.
 PREPARATIONS = {
     ResNet: "exports:reference_logits",
     Build: "contenders.build:first_build",
+    "resnet_from_onnx": "exports:onnx_model_for_any_batch",
     "ncnn": "exports:ncnn_model",
     "webgpu": "exports:onnx_models",
 }
@@ -26,7 +28,7 @@ class Job:
 
     @property
     def needs(self) -> list[str]:
-        readers = (type(self.workload), self.contender)
+        readers = (type(self.workload), self.contender, self.function)
         return [PREPARATIONS[reader] for reader in readers if reader in PREPARATIONS]
 
 
@@ -50,6 +52,15 @@ def _resnet(small: bool) -> Iterator[Comparison]:
         if not small:
             graph = Job("torch", "resnet_in_cuda_graph", workload)
             yield Comparison(Job("gpurt", "resnet", workload), "PyTorch, CUDA graph", (graph,))
+
+
+def _onnx(small: bool) -> Iterator[Comparison]:
+    for batch, precision in ((1, "float16"), (large_batch(small), "float16"), (1, "float32")):
+        ours, plain = (
+            Job("gpurt", function, ResNet(batch, precision))
+            for function in ("resnet_from_onnx", "resnet_from_float32")
+        )
+        yield Comparison(ours, "gpurt's tensor API, not ONNX", (plain,), target=0.91)
 
 
 def _gemm(small: bool) -> Iterator[Comparison]:
@@ -88,6 +99,7 @@ def _against_torch(
 
 SUITES: dict[str, Callable[[bool], Iterator[Comparison]]] = {
     "resnet": _resnet,
+    "onnx": _onnx,
     "gemm": _gemm,
     "add": _add,
     "streaming": _streaming,

@@ -26,6 +26,24 @@ def resnet(workload: ResNet, bench: Bench) -> Trial:
     return Trial(lambda: network(gpurt.asarray(images)).numpy())
 
 
+def resnet_from_onnx(workload: ResNet, bench: Bench) -> Trial:
+    session = gpurt.InferenceSession(bench.onnx_model_for_any_batch, precision=workload.precision)
+    feeds = {"images": workload.images(bench).astype("float32")}
+    return Trial(lambda: session.run(None, feeds)[0])
+
+
+def resnet_from_float32(workload: ResNet, bench: Bench) -> Trial:
+    """Takes and gives float32 at any precision, as a session does."""
+    saved, images = checkpoint.read(bench.model), workload.images(bench).astype("float32")
+    inner = Network(saved.weights, saved.depths, workload.precision)
+
+    @gpurt.compile
+    def network(x: gpurt.Tensor) -> gpurt.Tensor:
+        return inner(x.astype(workload.precision, copy=False)).astype("float32", copy=False)
+
+    return Trial(lambda: network(gpurt.asarray(images)).numpy())
+
+
 def gemm(workload: Gemm, bench: Bench) -> Trial:
     a, b = map(gpurt.asarray, workload.operands())
     b = b.T if workload.transposed else b
