@@ -73,7 +73,7 @@ vec4 summary(vec4 total) {
 #if defined(SOFTMAX)
     return gr_div(vec4(1), total);
 #elif defined(LOG_SOFTMAX)
-    return gr_log(total);
+    return gr_log1p(total);  // It comes less 1.
 #else
     return gr_div(vec4(1), gr_sqrt(total / p.divisor + p.epsilon));
 #endif
@@ -114,8 +114,21 @@ void main() {
     walk = gr_begin_walk();
     if (RESIDENT) load_burst(0);
     vec4 centre = find_centre(), total = vec4(0);
+#ifdef LOG_SOFTMAX
+    // One maximum's term is left out: beside its 1, small terms would be rounded away.
+    vec4 maxima = vec4(0);
+    EACH_STEP {
+        vec4 x = gr_filled(STEP, centred(burst[i], centre), FP32_LOWEST);
+        maxima += vec4(gr_is_zero(x));
+        total += mix(term(x), vec4(0), gr_is_zero(x));
+    }
+    precise vec4 ties = team_sum(maxima) - 1;
+    precise vec4 others = team_sum(total) + ties;
+    vec4 of_line = summary(others);
+#else
     EACH_STEP total += gr_filled(STEP, term(centred(burst[i], centre)), vec4(0));
     vec4 of_line = summary(team_sum(total));
+#endif
     EACH_STEP {
         Step step = STEP;
         vec4 y = finish(step, centred(burst[i], centre), of_line);

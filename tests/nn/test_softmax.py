@@ -67,6 +67,16 @@ def test_softmax_of_masks_and_extremes(device, rng, dim):
     check_softmax(run, x if dim else x.T, dim)
 
 
+@pytest.mark.parametrize("shape", [(3, 5), (3, 1001)])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_log_softmax_keeps_the_digits_of_a_near_certainty(device, rng, shape, dim):
+    x = normal(rng, shape) - 30
+    x[:, 2] = 0
+    want = x - np.log1p(np.exp(np.delete(x, 2, 1), dtype=float).sum(1, keepdims=True))
+    got = run(partial(nn.log_softmax, dim=dim), x if dim else x.T)
+    assert_rounded(got, want if dim else want.T, x.dtype, ulps=64)
+
+
 def test_softmax_of_a_number(device):
     assert_identical(run(nn.softmax, np.float32(-7)), np.float32(1))
 
