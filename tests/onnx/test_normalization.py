@@ -25,6 +25,11 @@ CASES = {
         [X, *CHANNELS],
         {"training_mode": 1, "momentum": 0.7, "outputs": 3},
     ),
+    "batch_trains_by_its_outputs": (
+        "BatchNormalization",
+        [X, *CHANNELS],
+        {"outputs": 5, "opset": 9},
+    ),
     "instance": ("InstanceNormalization", [X, (6,), (6,)], {"epsilon": 0.1}),
     "group_18": ("GroupNormalization", [X, (3,), (3,)], {"num_groups": 3}),
     "group_21": ("GroupNormalization", [X, (6,), (6,)], {"num_groups": 2, "opset": 21}),
@@ -34,6 +39,7 @@ CASES = {
     "layer_broadcast": ("LayerNormalization", [X, (1, 3, 1), (5,)], {"axis": -2}),
     "layer_by_sample": ("LayerNormalization", [X, (2, 1, 1, 5), (6, 1, 1)], {}),
     "rms": ("RMSNormalization", [X, (5,)], {"axis": 2, "epsilon": 0.1, "opset": 23}),
+    "mean_variance": ("MeanVarianceNormalization", [X], {}),
     "l1": ("LpNormalization", [X], {"p": 1, "axis": 1}),
     "l2": ("LpNormalization", [X], {}),
 }
@@ -57,14 +63,6 @@ def test_float16_survives_squares_past_its_range(rng, case):
     assert_matches(*one_node(op_type, [x * 300, *rest], **options), 3e-3, precision="float16")
 
 
-def test_old_batch_normalization_trains_if_it_has_more_outputs(rng):
-    x, scale, bias, mean, variance = inputs = _inputs(rng, [(7, 6), *CHANNELS])
-    y = (x - x.mean(0)) / np.sqrt(x.var(0) + 1e-5) * scale + bias
-    running = 0.9 * mean + 0.1 * x.mean(0), 0.9 * variance + 0.1 * x.var(0)
-    got = outputs_of("BatchNormalization", inputs, outputs=5, opset=9)
-    assert_alike(got, [y, *running, x.mean(0), x.var(0)])
-
-
 def test_batch_normalization_folds_into_a_convolution(rng, spy, vulkan_device):
     feeds = {"x": normal(rng, (1, 4, 5, 7))}
     weights = dict(zip("sbmv", _inputs(rng, [(), *[(8,)] * 4])[1:], strict=True))
@@ -75,6 +73,14 @@ def test_batch_normalization_folds_into_a_convolution(rng, spy, vulkan_device):
         assert_matches(model(nodes[:count], feeds, [output], weights), feeds)
     alone, both = (sum(map(len, stages)) for (stages,) in calls["record"])
     assert both == alone
+
+
+def test_mean_variance_normalization_of_float16_far_from_zero(rng):
+    x = normal(rng, X, "float16") + 500
+    wide = x.astype(float)
+    want = (wide - wide.mean((1, 3), keepdims=True)) / wide.std((1, 3), keepdims=True)
+    got = outputs_of("MeanVarianceNormalization", [x], axes=[1, -1])
+    assert_alike(got, [want.astype("float16")], 1e-3)
 
 
 def test_hardmax_picks_the_first_of_equals():
@@ -94,7 +100,7 @@ def test_lp_normalization_of_zeros_and_of_extremes():
     [
         ("Softmax", [X], {"axis": 4}, "Softmax: axis 4"),
         ("LayerNormalization", [X, (3,)], {}, "scale and bias"),
-        ("GroupNormalization", [X, (4,), (4,)], {"num_groups": 4}, "must divide"),
+        ("GroupNormalization", [X, (4,), (4,)], {"num_groups": 4, "opset": 21}, "must divide"),
         ("BatchNormalization", [X, *[(5,)] * 4], {"training_mode": 1, "outputs": 3}, "channel"),
     ],
 )

@@ -68,6 +68,16 @@ def test_a_linear_layer_and_its_relu_are_one_dispatch(rng, spy, vulkan_device):
     assert [len(stage) for (stages,) in calls["record"] for stage in stages] == [1]
 
 
+@pytest.mark.parametrize("rows", [0, 2, 11])
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_grouped_matmul_of_few_rows_and_of_many(rng, rows, transposed):
+    x, w, bias = normal(rng, (rows, 7)), normal(rng, (5, 7, 3)), normal(rng, (5, 3))
+    groups = rng.integers(5, size=(rows, 2))
+    inputs = [x, w.mT if transposed else w, groups, bias]
+    want = np.einsum("mk,mskn->msn", x, w[groups]) + bias[groups]
+    assert_alike(outputs_of("GroupedMatMul", inputs, transB=transposed, opset=29), [want])
+
+
 @pytest.mark.parametrize(
     ("matrix", "want"),
     [

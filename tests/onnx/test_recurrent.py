@@ -75,9 +75,9 @@ def test_only_the_last_state_in_float16(device, rng):
     assert_matches(made, feeds, 3e-3, precision="float16")
 
 
-def test_no_steps_leave_the_states_as_they_were(device, rng):
+def test_no_steps_give_states_of_zero(device, rng):
     inputs, options = _layer(rng, "LSTM", **BOTH, time=0)
-    want = [np.zeros((0, 2, 3, 7), "float32"), *inputs[5:7]]
+    want = [np.zeros(shape, "float32") for shape in [(0, 2, 3, 7), (2, 3, 7), (2, 3, 7)]]
     assert_alike(outputs_of("LSTM", inputs, **options), want)
 
 

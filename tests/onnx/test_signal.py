@@ -49,6 +49,14 @@ def test_stft_of_a_complex_signal(rng, onesided, bins, dtype, tolerance):
     assert_alike(outputs_of("STFT", [x, np.int64(4), window], onesided=onesided), [want], tolerance)
 
 
+@pytest.mark.parametrize(("length", "onesided"), [(10, 0), (22, 1), (11, 1)])
+def test_the_real_bins_of_a_real_signal_are_exactly_real(rng, length, onesided):
+    x = normal(rng, (7, length, 1))
+    (y,) = outputs_of("DFT", [x], onesided=onesided)
+    want = np.fft.rfft(x[..., 0].astype(float)).imag == 0
+    np.testing.assert_array_equal(y[:, : length // 2 + 1, 1].view("uint32") == 0, want)
+
+
 @pytest.mark.parametrize(
     ("op_type", "given", "message"),
     [

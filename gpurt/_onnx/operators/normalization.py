@@ -10,8 +10,8 @@ from gpurt._api.statistics import moments
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32
 from gpurt._core.errors import ShapeError
-from gpurt._core.shapes import as_axis, require_broadcast
-from gpurt._onnx.definition import Site, dtype_of, operator
+from gpurt._core.shapes import as_axes, as_axis, require_broadcast
+from gpurt._onnx.definition import Ints, Site, dtype_of, operator
 
 
 @operator("Softmax")
@@ -61,7 +61,7 @@ def batch_normalization(
     site: Site,
 ) -> Tensor | tuple[Tensor, ...]:
     """Before opset 14, a node asks for training by listing more outputs."""
-    shape, stored = x.shape, (mean, variance)
+    shape, stored = x.shape, mean.shape
     if x.ndim == 1 or not spatial:  # Each position in a sample is a channel.
         x = x.reshape(*shape[:1], prod(shape[1:]))
         scale, bias, mean, variance = (xp.ravel(v) for v in (scale, bias, mean, variance))
@@ -70,16 +70,17 @@ def batch_normalization(
     if not mean.shape == variance.shape == x.shape[1:2]:
         raise ShapeError(
             f"BatchNormalization: an input of {shape} needs a mean and a variance for each "
-            f"channel, but their shapes are {stored[0].shape} and {stored[1].shape}."
+            f"channel, but their shapes are {mean.shape} and {variance.shape}."
         )
-    batch = [v.reshape(stored[0].shape) for v in moments(x, (0, *range(2, x.ndim)))]
-    y = nn.batch_norm(x, xp.ravel(batch[0]), xp.ravel(batch[1]), scale, bias, eps=epsilon)
+    centre, spread = map(xp.ravel, moments(x, (0, *range(2, x.ndim))))
+    y = nn.batch_norm(x, centre, spread, scale, bias, eps=epsilon)
     running = [
         xp.asarray(old, float32) * momentum + new * (1 - momentum)
-        for old, new in zip(stored, batch, strict=True)
+        for old, new in ((mean, centre), (variance, spread))
     ]
-    statistics = (*running, *batch)[: len(site.wanted) - 1]
-    return y.reshape(shape), *(xp.asarray(v, mean.dtype) for v in statistics)
+    # As in onnxruntime, the old `saved_var` is the inverse of the standard deviation.
+    statistics = (*running, centre, xp.rsqrt(spread + epsilon))[: len(site.wanted) - 1]
+    return y.reshape(shape), *(xp.asarray(v, mean.dtype).reshape(stored) for v in statistics)
 
 
 @operator("InstanceNormalization", since=6)
@@ -154,6 +155,13 @@ def _over_last_axes(
         return norm(x, line, *affine, eps=epsilon)
     y = norm(xp.asarray(x, float32), line, eps=epsilon) * scale
     return xp.asarray(y if bias is None else y + bias, x.dtype)
+
+
+@operator("MeanVarianceNormalization")
+def mean_variance_normalization(x: Tensor, *, axes: Ints = (0, 2, 3)) -> Tensor:
+    """ONNX's own function takes only float32, and its E[x^2] - E[x]^2 cancels."""
+    mean, variance = moments(x, as_axes("MeanVarianceNormalization", axes or range(x.ndim), x.ndim))
+    return xp.asarray((x - mean) / (xp.sqrt(variance) + 1e-9), x.dtype)
 
 
 @operator("LpNormalization")

@@ -2,7 +2,7 @@
 
 from gpurt import _api as xp
 from gpurt import nn
-from gpurt._api.gathering import taken_along
+from gpurt._api.gathering import taken, taken_along
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32
 from gpurt._core.errors import ShapeError
@@ -48,6 +48,27 @@ def _scaled(x: Tensor, factor: float) -> Tensor:
         return x * int(abs(factor)) if factor >= 0 else -x * int(-factor)
     x = xp.asarray(x, float32)
     return x if factor == 1 else x * factor
+
+
+@operator("GroupedMatMul")
+def grouped_matmul(
+    x: Tensor, weights: Tensor, groups: Tensor, bias: Tensor | None = None, *, trans_b: int = 0
+) -> Tensor:
+    """ONNX's own function copies a matrix for each selection, which suits only a few of them."""
+    op, w = "GroupedMatMul", weights.mT if trans_b and weights.ndim == 3 else weights
+    fits = (x.ndim, w.ndim, groups.ndim) == (2, 3, 2) and x.shape == (len(groups), w.shape[1])
+    if not fits or (bias is not None and bias.shape != w.shape[::2]):
+        raise ShapeError(
+            f"{op}: takes an input (M, K), weights (G, K, N) once transposed, indices (M, S) and a "
+            f"bias (G, N), but got {x.shape}, {w.shape}, {groups.shape} and "
+            f"{'no bias' if bias is None else bias.shape}."
+        )
+    if groups.size <= len(w):
+        chosen = taken(op, weights, groups, 0)
+        y = (x[:, None, None] @ (chosen.mT if trans_b else chosen))[:, :, 0]
+    else:
+        y = taken_along(op, xp.swapaxes(x @ w, 0, 1), groups[..., None], 1)
+    return y if bias is None else y + taken(op, bias, groups, 0)
 
 
 @operator("Einsum")

@@ -176,8 +176,9 @@ class _Layer(NamedTuple):
         if site.wants(0) and outputs:
             y = self._reordered(xp.stack(outputs))
             y = y if self.lengths is None else xp.where(within, y, 0)
-        if self.lengths is not None:
-            states = [xp.where(self.lengths[:, None] > 0, state, 0) for state in states]
+        if self.lengths is not None or not time:  # As in onnxruntime, no steps give zeros.
+            started = xp.any(within, 0) if time else False
+            states = [xp.where(started, state, 0) for state in states]
         results = [xp.moveaxis(v, -2, 0) if self.batch_first else v for v in (y, *states)]
         return tuple(xp.asarray(v, self.x.dtype) for v in results)
 

@@ -33,10 +33,12 @@ def dft(
 
 
 def _forward(x: Tensor, length: int | None, axis: int, onesided: int) -> Tensor:
-    if onesided and x.shape[-1] == 1:
-        return fft.rfft(x[..., 0], length, axis)
-    y = fft.fft(x, length, axis)
-    return y[(*[slice(None)] * axis, slice(y.shape[axis] // 2 + 1))] if onesided else y
+    real, n = x.shape[-1] == 1, x.shape[axis] if length is None else length
+    y = fft.rfft(x[..., 0], length, axis) if real and onesided else fft.fft(x, length, axis)
+    bins = xp.moveaxis(y, axis, 0)
+    if real:  # These bins are real. Rounding would leave their phases to chance, as pi or -pi.
+        bins[:: n if n % 2 else n // 2, ..., 1] = 0
+    return xp.moveaxis(bins[: n // 2 + 1], 0, axis) if onesided else y
 
 
 @operator("STFT")
