@@ -30,7 +30,6 @@ R = TypeVar("R")
 
 # Captures share their weights and their workspace. Fewer are kept of those that hold much besides.
 _CAPTURES_KEPT, _LARGE_CAPTURES_KEPT = 64, 16
-_LARGE_BYTES = 4 << 20
 _TENSOR = object()  # Marks where tensors go in arguments and results.
 
 
@@ -170,7 +169,7 @@ class _Capture:
         }
         self._mutates = bool(self._written) or any(self._closed_over.values())
         self._executable = recorder.context and Executable(recorder.context, graph, workspace)
-        self.is_large = bool(self._executable and self._executable.added_bytes > _LARGE_BYTES)
+        self.is_large = bool(self._executable and self._executable.is_large)
 
     def writes_shared_memory(self, tensors: Sequence[Array]) -> bool:
         """The graph takes what it writes to be whole, and apart from all else that it is given."""

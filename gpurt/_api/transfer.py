@@ -29,7 +29,7 @@ def upload(context: Context, host: NDArray[Any], dtype: DType, *, constant: bool
             context.stream.upload(data, region_of(storage))
     storage.constant = constant
     if constant and active_recorder():  # Each capture uploads it again, but they keep one copy.
-        storage.digest = sha256(data).digest()
+        storage.digest = sha256(data.data).digest()
     return Tensor(storage, spec)
 
 

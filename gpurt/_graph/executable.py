@@ -22,6 +22,7 @@ from gpurt._runtime.storage import Storage, allocate, region_of
 # ones; for large ones, recording again is cheaper than that, and the pool soon repeats itself.
 _LARGEST_COPIED = 1 << 20
 _RECORDINGS_KEPT = 16
+_LARGE_BYTES = 4 << 20
 
 
 class Executable:
@@ -33,15 +34,19 @@ class Executable:
         with context.lock:  # Also for lowering: it keeps the device open, and refuses a fork.
             before = context.pool.used_bytes
             tasks, self._constants = self._optimize(graph)
+            for value, shared in self._constants.items():
+                value.storage = shared.storage
             self._stages = into_stages(tasks)
 
             used = {value for task in tasks for value in task.values}
             edges = [value for value in (*graph.arguments, *graph.results) if value in used]
-            self._rebound = [v for v in edges if v.nbytes > _LARGEST_COPIED or v in graph.mutated]
-            held = ((value, self._constants.get(value, value).storage) for value in used)
-            self._regions = {value: region_of(storage) for value, storage in held if storage}
+            updated = graph.mutated.intersection(graph.arguments)
+            self._rebound = [v for v in edges if v.nbytes > _LARGEST_COPIED or v in updated]
+            self._regions = {value: region_of(value.storage) for value in used if value.storage}
             self._plan(used.difference(self._regions, self._rebound))
-            self.added_bytes = context.pool.used_bytes - before  # To what others held already.
+            # Whether it keeps much that other captures do not share. Where only whole buffers bind,
+            # that is its arenas, and the pipeline that each dispatch has to itself.
+            self.is_large = any(self._arenas) or context.pool.used_bytes - before > _LARGE_BYTES
 
     def run(self, arguments: Sequence[Storage]) -> list[Storage]:
         context, fixed = self._context, self._regions
@@ -85,12 +90,10 @@ class Executable:
                 first.setdefault(value, index)
                 last[value] = index
         last |= dict.fromkeys(self._results, len(self._stages))
-        lifetimes = {
-            v: arena.Lifetime(
-                whole_words(n) if isinstance(n := v.footprint, int) else n, at, last[v]
-            )
-            for v, at in first.items()
-        }
+        lifetimes = {}
+        for value, start in first.items():
+            size = whole_words(n) if isinstance(n := value.footprint, int) else n
+            lifetimes[value] = arena.Lifetime(size, start, last[value])
         caps = self._context.caps
         sizes, self._places = arena.pack(lifetimes, caps)
         # Images, and buffers that only bind whole, are of no use to a capture of other shapes.

@@ -84,6 +84,19 @@ def test_small_calls_replay_one_recording(device, spy):
     assert [len(calls[name]) for name in ("record", "replay", "dispatch")] == [1, 40, 0]
 
 
+def test_a_small_result_that_is_written_in_parts_needs_one_recording(device, spy):
+    @gpurt.compile
+    def padded(x):
+        y = gpurt.zeros(3)
+        y[1:] = x + x
+        return y
+
+    calls = spy(device)
+    results = [padded(np.full(2, value, np.float32)) for value in range(5)]
+    assert [y.tolist() for y in results] == [[0, value, value] for value in range(0, 10, 2)]
+    assert len(calls["record"]) == 1
+
+
 def test_large_tensors_are_rebound_and_recordings_are_reused(device, spy):
     fast, calls = gpurt.compile(chain(2)), spy(device)
     # More addresses than there are recordings, all dropped while their work may be queued.
@@ -141,6 +154,15 @@ def all_alive_at_once(length):
 
 def many_results(length):
     return lambda x: [x + x for _ in range(length)]
+
+
+def test_many_small_gaps_do_not_slow_the_packing_of_large_values():
+    def lifetimes(count):
+        small = [arena.Lifetime(4, 0, at % 2 * 9) for at in range(count)]
+        return dict(enumerate(small + [arena.Lifetime(1024, 1, 9)] * count))
+
+    small, large = (python_lines(arena.pack, lifetimes(n), capabilities()) for n in (100, 1000))
+    assert large < 15 * small
 
 
 @pytest.mark.parametrize("graph", [chain, all_alive_at_once, many_results])

@@ -51,6 +51,16 @@ def test_what_is_computed_from_constants_is_kept_once(device, spy, rng, weight, 
     assert used_bytes(device) - start < 100  # Numbers stay uploaded.
 
 
+def test_an_array_that_each_capture_uploads_is_kept_once(device, rng):
+    weight, held = integers(rng, 64, 128), []
+    fast = gpurt.compile(lambda x: x @ weight)
+    for rows in range(2, 6):
+        x = integers(rng, rows, 64)
+        assert np.array_equal(fast(x).numpy(), x @ weight)
+        held.append(used_bytes(device))
+    assert held[-1] - held[0] < weight.nbytes
+
+
 def test_constants_that_differ_in_any_way_are_kept_apart(device, rng):
     hosts = integers(rng, 2, 8, 8)
     kept = []
@@ -130,8 +140,8 @@ def test_threads_may_run_different_captures_at_once(device):
 
 
 @pytest.mark.parametrize(("table", "kept"), [(4, 64), (1 << 21, 16)], ids=["small", "large"])
-def test_fewer_captures_are_kept_if_each_holds_much(vulkan_device, table, kept):
-    traced = []
+def test_fewer_captures_are_kept_if_each_holds_much(device, table, kept):
+    traced, kept = [], 16 if device.driver == "kompute" else kept
 
     @gpurt.compile
     def shifted(x, step):
