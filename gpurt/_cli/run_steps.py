@@ -103,9 +103,9 @@ def check(
         say(f"  Random numbers differ between runtimes, so these nodes are not checked: {names}.")
         say("  The rest of the model is checked, with both sides given the same draws.")
     _table([(repr(name), _verdict(found.get(name))) for name in outputs])
-    differing = [name for name, each in found.items() if each.fault]
+    differing = {name: each for name, each in found.items() if each.fault}
     if differing:
-        complain(_blame(checking.first_difference(differing), precision))
+        complain(_blame(checking.culprits(differing), precision))
     else:
         say("check passed" if found else "nothing could be checked")
     return not differing
@@ -118,20 +118,22 @@ def _verdict(found: Comparison | None) -> str:
     return f"DIFFERS, {error}: {found.fault}" if found.fault else f"matches, {error}"
 
 
-def _blame(culprit: Culprit | None, precision: str) -> str:
-    if culprit is None:
+def _blame(culprits: Sequence[Culprit], precision: str) -> str:
+    if not culprits:
         return (
             "check failed, but every node matches when its output is fetched: the results differ "
             "only when nodes are fused."
         )
-    node, output, found = culprit.node, culprit.output, culprit.comparison
-    lines = [
-        f"check failed. The first node that differs is {name_of(node)!r} ({node.op_type}), in its "
-        f"output {output!r}, with an error of {found.largest_error:.2g}: {found.fault}."
-    ]
-    if culprit.only_when_fused:
-        lines.append("It differs only when fused with the nodes before it.")
-    if culprit.overflows:
+    openings = "check failed. The first node that differs", "The first that differs gravely"
+    lines = []
+    for opening, (node, output, found, fused, _) in zip(openings, culprits, strict=False):
+        lines.append(
+            f"{opening} is {name_of(node)!r} ({node.op_type}), in its output {output!r}, with an "
+            f"error of {found.largest_error:.2g}: {found.fault}."
+        )
+        if fused:
+            lines.append("It differs only when fused with the nodes before it.")
+    if culprits[-1].overflows:
         lines.append("Its values overflow float16, which ends at 65,504. Use --precision float32.")
     elif precision == "float16":
         lines.append("If the check passes with --precision float32, suspect float16's rounding.")

@@ -1,7 +1,8 @@
 """Compares a model's outputs with a CPU reference's, and finds the node where they part."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from gpurt._workflows.reference import Reference
 
 # Shares of a tensor's largest magnitude.
 _FLOAT32_TOLERANCE, _FLOAT16_TOLERANCE = 1e-3, 2e-2
+_GRAVE = 0.1  # An error that is this share of the outputs' is enough to explain it.
 _LARGEST_FLOAT16 = 65_504
 _FIRST_BATCH = 128  # Nodes whose outputs are fetched at once, until their sizes are known.
 _BATCH_BYTES = 256 << 20
@@ -72,8 +74,21 @@ class Check:
             return dict.fromkeys(names, _failure(error))
         return {name: _compare(got[name], want[name], self.tolerance) for name in names}
 
-    def first_difference(self, differing: Sequence[str]) -> Culprit | None:
-        """The first node that leads to one of these outputs, and whose own output differs."""
+    def culprits(self, differing: Mapping[str, Comparison]) -> list[Culprit]:
+        """The first node that differs, on the way to these outputs; none if only fused ones do.
+
+        If its error is too slight to explain theirs, the first with a grave one follows it.
+        """
+        grave = _GRAVE * max(each.largest_error for each in differing.values())
+        differences = self._differences(differing.keys())
+        first = next(differences, None)
+        if first is None or first.comparison.largest_error >= grave:
+            return [first] if first else []
+        graver = (each for each in differences if each.comparison.largest_error >= grave)
+        return [first, *islice(graver, 1)]
+
+    def _differences(self, differing: Collection[str]) -> Iterator[Culprit]:
+        """In the graph's order. Values are fetched in batches, to bound the memory they take."""
         nodes = ancestors(self.model.graph, differing, self._known)
         nodes = [node for node in nodes if node.op_type != "Constant"]
         makers = {name: node for node in nodes for name in node.output if name}
@@ -92,7 +107,8 @@ class Check:
                 got = self._on_device(earlier + own)
             except Error as error:  # A node may choke on a wrong value, which would hide it.
                 if len(batch) == 1:
-                    return Culprit(batch[0], own[0], _failure(error))
+                    yield Culprit(batch[0], own[0], _failure(error))
+                    return
                 count = len(batch) // 2
                 continue
             for name in want:
@@ -100,10 +116,9 @@ class Check:
                 found = _compare(*_unmasked(got[name], want[name]), tolerance)
                 if found.fault:
                     overflows = self.precision == "float16" and _peak(want[name]) > _LARGEST_FLOAT16
-                    return Culprit(makers[name], name, found, name in earlier, overflows)
+                    yield Culprit(makers[name], name, found, name in earlier, overflows)
             start += count
             count *= 2 if 2 * nbytes < _BATCH_BYTES else 1
-        return None
 
     def _on_cpu(self, names: Sequence[str], known: Mapping[str, Value]) -> dict[str, Value]:
         results = self.reference.run(*excerpt(self.model, names, known))

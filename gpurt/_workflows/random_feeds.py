@@ -59,26 +59,26 @@ def make_feeds(
 def _draw(
     name: str, dtype: DType, shape: Shape, rows: int | None, length: int, rng: np.random.Generator
 ) -> tuple[Any, str]:
-    def says(pattern: str) -> bool:
-        return re.search(pattern, name, re.IGNORECASE) is not None
+    def says(word: str) -> bool:
+        return re.search(f"(?<![a-z])({word})(?![a-z])", name, re.IGNORECASE) is not None
 
     def below(limit: int) -> tuple[Any, str]:
         return rng.integers(limit, size=shape), f"random in [0, {limit})"
 
     if says("padding_mask") and dtype.kind == "b":  # PyTorch's marks what to ignore.
         return False, "all false"
-    if says("(^|[^a-z])masks?($|[^a-z])"):
+    if says("masks?|scales?|speed"):
         return 1, "all ones"
     if dtype.kind == "b":
         return below(2)
     if dtype.kind not in "iu":
-        # Logarithms, roots, variances and scales can all take these.
+        # Logarithms, roots and variances can all take these.
         return rng.random(shape, np.float32), "random in [0, 1)"
-    if says("position") and shape:
+    if says("positions?") and shape:
         return np.arange(shape[-1]) % (rows or shape[-1] or 1), "counting from 0"
     if rows:
         return below(min(rows, int(np.iinfo(dtype).max) + 1))
-    if says("(^|[^a-z])len(gth)?s?($|[^a-z])") and len(shape) <= 1:
+    if says("lens?|lengths?") and len(shape) <= 1:
         return length, f"all {length}"
     if dtype.itemsize == 1:
         return below(int(np.iinfo(dtype).max) + 1)

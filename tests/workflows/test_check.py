@@ -25,7 +25,7 @@ FEEDS = {"x": X}
 
 @pytest.fixture
 def checked(tmp_path, vulkan_device):
-    """Gives the outputs' comparisons and the first node that differs, of a model or a path."""
+    """Gives the outputs' comparisons and the nodes to blame, of a model or a path."""
 
     def run(source, feeds=FEEDS, precision="float32"):
         if isinstance(source, onnx.ModelProto):
@@ -36,8 +36,8 @@ def checked(tmp_path, vulkan_device):
         tolerance = default_tolerance(proto, precision)
         checking = Check(proto, source, feeds, vulkan_device, precision, tolerance)
         found = checking.compare_outputs(dict(zip(names, session.run(None, feeds), strict=True)))
-        differing = [name for name, each in found.items() if each.fault]
-        return found, checking.first_difference(differing) if differing else None
+        differing = {name: each for name, each in found.items() if each.fault}
+        return found, checking.culprits(differing) if differing else []
 
     return run
 
@@ -68,7 +68,7 @@ def test_the_first_wrong_node_is_found_in_any_batch(
     break_operator("Abs")
     harmless = [node("Abs", ["x"], ["a"]), node("Shape", ["a"], ["shape"])]
     nodes = harmless + chain("Neg", "Neg", "Neg", "Neg", "Abs", "Neg", "Abs")
-    found, culprit = checked(model(nodes, FEEDS, ["shape", "y"]))
+    found, (culprit,) = checked(model(nodes, FEEDS, ["shape", "y"]))
     assert (found["shape"].fault, bool(found["y"].fault)) == (None, True)
     assert (culprit.node.name, culprit.output, culprit.only_when_fused) == ("n4", "v4", False)
     assert culprit.comparison.largest_error == pytest.approx(1 / np.abs(X).max())
@@ -82,18 +82,18 @@ def test_a_value_that_only_a_branch_reads_is_followed_in_an_unsorted_graph(check
         node("Abs", ["x"], ["a"]),
     ]
     feeds = FEEDS | {"go": np.array(True)}
-    assert checked(model(nodes, feeds), feeds)[1].output == "a"
+    assert checked(model(nodes, feeds), feeds)[1][0].output == "a"
 
 
-@pytest.mark.parametrize(("first_batch", "blamed"), [(2, "v"), (9, None)])
+@pytest.mark.parametrize(("first_batch", "blamed"), [(2, [("v", True)]), (9, [])])
 def test_a_fault_of_fusion_is_not_laid_on_the_next_node(checked, monkeypatch, first_batch, blamed):
     monkeypatch.setattr(check, "_FIRST_BATCH", first_batch)
     monkeypatch.setitem(fusion._ACTIVATIONS, RELU, "RELU6")
     nodes = [node("MatMul", ["x", "w"], ["a"]), node("Relu", ["a"], ["v"])]
     made = model([*nodes, node("Neg", ["v"], ["y"])], FEEDS, constants={"w": W * 9})
-    found, culprit = checked(made)
+    found, culprits = checked(made)
     assert found["y"].fault
-    assert (culprit and culprit.only_when_fused and culprit.output) == blamed
+    assert [(each.output, each.only_when_fused) for each in culprits] == blamed
 
 
 @pytest.mark.parametrize("mask", [-1e9, -3e38])
@@ -107,9 +107,17 @@ def test_an_overflow_is_blamed_and_a_mask_is_not(checked, mask):
     ]
     constants = {"w": W * 300, "mask": np.float32([0, 0, 0, 0, 0, mask, mask])}
     made = model(nodes, FEEDS, constants=constants)
-    assert checked(made)[1] is None
-    _, culprit = checked(made, precision="float16")
+    assert checked(made)[1] == []
+    _, (culprit,) = checked(made, precision="float16")
     assert (culprit.node.name, culprit.overflows) == ("too_large", True)
+
+
+@pytest.mark.parametrize("factor", [2, np.nan])
+def test_a_slight_difference_does_not_hide_a_grave_one(checked, break_operator, factor):
+    break_operator("Neg", lambda y: y * 1.002)
+    break_operator("Abs", lambda y: y * factor)
+    _, culprits = checked(model(chain("Neg", "Neg", "Abs", "Neg"), FEEDS))
+    assert [each.node.name for each in culprits] == ["n0", "n2"]
 
 
 def test_a_mean_that_cancels_to_noise_is_not_blamed(checked, break_operator):
@@ -121,7 +129,7 @@ def test_a_mean_that_cancels_to_noise_is_not_blamed(checked, break_operator):
         node("Abs", ["centred"], ["y"]),
     ]
     feeds = {"x": X - X.mean(axis=1, keepdims=True)}
-    assert checked(model(nodes, feeds, constants={"axes": [1]}), feeds)[1].output == "y"
+    assert checked(model(nodes, feeds, constants={"axes": [1]}), feeds)[1][0].output == "y"
 
 
 def test_both_sides_get_the_same_draws(checked, break_operator):
@@ -131,10 +139,10 @@ def test_both_sides_get_the_same_draws(checked, break_operator):
         node("Add", ["a", "noise"], ["y"]),
     ]
     made = model(nodes, FEEDS, ["noise", "y"])
-    found, culprit = checked(made)
-    assert (list(found), culprit) == (["y"], None)
+    found, culprits = checked(made)
+    assert (list(found), culprits) == (["y"], [])
     break_operator("Abs")
-    assert checked(made)[1].output == "a"
+    assert checked(made)[1][0].output == "a"
 
 
 def test_a_wrong_shape_that_the_draws_do_not_fit_is_blamed(checked, break_operator):
@@ -144,7 +152,7 @@ def test_a_wrong_shape_that_the_draws_do_not_fit_is_blamed(checked, break_operat
         node("RandomUniformLike", ["a"], ["noise"]),
         node("Add", ["a", "noise"], ["y"]),
     ]
-    _, culprit = checked(model(nodes, FEEDS))
+    _, (culprit,) = checked(model(nodes, FEEDS))
     assert (culprit.output, "shape" in culprit.comparison.fault) == ("a", True)
 
 
@@ -186,7 +194,7 @@ def test_external_data_is_read_through_a_hubs_links(
     np.testing.assert_allclose(cpu.run(part, FEEDS)[0], np.abs(X @ W + X), atol=1e-5)
     assert str(cpu).startswith(reference)
     break_operator("Abs")
-    assert checked(path)[1].output == "y"
+    assert checked(path)[1][0].output == "y"
 
 
 def test_the_evaluator_takes_over_and_its_failure_is_an_error(tmp_path):
