@@ -7,7 +7,7 @@ from pathlib import Path
 
 import checkpoint
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Padding, Tokenizer
 
 import gpurt
 
@@ -22,10 +22,8 @@ SENTENCES = [
 
 def embed(folder: Path, sentences: Sequence[str], precision: str) -> np.ndarray:
     """A unit vector for each sentence: the mean of its tokens' vectors."""
-    tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-    tokenizer.enable_padding()
-    tokenizer.enable_truncation(256)
-    encodings = tokenizer.encode_batch(sentences)
+    tokenizer = Tokenizer.from_file(str(folder / TOKENIZER)).compile()
+    encodings = tokenizer.encode_batch(sentences, padding=Padding())  # To the longest.
     tokens = {
         "input_ids": np.array([x.ids for x in encodings], np.int64),
         "attention_mask": np.array([x.attention_mask for x in encodings], np.int64),
@@ -41,9 +39,7 @@ def embed(folder: Path, sentences: Sequence[str], precision: str) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     option = parser.add_argument
-    option(
-        "sentences", nargs="*", default=SENTENCES, help="a query, and then those to compare it with"
-    )
+    option("sentences", nargs="*", default=SENTENCES, help="a query, and then its candidates")
     option("--model", default="Xenova/all-MiniLM-L6-v2", metavar="HUB_ID_OR_FOLDER")
     option("--precision", choices=("float16", "float32"), default="float32")
     arguments = parser.parse_args()

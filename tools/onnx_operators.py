@@ -48,11 +48,12 @@ def page() -> str:
     order = [*sorted(rows.keys() - {_EXPANDED, _LACKING}), _EXPANDED, _LACKING]
     table = "\n".join(f"| {row} | {', '.join(rows[row])} |" for row in order)
     version = ".".join(onnx.__version__.split(".")[:2])
+    opsets = f"{support.OLDEST_OPSET} to {defs.onnx_opset_version()}"
     return f"""# ONNX operators
 
-The default domain of onnx {version}, in opsets {support.OLDEST_OPSET} to {defs.onnx_opset_version()}. \
-Other domains are not supported, unless the model
-defines their operators as functions. `python -m tools.onnx_operators` writes this page from the code.
+The default domain of onnx {version}, in opsets {opsets}. Other domains are not supported, unless
+the model defines their operators as functions. `python -m tools.onnx_operators` writes this page
+from the code.
 
 | Family | Operators |
 |---|---|

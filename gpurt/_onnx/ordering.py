@@ -43,7 +43,7 @@ def in_order(nodes: Sequence[NodeProto]) -> Sequence[NodeProto]:
 def _read(node: NodeProto) -> Iterator[str]:
     yield from node.input
     for body in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
-        own = {x.name for x in (*body.input, *body.initializer)}
+        own = {x.name for x in body.input} | {x.name for x in body.initializer}
         own.update(name for inner in body.node for name in inner.output)
         read = [name for inner in body.node for name in _read(inner)]
         yield from (name for name in (*read, *(x.name for x in body.output)) if name not in own)

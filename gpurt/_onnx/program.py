@@ -107,8 +107,8 @@ class Program:
     def _stretch(self, start: int) -> Callable[[Values], tuple[int, Values]]:
         if start not in self._stretches:
             # With no cycle, the device's memory is free as soon as the session is dropped.
-            function = partial(Program._capture, weakref.proxy(self), start)
-            self._stretches.setdefault(start, compile(function))
+            program: Any = weakref.proxy(self)
+            self._stretches.setdefault(start, compile(partial(Program._capture, program, start)))
         return self._stretches[start]
 
     def _capture(self, start: int, passed: Values) -> tuple[int, Values]:

@@ -87,6 +87,8 @@ def inferred(
         ]:
             raise ModelError(f"{node.op_type} is not valid here, as it lacks {', '.join(missing)}.")
         return []
+    if schema.deprecated:  # onnx refuses these, as GroupNormalization 18. Its successor will do.
+        schema = defs.get_schema(schema.name)
     imports = [helper.make_opsetid("", opset)]
 
     def infer(kinds: Iterable[TypeProto]) -> list[TypeProto]:

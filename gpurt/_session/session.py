@@ -1,17 +1,19 @@
 """The session, with onnxruntime's interface."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpurt._api import hardware
 from gpurt._api.creation import asarray
 from gpurt._api.hardware import Device
 from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import download_all
 from gpurt._core.choices import require_choice
 from gpurt._core.declarations import Declaration, Dimension, ModelMetadata
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
@@ -96,7 +98,8 @@ class InferenceSession:
             if hint := feeds.disagreement(given, self._inputs):
                 error.args = (f"{error}\n{hint}",)
             raise
-        return [self._delivered(results[at], to_host) for at in positions]
+        wanted = [results[at] for at in positions]
+        return _on_host(wanted) if to_host else _mapped(self._on_device, wanted)
 
     def get_inputs(self) -> list[NodeArg]:
         return _described(self._inputs)
@@ -135,15 +138,27 @@ class InferenceSession:
             )
         return [self._positions[name] for name in names] if names else range(len(self._outputs))
 
-    def _delivered(self, x: Any, to_host: bool) -> Any:
-        """Always a copy, since a result may be a constant or a view of a feed."""
-        if isinstance(x, list):
-            return [self._delivered(item, to_host) for item in x]
-        if x is None:
-            return None
-        if not to_host:
-            return asarray(x, device=self._device, copy=True)
-        return x.numpy() if isinstance(x, Tensor) else x.copy()
+    def _on_device(self, x: Tensor | NDArray[Any]) -> Tensor:
+        """A copy, since a result may be a constant or a view of a feed."""
+        return asarray(x, device=self._device, copy=True)
+
+
+def _on_host(results: list[Any]) -> list[Any]:
+    hosts = iter(download_all([x for x in _arrays(results) if isinstance(x, Tensor)]))
+    return _mapped(lambda x: next(hosts) if isinstance(x, Tensor) else x.copy(), results)
+
+
+def _arrays(results: list[Any]) -> Iterator[Any]:
+    for x in results:
+        yield from x if isinstance(x, list) else (x,)
+
+
+def _mapped(function: Callable[[Any], Any], results: list[Any]) -> list[Any]:
+    """A result may also be a sequence, or an empty optional."""
+    return [
+        _mapped(function, x) if isinstance(x, list) else None if x is None else function(x)
+        for x in results
+    ]
 
 
 def _described(declarations: Sequence[Declaration]) -> list[NodeArg]:

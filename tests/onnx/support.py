@@ -74,3 +74,9 @@ def assert_alike(got, want, tolerance=1e-5):
 def assert_matches(made, feeds, tolerance=1e-5, **options):
     got = gpurt.InferenceSession(made, **options).run(None, feeds)
     assert_alike(got, oracle(made).run(None, feeds), tolerance)
+
+
+def outputs_of(op_type, inputs, **options):
+    """gpurt's results for one node, for tests that have their own reference."""
+    made, feeds = one_node(op_type, inputs, **options)
+    return gpurt.InferenceSession(made).run(None, feeds)

@@ -3,8 +3,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import gpurt
-from tests.onnx.single_node import outputs_of
-from tests.onnx.support import assert_alike, one_node
+from tests.onnx.support import assert_alike, one_node, outputs_of
 from tests.support import normal
 
 pytestmark = pytest.mark.usefixtures("device")

@@ -5,8 +5,7 @@ from onnx.reference import ReferenceEvaluator
 import gpurt
 from gpurt import nn
 from gpurt._runtime.profiling import profiling
-from tests.onnx.single_node import outputs_of
-from tests.onnx.support import assert_alike, assert_matches, model, node, one_node
+from tests.onnx.support import assert_alike, assert_matches, model, node, one_node, outputs_of
 from tests.support import normal
 
 pytestmark = pytest.mark.usefixtures("device")

@@ -5,8 +5,7 @@ import pytest
 
 import gpurt
 from gpurt._onnx.operators.detection import max_roi_pool, non_max_suppression
-from tests.onnx.single_node import outputs_of
-from tests.onnx.support import assert_alike, assert_matches, one_node
+from tests.onnx.support import assert_alike, assert_matches, one_node, outputs_of
 from tests.support import LAYOUTS, normal, run
 
 pytestmark = pytest.mark.usefixtures("device")

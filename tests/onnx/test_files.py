@@ -132,7 +132,7 @@ def test_damaged_external_data(saved, damage, message):
 
 
 def test_external_data_needs_a_folder(saved):
-    with pytest.raises(gpurt.ModelError, match="no folder. Pass its path"):
+    with pytest.raises(gpurt.ModelError, match="no folder"):
         gpurt.InferenceSession(saved.read_bytes())
 
 

@@ -14,12 +14,8 @@ from tools.onnx_cases import cases, is_counted, lacking, largest_miss, miss, on_
 
 # The largest absolute error of those that miss their tolerance. docs/onnx.md gives the reasons.
 MISSES = {
-    "test_logsoftmax_small_log_probability_float32_*": 1e-7,
+    "test_logsoftmax_small_log_probability_float32_*_expanded*": 1e-7,
     "test_logsoftmax_small_log_probability_float16_*_expanded*": 1e-4,
-    "test_sce_small_loss_float32_*": 2e-7,
-    "test_dft": 1e-5,
-    "test_dft_axis*": 1e-5,
-    "test_dft_opset19": 1e-5,
     "test_attention_4d_causal_fp16_expanded": 5e-4,
 }
 # These expect NumPy's random stream. test_random.py checks the operators' distributions.

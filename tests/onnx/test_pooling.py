@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import gpurt
-from tests.onnx.single_node import outputs_of
-from tests.onnx.support import assert_alike, assert_matches, one_node
+from tests.onnx.support import assert_alike, assert_matches, one_node, outputs_of
 from tests.support import normal
 
 pytestmark = pytest.mark.usefixtures("device")

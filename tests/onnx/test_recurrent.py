@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 import gpurt
-from tests.onnx.single_node import outputs_of
-from tests.onnx.support import assert_alike, assert_matches, one_node, oracle
+from tests.onnx.support import assert_alike, assert_matches, one_node, oracle, outputs_of
 from tests.support import normal
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}

@@ -3,8 +3,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import gpurt
-from tests.onnx.single_node import outputs_of
-from tests.onnx.support import assert_alike, assert_matches, one_node
+from tests.onnx.support import assert_alike, assert_matches, one_node, outputs_of
 from tests.support import normal
 
 pytestmark = pytest.mark.usefixtures("device")
@@ -62,6 +61,17 @@ CASES = {
 def test_resizing_matches_onnxruntime(rng, case):
     op_type, others, options = CASES[case]
     assert_matches(*one_node(op_type, [normal(rng, IMAGE), *others], fed=[0], **options))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "transform", "rounding"),
+    [(14, 32, "asymmetric", "floor"), (23, 28, "asymmetric", "round_prefer_floor")]
+    + [(old, 46, "half_pixel", "ceil") for old in (14, 26, 30)],
+)
+def test_nearest_breaks_ties_as_onnxruntime_does(rng, old, new, transform, rounding):
+    inputs = [normal(rng, (1, 3, old, old)), None, None, [1, 3, new, new]]
+    options = by(transform, "nearest", nearest_mode=rounding)
+    assert_matches(*one_node("Resize", inputs, fed=[0], **options))
 
 
 def test_scales_may_be_fed(rng):

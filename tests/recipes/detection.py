@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from tests.onnx.single_node import outputs_of
-from tests.onnx.support import assert_alike, assert_matches, one_node, oracle
+from tests.onnx.support import assert_alike, assert_matches, one_node, oracle, outputs_of
 from tests.support import DTYPES, normal
 
 

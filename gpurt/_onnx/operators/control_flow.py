@@ -19,11 +19,12 @@ def branch(condition: bool, *, then_branch: Body, else_branch: Body) -> tuple[An
 
 
 @operator("Loop", eager=True)
-def loop(*inputs: Operand, body: Body, site: Site) -> tuple[Any, ...]:
-    trips, condition, *state = (*inputs, *[None] * (2 - len(inputs)))
-    going = np.array(True) if condition is None else condition
+def loop(
+    trips: int | None = None, condition: Operand = None, *initial: Operand, body: Body, site: Site
+) -> tuple[Any, ...]:
+    state, going = [*initial], np.array(True) if condition is None else condition
     scanned: list[list[Any]] = [[] for _ in site.wanted[len(state) :]]
-    for iteration in count() if trips is None else range(trips.item()):
+    for iteration in count() if trips is None else range(trips):
         # As in onnxruntime, the body can end the loop even if no condition was given.
         if not going.item():
             break

@@ -1,5 +1,6 @@
 """Gathers and scatters."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import int64
 from gpurt._core.errors import ShapeError
 from gpurt._core.shapes import as_axis
+from gpurt._core.spec import Shape
 from gpurt._onnx.definition import Array, Operand, operator
 
 Reduction = Literal["none", "add", "mul", "max", "min", "mean"]
@@ -73,8 +75,12 @@ def scatter_nd(
 
 
 def _scattered(
-    into: Any, x: Tensor, updates: Tensor, shape: tuple[int, ...], reduction: Reduction
-) -> Any:
+    into: Callable[[Tensor, Any, Reduce], Tensor],
+    x: Tensor,
+    updates: Tensor,
+    shape: Shape,
+    reduction: Reduction,
+) -> Tensor:
     if updates.shape != shape:
         raise ShapeError(f"scatter: the updates must have shape {shape}, not {updates.shape}.")
     if reduction != "mean":

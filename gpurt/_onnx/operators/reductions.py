@@ -42,7 +42,7 @@ def _wide(x: Tensor) -> Tensor:
     return x.astype(float32, copy=False) if x.dtype.kind == "f" else x.astype(int64, copy=False)
 
 
-def _log_sum_exp(x: Tensor, axes: Shape) -> Tensor:
+def _log_sum_exp(x: Tensor, axes: Shape) -> Any:
     x = x.astype(float32, copy=False)
     peak = xp.nan_to_num(x.max(axes, keepdims=True), posinf=0, neginf=0) if x.size else 0
     return xp.log(_sum(xp.exp(x - peak), axes)) + peak

@@ -15,6 +15,7 @@ from gpurt._core.dtypes import float32
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_axes
 from gpurt._core.spec import Shape
+from gpurt._onnx import nearest
 from gpurt._onnx.definition import Floats, Ints, operator
 
 BlockOrder = Literal["DCR", "CRD"]  # Whether a block's pixels or the channels vary the slowest.
@@ -53,6 +54,14 @@ def resize(
             f"Resize: takes either scales or sizes, one for each of the axes {axes} of shape "
             f"{x.shape}, but got scales {scales} and sizes {sizes}."
         )
+    if mode == "nearest" and keep_aspect_ratio_policy == "stretch":
+        picks = nearest.picks(
+            x.shape, axes, sizes, scales, coordinate_transformation_mode, nearest_mode
+        )
+        if picks is not None:
+            for axis, sources in zip(axes, picks, strict=True):
+                x = x if sources is None else xp.take(x, sources, axis)
+            return x
     layer = partial(
         nn.resize,
         sizes=sizes or None,
