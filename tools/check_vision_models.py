@@ -24,6 +24,7 @@ TOLERANCES = {"float32": 1e-3, "float16": 2e-2}
 def redrawn(name: str) -> torch.nn.Module:
     """Initial weights give logits that are zero, tiny or huge, on which any result would pass."""
     torch.manual_seed(0)
+    torch.backends.mha.set_fastpath_enabled(False)  # It cannot be exported.
     network = torchvision.models.get_model(name).requires_grad_(False)
     for module in network.modules():
         if isinstance(module, torch.nn.Linear):

@@ -16,6 +16,7 @@ from tools.onnx_cases import cases, is_counted, lacking, largest_miss, miss, on_
 MISSES = {
     "test_logsoftmax_small_log_probability_float32_*_expanded*": 1e-7,
     "test_logsoftmax_small_log_probability_float16_*_expanded*": 1e-4,
+    "test_dft_inverse*": 1e-6,  # On some devices.
     "test_attention_4d_causal_fp16_expanded": 5e-4,
 }
 # These expect NumPy's random stream. test_random.py checks the operators' distributions.

@@ -43,17 +43,17 @@ def test_changing_lengths(device, rng):
 
 def test_a_known_shape_is_one_replay_and_a_new_one_uploads_no_weight(vulkan_device, rng, spy):
     session = gpurt.InferenceSession(heads(rng))
-    for length in (5, 6):
+    for length in (21, 22):
         session.run(None, {"x": normal(rng, (length, 37))})
     calls = spy(vulkan_device)
-    session.run(None, {"x": normal(rng, (5, 37))})
+    session.run(None, {"x": normal(rng, (21, 37))})
     counts = {
         name: len(calls[name]) for name in ("upload", "replay", "download", "dispatch", "record")
     }
     assert counts == {"upload": 1, "replay": 1, "download": 1, "dispatch": 0, "record": 0}
     calls.clear()
-    session.run(None, {"x": normal(rng, (7, 37))})
-    assert sum(data.size for data, _ in calls["upload"]) < 2 * 7 * 37 * 4
+    session.run(None, {"x": normal(rng, (23, 37))})
+    assert sum(data.size for data, _ in calls["upload"]) < 2 * 23 * 37 * 4
     assert not calls["create_pipeline"]
     assert not calls["dispatch"]  # Nothing is packed again.
 

@@ -70,3 +70,9 @@ def test_the_real_bins_of_a_real_signal_are_exactly_real(rng, length, onesided):
 def test_inputs_that_do_not_fit(rng, op_type, given, message):
     with pytest.raises(gpurt.Error, match=message):
         outputs_of(op_type, _inputs(rng, given), opset=20)
+
+
+def test_an_empty_bin_has_a_phase():
+    (bins,) = outputs_of("STFT", [np.ones((1, 40, 1), "float32"), np.int64(4), None, np.int64(16)])
+    assert abs(bins[:, :, 1:]).max() < 1e-6
+    assert np.isfinite(np.arctan(bins[..., 1] / bins[..., 0])).all()

@@ -49,7 +49,7 @@ def measure(job: Job, bench: Bench) -> Measurement:
     first_call_seconds, result = _time(trial, calls=1)
 
     warm = time.perf_counter() + WARMING_SECONDS
-    while workload.calls_per_wait > 1 and time.perf_counter() < warm:
+    while trial.min_samples > 1 and time.perf_counter() < warm:
         _time(trial, workload.calls_per_wait)
 
     samples = []

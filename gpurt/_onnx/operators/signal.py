@@ -10,6 +10,9 @@ from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_axis
 from gpurt._onnx.definition import Host, Site, dtype_of, operator
 
+# Vocoders take a phase as Atan(imaginary / real), and count on rounding noise to keep 0 / 0 away.
+_FAINT = np.array([1e-30, 0], float32)
+
 
 @operator("DFT")
 def dft(
@@ -71,7 +74,7 @@ def stft(
     frames = Tensor(x._storage, spec)  # They overlap in the signal's own memory.
     if window is not None:
         frames = frames * xp.asarray(window, float32)[:, None]
-    return xp.asarray(_forward(frames, None, 2, onesided), signal.dtype)
+    return xp.asarray(_forward(frames, None, 2, onesided) + _FAINT, signal.dtype)
 
 
 @operator("MelWeightMatrix")
