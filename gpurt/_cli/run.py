@@ -1,6 +1,7 @@
 """`gpurt run`."""
 
 from enum import StrEnum
+from math import inf
 from pathlib import Path
 from typing import Annotated
 
@@ -66,8 +67,10 @@ def run(
     require_onnx()
     from gpurt._cli import run_steps as steps
 
-    if tolerance is not None and not (check and tolerance >= 0):
-        raise ArgumentError(f"--tolerance goes with --check, and is at least 0; got {tolerance}.")
+    if tolerance is not None and not (check and 0 <= tolerance < inf):
+        raise ArgumentError(
+            f"--tolerance goes with --check, and is finite and at least 0; got {tolerance}."
+        )
     sizes = dict(map(_parse_dim, dims or ()))
     out, profile = (path and writable(path) for path in (out, profile))
     if (out and out == profile) or model.resolve() in (out, profile):

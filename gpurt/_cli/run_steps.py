@@ -41,15 +41,15 @@ def load(model: Path, precision: str, *, needs_timestamps: bool) -> InferenceSes
 def gather_feeds(
     model: Path, arguments: Iterable[str], sizes: Mapping[str, int], seed: int
 ) -> tuple[Values, bool]:
-    """And whether any is random."""
+    """The feeds, and whether any of them is random."""
     graph = parse(model)[0].graph
     given = read_feeds(graph, arguments)
     made = make_feeds(graph, given, sizes, seed)
-    say(f"inputs{f' (those not given are random, with seed {seed})' if made else ''}:")
+    remark = f" (those not given are random, with seed {seed})" if made else ""
+    say(f"inputs{remark}:" if given or made else "inputs: none")
     rows = [(*_kind(name, value), _summary(value)) for name, value in given.items()]
-    _table(
-        rows + [(*_kind(name, value), f"not given: {how}") for name, (value, how) in made.items()]
-    )
+    rows += [(*_kind(name, value), f"not given: {how}") for name, (value, how) in made.items()]
+    _table(rows)
     return given | {name: each.value for name, each in made.items()}, bool(made)
 
 
@@ -83,8 +83,9 @@ def profile(path: Path, session: InferenceSession, feeds: Values) -> None:
     events = recorded.events
     total = sum(event.duration_ns or 0 for event in events)
     say(f"\nprofile: {total / 1e6:,.3f} ms in {len(events):,} dispatches, run one at a time")
-    _costs("kernel", costs(events, lambda event: event.kernel), total)
-    _costs("node", costs(events, lambda event: event.origin or "(no node)"), total)
+    if events:
+        _costs("kernel", costs(events, lambda event: event.kernel), total)
+        _costs("node", costs(events, lambda event: event.origin or "(no node)"), total)
     write_trace(path, events, session.device.name)
     say(f"\nwrote the trace to {path}; open it at https://ui.perfetto.dev")
 
@@ -98,6 +99,8 @@ def check(
     checking = Check(proto, model.absolute(), feeds, on, precision, tolerance)
     found = checking.compare_outputs(outputs)
     say(f"\ncheck against {checking.reference}, with a tolerance of {tolerance:g}:")
+    if excuse := checking.reference.excuse:
+        say(f"  ({excuse})")
     if nodes := checking.random_nodes:
         names = ", ".join(f"{name_of(node)!r} ({node.op_type})" for node in nodes)
         say(f"  Random numbers differ between runtimes, so these nodes are not checked: {names}.")

@@ -111,8 +111,9 @@ class Check:
                     return
                 count = len(batch) // 2
                 continue
+            values = self._known | want
             for name in want:
-                tolerance = self.tolerance * _slack(makers[name], self._known | want)
+                tolerance = self.tolerance * _slack(makers[name], values)
                 found = _compare(*_unmasked(got[name], want[name]), tolerance)
                 if found.fault:
                     overflows = self.precision == "float16" and _peak(want[name]) > _LARGEST_FLOAT16
@@ -173,9 +174,8 @@ def _peak(value: Value) -> float:
 def _slack(node: NodeProto, values: Mapping[str, Value]) -> float:
     if node.op_type not in _SUMS:
         return 1
-    return max(
-        1, _LEAST_SUM * _peak(values.get(node.input[0])) / (_peak(values[node.output[0]]) or 1)
-    )
+    terms, sums = (_peak(values.get(name)) for name in (node.input[0], node.output[0]))
+    return max(1, _LEAST_SUM * terms / (sums or 1))
 
 
 def _unmasked(got: Value, want: Value) -> tuple[Value, Value]:

@@ -18,31 +18,32 @@ _FATAL = 4  # Its log would repeat what its exceptions say.
 
 
 class Reference:
-    """Runs parts of the model in `file`, and may fill in their external data as it does."""
+    """Runs parts of the model in `file`. It may alter them, as copies would double the memory."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
         installed = importlib.util.find_spec("onnxruntime") is not None
-        self._excuse = None if installed else "onnxruntime is not installed"
+        # Why onnxruntime is passed over, if it is.
+        self.excuse = None if installed else "onnxruntime is not installed"
 
     def __str__(self) -> str:
-        if self._excuse:
-            return f"onnx.reference {onnx.__version__} ({self._excuse})"
+        if self.excuse:
+            return f"onnx.reference {onnx.__version__}"
         import onnxruntime
 
         return f"onnxruntime {onnxruntime.__version__}"
 
     def run(self, model: onnx.ModelProto, feeds: Mapping[str, Value]) -> list[Value]:
-        if self._excuse is None:
+        if self.excuse is None:
             try:
                 return list(map(_plain, self._onnxruntime(model, feeds)))
             except Exception as error:  # Its exceptions share no narrower base.
-                self._excuse = f"onnxruntime cannot run this model: {_brief(error)}"
+                self.excuse = f"onnxruntime cannot run this model: {_brief(error)}"
         try:
             return list(map(_plain, self._evaluator(model, feeds)))
         except Exception as error:
             raise UnsupportedError(
-                f"there is no CPU reference to check against. {self._excuse}; and onnx.reference "
+                f"there is no CPU reference to check against. {self.excuse}; and onnx.reference "
                 f"cannot run it: {_brief(error)}"
             ) from None
 
@@ -58,9 +59,8 @@ class Reference:
         if arrays := read_initializers(model, self._file):
             weights = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, arrays.values()))
             options.add_external_initializers(list(arrays), weights)
-        # Of a field that comes twice the last counts, so the model need not be copied.
-        older = onnx.ModelProto(ir_version=min(model.ir_version, _IR_VERSION))
-        content = model.SerializeToString() + older.SerializeToString()
+        model.ir_version = min(model.ir_version, _IR_VERSION)
+        content = model.SerializeToString()
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         return session.run(None, feeds)
 
@@ -81,4 +81,4 @@ def _plain(value: Any) -> Any:
 
 def _brief(error: Exception) -> str:
     text = " ".join(str(error).split()) or type(error).__name__
-    return text if len(text) <= 300 else f"{text[:100]} ... {text[-190:]}"
+    return text if len(text) <= 300 else f"... {text[-300:].partition(' ')[2]}"

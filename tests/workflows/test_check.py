@@ -205,7 +205,8 @@ def test_the_evaluator_takes_over_and_its_failure_is_an_error(tmp_path):
     assert str(reference).startswith("onnxruntime")
     (got,) = reference.run(model([node("Relu", ["x"], ["y"])], feeds), feeds)
     assert got.tolist() == [0, 2]
-    assert "onnxruntime cannot run this model" in str(reference)
+    assert str(reference).startswith("onnx.reference")
+    assert "onnxruntime cannot run this model" in reference.excuse
     with pytest.raises(gpurt.UnsupportedError, match=r"no CPU reference.*Unheard"):
         reference.run(model([node("Unheard", ["x"], ["y"])], feeds), feeds)
 
