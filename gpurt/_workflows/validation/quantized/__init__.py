@@ -1,0 +1,1 @@
+"""Cases of `gpurt.quant`, whose results must be exact."""
