@@ -93,10 +93,12 @@ def test_whole_offsets_move_a_convolution(rng, lengths):
     ],
     ids=["line", "image", "volume"],
 )
-def test_col2im(rng, shape, image, block, options):
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_col2im(rng, shape, image, block, options, dtype):
     """onnxruntime misplaces dilated taps, except in two dimensions."""
     options = {"dilations": [1, 1, 2], **options}
-    made, feeds = one_node("Col2Im", [normal(rng, shape), image, block], fed=[0], **options)
+    x = normal(rng, shape) if dtype == "float32" else rng.integers(-(2**60), 2**60, shape)
+    made, feeds = one_node("Col2Im", [x, image, block], fed=[0], **options)
     want = ReferenceEvaluator(made).run(None, feeds)
     assert_alike(gpurt.InferenceSession(made).run(None, feeds), want)
 

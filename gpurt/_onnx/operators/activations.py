@@ -1,6 +1,8 @@
 """Activations. The rarer ones are expanded from their ONNX functions."""
 
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from gpurt import _api as xp
 from gpurt import nn
@@ -73,6 +75,16 @@ def swish(x: Tensor, *, alpha: float = 1.0) -> Tensor:
 
 @operator("HardSigmoid")
 def hard_sigmoid(x: Tensor, *, alpha: float = 0.2, beta: float = 0.5) -> Tensor:
-    if beta == 0.5 and abs(6 * alpha - 1) < 1e-7:
-        return nn.hardsigmoid(x)
-    return xp.clip(x * alpha + beta, 0, 1)
+    if beta != 0.5:
+        return xp.clip(x * alpha + beta, 0, 1)
+    # Paddle writes a sixth as 0.1666667.
+    return nn.hardsigmoid(x if abs(6 * alpha - 1) < 1e-6 else x * (6 * alpha))
+
+
+@operator("Shrink")
+def shrink(x: Tensor, *, bias: float = 0.0, lambd: float = 0.5) -> Tensor:
+    """ONNX's own function refuses unsigned integers, and truncates the attributes for others."""
+    is_exact = x.dtype.kind != "f" and bias.is_integer()
+    shift: Any = np.int64(bias).astype(x.dtype) if is_exact else np.float32(bias)
+    shrunk = xp.where(x < -lambd, x + shift, xp.where(x > lambd, x - shift, 0))
+    return shrunk.astype(x.dtype, copy=False)

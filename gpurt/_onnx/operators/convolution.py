@@ -5,10 +5,11 @@ from operator import sub
 
 import numpy as np
 
+from gpurt import _api as xp
 from gpurt import nn
 from gpurt._api.execute import apply
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import float32
+from gpurt._core.dtypes import float32, int64
 from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Shape
 from gpurt._onnx.definition import Host, Ints, operator
@@ -123,9 +124,26 @@ def col2im(
     window = window_over("Col2Im", size, block_shape, strides, pads, dilations)
     if x.ndim != 3:
         raise ShapeError(f"Col2Im: the input must be (N, C * taps, windows), but is {x.shape}.")
+    if x.dtype.kind != "f":
+        return _folded_exactly(x, window, size)
     if window.rank > 1:
         return apply(FOLD, x, window=window, size=size)
     return apply(FOLD, x, window=Window.of_one_pixel(1).joined(window), size=(1, *size))[:, :, 0]
+
+
+def _folded_exactly(x: Tensor, window: Window, size: Shape) -> Tensor:
+    """For integers and bools, which the kernel does not take."""
+    counts = tuple(window.positions(*axis) for axis in enumerate(size))
+    if min(counts) < 1 or x.shape[1] % window.taps or x.shape[2] != prod(counts):
+        raise ShapeError(
+            f"Col2Im: an image of {size} has {counts} windows of {window.taps} taps, which does "
+            f"not fit an input of {x.shape}."
+        )
+    pixels = _tap_positions(window, counts).astype(int64).swapaxes(0, 1)
+    inside = ((pixels >= 0) & (pixels < size)).all(-1)
+    taps = x.reshape(len(x), x.shape[1] // window.taps, *inside.shape)[:, :, inside]
+    y = xp.zeros((*taps.shape[:2], *size), x.dtype, x.device)
+    return xp.index_put(y, (..., *pixels[inside].T), taps, reduce="add")
 
 
 def _kernel(op: str, x: Tensor, w: Tensor, kernel_shape: Shape) -> Shape:

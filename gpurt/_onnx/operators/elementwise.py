@@ -1,6 +1,5 @@
 """Arithmetic, comparisons, logic and casts."""
 
-from collections.abc import Callable
 from functools import reduce
 from typing import Any, Literal
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from gpurt import _api as xp
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import float32, int64
+from gpurt._core.dtypes import DType, float32, int64, uint64
 from gpurt._onnx.definition import Array, Host, Operand, dtype_of, namespace, operator
 
 # Each is the function of that name in NumPy and in gpurt.
@@ -36,7 +35,6 @@ _COMBINING = {
     **{name: f"logical_{name.lower()}" for name in ("And", "Or", "Xor")},
     **{f"Bitwise{name}": f"bitwise_{name.lower()}" for name in ("And", "Or", "Xor")},
 }
-_POWERS: dict[float, Callable[[Tensor], Tensor]] = {1: xp.positive, 2: xp.square}
 
 
 def _define_unary(name: str, function: str) -> None:
@@ -73,23 +71,25 @@ def modulo(a: Array, b: Array, *, fmod: int = 0) -> Any:
 @operator("Pow")
 def power(x: Array, y: Operand) -> Any:
     """The result has the base's dtype, whatever the exponent's is."""
-    if isinstance(x, Tensor) and isinstance(y, np.ndarray):
-        if y.size == 1 and y.ndim <= x.ndim and (simple := _POWERS.get(y.item())):
-            return simple(x)
-        y = xp.constant(y, device=x.device)
-    if x.dtype != y.dtype and "f" in (x.dtype.kind, y.dtype.kind) and isinstance(x, Tensor):
-        return _mixed_power(x, y)
-    return (x ** y.astype(x.dtype if x.dtype.kind == y.dtype.kind else y.dtype)).astype(
-        x.dtype, copy=False
-    )
+    if isinstance(y, np.ndarray):
+        if y.size == 1 and y.ndim <= x.ndim and y.item() in (1, 2):
+            return x if y == 1 else namespace(x).square(x)
+        with np.errstate(all="ignore"):
+            y = alike if np.array_equal(alike := y.astype(x.dtype), y) else y
+        y = xp.constant(y, device=x.device) if isinstance(x, Tensor) else y
+    return x**y if x.dtype == y.dtype else _converted(_mixed_power(x, y), x.dtype)
 
 
-def _mixed_power(x: Tensor, y: Tensor) -> Tensor:
-    result = x.astype(float32, copy=False) ** y.astype(float32, copy=False)
-    if x.dtype.kind != "f":  # Past 2**24 float32 skips integers, so whole powers are taken exactly.
-        whole = (y == xp.floor(y)) & (y >= 0)
-        return xp.where(whole, (x ** y.astype(int64)).astype(x.dtype), result.astype(x.dtype))
-    return result.astype(x.dtype, copy=False)
+def _mixed_power(x: Tensor, y: Tensor) -> Any:
+    if x.dtype.kind in "iu" and y.dtype.kind in "iu":
+        return x ** _converted(y, int64)
+    result = _converted(x, float32) ** _converted(y, float32)
+    if x.dtype.kind not in "iu":
+        return result
+    # Past 2**24 float32 skips integers, so whole powers are taken exactly.
+    space = namespace(x)
+    whole = (y == space.floor(y)) & (y >= 0)
+    return space.where(whole, x ** _converted(abs(y), int64), _converted(result, int64))
 
 
 @operator("Mean")
@@ -106,17 +106,18 @@ def shift(x: Tensor, y: Tensor, *, direction: Literal["LEFT", "RIGHT"]) -> Tenso
 @operator("Clip")
 def clip(x: Array, min: Operand = None, max: Operand = None) -> Any:
     """Known bounds go in as numbers, which lets 0 to 6 fuse as a ReLU6."""
-    low, high = (_bound(x, bound) for bound in (min, max))
+    if x.dtype.kind == "f":  # An absent bound still stops an infinity.
+        limit = float(np.finfo(x.dtype).max)
+        min, max = -limit if min is None else min, limit if max is None else max
+    low, high = (None if bound is None else _bound(x, bound) for bound in (min, max))
     return x if low is None and high is None else namespace(x).clip(x, low, high)
 
 
-def _bound(x: Tensor, bound: Tensor | Host | float | None) -> Any:
-    if isinstance(bound, float):  # An attribute, whose default is float32's limit.
+def _bound(x: Tensor, bound: Tensor | Host | float) -> Any:
+    if isinstance(bound, float):  # An attribute may be past the range of float16.
         with np.errstate(over="ignore"):
             return x.dtype.type(bound).item()
-    if isinstance(bound, Tensor):
-        return bound.reshape(())
-    return None if bound is None else bound.item()
+    return bound.reshape(()) if isinstance(bound, Tensor) else bound.item()
 
 
 @operator("Where")
@@ -140,7 +141,15 @@ def erf(x: Tensor) -> Tensor:
 @operator("Cast")
 def cast(x: Array, *, to: int, saturate: int = 1, round_mode: str = "up") -> Any:
     """The last two concern only 8-bit floats."""
-    return x.astype(dtype_of(to), copy=False)
+    return _converted(x, dtype_of(to))
+
+
+def _converted(x: Any, dtype: DType) -> Any:
+    """A float wraps around on the host as on a device. NaN, and what is past 64 bits, gives 0."""
+    if not isinstance(x, Tensor) and x.dtype.kind == "f" and dtype.kind in "iu":
+        size = np.where(abs(x) < np.float64(2**64), abs(x), 0).astype(uint64)
+        x = np.where(x < 0, -size, size)
+    return x.astype(dtype, copy=False)
 
 
 @operator("BitCast")

@@ -21,8 +21,8 @@ _REDUCE: dict[str, Reduce] = {"add": "add", "mul": "multiply", "max": "max", "mi
 @operator("Gather")
 def gather(x: Array, indices: Operand, *, axis: int = 0) -> Any:
     axis = as_axis("Gather", axis, x.ndim)
-    if isinstance(indices, np.ndarray) and not indices.ndim:  # A view.
-        return x[(*[slice(None)] * axis, int(indices), ...)]
+    if isinstance(indices, np.ndarray) and indices.size == 1:  # A view.
+        return x[(*[slice(None)] * axis, *[None] * indices.ndim, indices.item(), ...)]
     return x.take(indices, axis)
 
 

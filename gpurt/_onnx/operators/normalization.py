@@ -158,10 +158,12 @@ def _over_last_axes(
 
 
 @operator("MeanVarianceNormalization")
-def mean_variance_normalization(x: Tensor, *, axes: Ints = (0, 2, 3)) -> Tensor:
+def mean_variance_normalization(
+    x: Tensor, *, axes: Ints = (0, 2, 3), epsilon: float = 1e-9
+) -> Tensor:
     """ONNX's own function takes only float32, and its E[x^2] - E[x]^2 cancels."""
     mean, variance = moments(x, as_axes("MeanVarianceNormalization", axes or range(x.ndim), x.ndim))
-    return xp.asarray((x - mean) / (xp.sqrt(variance) + 1e-9), x.dtype)
+    return xp.asarray((x - mean) / (xp.sqrt(variance) + epsilon), x.dtype)
 
 
 @operator("LpNormalization")

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpurt import _api as xp
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import float32, int64
+from gpurt._core.dtypes import float16, float32, int64
 from gpurt._core.shapes import as_axis
 from gpurt._core.spec import Shape
 from gpurt._onnx.definition import Array, Ints, namespace, operator
@@ -26,8 +26,13 @@ def _extreme(x: Tensor, axes: Shape, largest: bool) -> Any:
     return np.broadcast_to(x.dtype.type(low if largest else high), shape)
 
 
+def _accumulable(x: Any) -> Any:
+    """A device keeps totals of float16 in float32. NumPy would round them at every step."""
+    return x.astype(float32) if isinstance(x, np.ndarray) and x.dtype == float16 else x
+
+
 def _sum(x: Tensor, axes: Shape) -> Any:
-    return x.sum(axes, keepdims=True)
+    return _accumulable(x).sum(axes, keepdims=True)
 
 
 def _mean(x: Tensor, axes: Shape) -> Any:
@@ -51,7 +56,7 @@ def _log_sum_exp(x: Tensor, axes: Shape) -> Any:
 Reduction = Callable[[Tensor, Shape], Any]
 _FOLDING: dict[str, Reduction] = {
     "ReduceSum": _sum,
-    "ReduceProd": lambda x, axes: x.prod(axes, keepdims=True),
+    "ReduceProd": lambda x, axes: _accumulable(x).prod(axes, keepdims=True),
     "ReduceMax": lambda x, axes: _extreme(x, axes, True),
     "ReduceMin": lambda x, axes: _extreme(x, axes, False),
 }
@@ -89,11 +94,23 @@ def _define_running(name: str, function: str) -> None:
         axis = as_axis(name, axis, x.ndim)
         before = (slice(None),) * axis
         order = (*before, slice(None, None, -1 if reverse else 1))
+        terms = _accumulable(x[order])
         totals = getattr(namespace(x), function)(
-            x[order], axis=axis, dtype=x.dtype, include_initial=bool(exclusive)
+            terms, axis=axis, dtype=terms.dtype, include_initial=bool(exclusive)
         )
-        return totals[(*before, slice(x.shape[axis]))][order]
+        return totals[(*before, slice(x.shape[axis]))][order].astype(x.dtype, copy=False)
 
 
 _define_running("CumSum", "cumulative_sum")
 _define_running("CumProd", "cumulative_prod")
+
+
+@operator("LogCumSumExp")
+def running_log_sum_exp(x: Tensor, *, axis: int = 0) -> Tensor:
+    """Each round doubles the terms that a total holds. ONNX's own function takes one a round."""
+    axis, reach = as_axis("LogCumSumExp", axis, x.ndim), 1
+    totals = xp.moveaxis(x.astype(float32), axis, 0)
+    while reach < len(totals):
+        totals[reach:] = xp.logaddexp(totals[reach:], totals[:-reach])
+        reach *= 2
+    return xp.moveaxis(totals, 0, axis).astype(x.dtype, copy=False)

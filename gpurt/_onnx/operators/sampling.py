@@ -77,7 +77,7 @@ def resize(
         roi=list(map(_as_written, roi)) or [0] * len(axes) + [1] * len(axes),
         extrapolation_value=extrapolation_value,
     )
-    if mode != "nearest" and x.dtype.kind in "iu" and x.dtype.itemsize > 2:
+    if mode != "nearest" and x.dtype.kind != "f" and (x.dtype.itemsize > 2 or x.dtype.kind == "b"):
         return _through_floats(x, lambda x: xp.round(layer(x)))
     return layer(x)
 

@@ -1,6 +1,7 @@
 """Operators that read, make or change shapes. Most give views."""
 
-from math import prod
+from math import ceil, prod
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,8 @@ def expand(x: Array, shape: Ints) -> Any:
 def tile(x: Tensor, repeats: Ints) -> Tensor:
     if len(repeats) != x.ndim:
         raise ShapeError(f"Tile: needs a count for each axis of {x.shape}, but got {repeats}.")
+    if all(count == 1 or size == 1 <= count for size, count in zip(x.shape, repeats, strict=True)):
+        return xp.broadcast_to(x, tuple(map(mul, x.shape, repeats)))  # A view.
     return xp.tile(x, repeats)
 
 
@@ -103,10 +106,7 @@ def ramp(start: float, limit: float, delta: float, *, site: Site, stash_type: in
     if not delta:
         raise ArgumentError(f"Range: delta cannot be 0, on the way from {start} to {limit}.")
     dtype = site.dtypes[0]
-    if dtype.kind == "f":  # The count follows the difference as the model's type rounds it.
-        count = int(np.ceil(float(np.float32(limit - start)) / delta))
-    else:
-        count = int(-((start - limit) // delta))
+    count = ceil((limit - start) / delta if dtype.kind == "f" else -((start - limit) // delta))
     if count <= LARGEST_ON_HOST:
         return (start + np.arange(max(count, 0)) * delta).astype(dtype)
     stop = start + (count - 0.5) * delta if dtype.kind == "f" else limit

@@ -1,6 +1,7 @@
 """Operators that cut tensors, and pad them."""
 
 from itertools import accumulate, pairwise
+from operator import sub
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,8 @@ from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_axes, as_axis
 from gpurt._core.spec import ceil_div
 from gpurt._onnx.definition import Array, Ints, Operand, Site, operator
+
+_NO_END = (2**31 - 1, 2**63 - 1)  # As in onnxruntime, also for a slice that goes backward.
 
 
 @operator("Slice")
@@ -25,7 +28,7 @@ def cut(x: Array, starts: Ints, ends: Ints, axes: Ints = (), steps: Ints = ()) -
     key = [slice(None)] * x.ndim
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
         # Going backward from before the first element gives that element; in Python, nothing.
-        key[axis] = slice(max(start, -x.shape[axis]), end, step)
+        key[axis] = slice(max(start, -x.shape[axis]), None if end in _NO_END else end, step)
     return x[(*key, ...)]
 
 
@@ -84,6 +87,17 @@ def pad(
         return xp.pad(x, widths, constant_values=np.asarray(value).item())
     inside = xp.pad(xp.ones_like(x, xp.bool), widths)  # The value stays on the device.
     return xp.where(inside, xp.pad(x, widths), value.reshape(()))
+
+
+@operator("CenterCropPad")
+def center_crop_pad(x: Tensor, shape: Ints, *, axes: Ints = ()) -> Tensor:
+    """ONNX's own function does not take a shape of int32."""
+    axes = as_axes("CenterCropPad", axes or range(x.ndim), x.ndim)
+    if len(shape) != len(axes):
+        raise ShapeError(f"CenterCropPad: needs a size for each of the axes {axes}, not {shape}.")
+    totals = [size - x.shape[axis] for axis, size in zip(axes, shape, strict=True)]
+    before = [int(total / 2) for total in totals]
+    return pad(x, (*before, *map(sub, totals, before)), axes=axes)
 
 
 @operator("Compress", eager=True)
