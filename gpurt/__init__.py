@@ -7,7 +7,7 @@ from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
 __version__ = "0.1.0"
-_PACKAGES = ("fft", "layouts", "nn")
+_PACKAGES = ("fft", "layouts", "nn", "quant")
 _PROTOCOL = ("__array_api_version__", "__array_namespace_info__")
 
 
@@ -22,6 +22,7 @@ if _typing.TYPE_CHECKING:
     from gpurt import layouts as layouts
     from gpurt import nn as nn
     from gpurt import onnx as onnx
+    from gpurt import quant as quant
     from gpurt._api import *  # noqa: F403
     from gpurt._session import InferenceSession as InferenceSession
 else:

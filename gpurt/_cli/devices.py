@@ -34,14 +34,18 @@ def _record(adapter: Adapter, driver: str, default: bool) -> dict[str, Any]:
 def _describe(adapter: Adapter, driver: str, default: bool) -> str:
     caps = adapter.capabilities
     major, minor = caps.vulkan_version
-    shapes = ", ".join("x".join(map(str, shape)) for shape in caps.matrix_shapes)
+    matrices = [
+        f"{', '.join('x'.join(map(str, shape)) for shape in shapes)} ({dtype})"
+        for dtype, shapes in (("float16", caps.matrix_shapes), ("int8", caps.int8_matrix_shapes))
+        if shapes
+    ]
     rows = {
         "kind": caps.kind,
         "driver": f"{driver}, on version {adapter.driver_version} with Vulkan {major}.{minor}",
         "memory": f"{caps.memory_bytes >> 20:,} MiB; {caps.max_binding_bytes >> 20:,} MiB a tensor",
         "workgroups": f"{caps.max_invocations} invocations, in subgroups of {caps.subgroup_size}; "
         f"{caps.max_shared_bytes >> 10} KiB shared; {caps.max_push_bytes} bytes of push constants",
-        "matrices": f"{shapes} (float16)" if shapes else "none",
+        "matrices": "; ".join(matrices) or "none",
         "features": ", ".join(sorted(caps.features)) or "none",
     }
     title = f"{adapter.index}: {adapter.name}{' (default)' if default else ''}"

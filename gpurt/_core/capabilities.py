@@ -40,6 +40,8 @@ class Capabilities:
     max_loop_iterations: int | None
     # Whether packHalf2x16 rounds to nearest even; Vulkan also lets it truncate.
     packs_half_to_nearest: bool
+    # M x N x K of the cooperative matrices with int8 inputs and int32 sums.
+    int8_matrix_shapes: tuple[Triple, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Dispatches the GEMM kernels, for matrix products and convolutions alike."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpurt._core.dtypes import float32
 from gpurt._core.spec import ceil_div, dense, round_up
@@ -9,6 +9,8 @@ from gpurt._ops.copying import packed
 from gpurt._ops.epilogue import Epilogue, view_of
 from gpurt._ops.plan import Operand, Plan, type_macro
 from gpurt._ops.tiling import Problem, Tiling, fragment_shape
+
+FRAGMENT = "FRAGMENT_M", "FRAGMENT_N", "FRAGMENT_K"
 
 
 def in_vectors(plan: Plan, x: Operand, width: int) -> Operand:
@@ -21,47 +23,36 @@ def reciprocals(*divisors: int) -> list[int]:
     return [ceil_div(1 << 31 + (n - 1).bit_length(), n) if n else 0 for n in divisors]
 
 
-def dispatch_gemm(
-    plan: Plan,
-    tiling: Tiling,
-    problem: Problem,
-    operands: str | None,
-    a: Operand,
-    b: Operand,
-    epilogue: Epilogue,
-    *,
-    constants: Mapping[str, Any] | None = None,
-    push: Mapping[str, Any] | None = None,
-) -> None:
-    """`operands` is the macro that says how `a` and `b` are laid out; see `lib/gemm.glsl`.
+class Left(NamedTuple):
+    """The left operand, and the macro that says how both are laid out; see `lib/gemm.glsl`."""
 
-    A bare epilogue may have a float32 `y` for float16 operands, to keep the sums unrounded.
-    """
+    macro: str | None
+    a: Operand
+    constants: Mapping[str, Any] = {}
+    push: Mapping[str, Any] = {}
+
+
+def dispatch_gemm(
+    plan: Plan, tiling: Tiling, problem: Problem, left: Left, b: Operand, epilogue: Epilogue
+) -> None:
+    """A bare epilogue may have a float32 `y` for float16 operands, to keep the sums unrounded."""
+    a = left.a
     batches, rows, columns = epilogue.y.spec.shape
     first = epilogue
     macros = epilogue.macros if epilogue.y.spec.dtype == a.spec.dtype else ("PARTIAL",)
     if tiling.splits > 1:
         partials = dense((tiling.splits * batches, rows, round_up(columns, 4)), float32)
         first, macros = Epilogue(plan.temporary(partials)), ("PARTIAL",)
+    constants, push = tile_arguments(plan, tiling, problem, left, b)
+    if tiling.algorithm == "cooperative" and (fragment := fragment_shape(plan.caps, tiling)):
+        constants |= zip(FRAGMENT, fragment, strict=True)
     plan.dispatch(
         f"gemm/{tiling.algorithm}.comp",
-        (operands, *macros, type_macro(a.spec.dtype)),
+        (left.macro, *macros, type_macro(a.spec.dtype)),
         (first.y, a, b, *first.addends),
         workgroups=tiling.workgroups(problem),
-        constants={**_tile_constants(plan, tiling), **first.constants, **(constants or {})},
-        push={
-            **first.push,
-            "batches": batches,
-            "grid_reciprocals": reciprocals(
-                ceil_div(columns, tiling.n), ceil_div(rows, tiling.m), batches
-            ),
-            "columns": columns,
-            "a_view": view_of(a),
-            "b_view": view_of(b),
-            "channels": tiling.depth(problem),
-            "split_depth": tiling.split_depth(problem),
-            **(push or {}),
-        },
+        constants=constants | first.constants,
+        push=first.push | push,
     )
     if tiling.splits > 1:
         plan.dispatch(
@@ -74,7 +65,11 @@ def dispatch_gemm(
         )
 
 
-def _tile_constants(plan: Plan, tiling: Tiling) -> dict[str, Any]:
+def tile_arguments(
+    plan: Plan, tiling: Tiling, problem: Problem, left: Left, b: Operand
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The specialization and push constants of every GEMM kernel, less its epilogue's."""
+    batches, rows, columns, *_ = problem
     constants = {
         "THREADS": tiling.threads(plan.caps),
         "TILE_M": tiling.m,
@@ -83,6 +78,14 @@ def _tile_constants(plan: Plan, tiling: Tiling) -> dict[str, Any]:
         "EACH_M": tiling.each_m,
         "EACH_N": tiling.each_n,
     }
-    if tiling.algorithm == "cooperative" and (fragment := fragment_shape(plan.caps, tiling)):
-        constants |= zip(("FRAGMENT_M", "FRAGMENT_N", "FRAGMENT_K"), fragment, strict=True)
-    return constants
+    tiles = ceil_div(columns, tiling.n), ceil_div(rows, tiling.m)
+    push = {
+        "batches": batches,
+        "grid_reciprocals": reciprocals(*tiles, batches),
+        "columns": columns,
+        "a_view": view_of(left.a),
+        "b_view": view_of(b),
+        "channels": tiling.depth(problem),
+        "split_depth": tiling.split_depth(problem),
+    }
+    return {**constants, **left.constants}, {**push, **left.push}

@@ -5,7 +5,7 @@ from typing import Literal
 from gpurt._core.spec import Spec, image_spec
 from gpurt._ops.copying import reshaped
 from gpurt._ops.epilogue import Epilogue, Fusible, with_adjacent_columns
-from gpurt._ops.gemm import dispatch_gemm, in_vectors
+from gpurt._ops.gemm import Left, dispatch_gemm, in_vectors
 from gpurt._ops.matrices import as_problem, infer_product
 from gpurt._ops.packed_matmul import lower_flattened, lower_packed
 from gpurt._ops.plan import Operand, Plan
@@ -52,8 +52,7 @@ def _lower(
         [with_adjacent_columns(plan, x.broadcast(out.spec.shape), shape) for x in addends],
         activation,
     )
-    layout = "TRANSPOSE" if transposed else None
-    dispatch_gemm(plan, tiling, problem, layout, a, b, epilogue)
+    dispatch_gemm(plan, tiling, problem, Left("TRANSPOSE" if transposed else None, a), b, epilogue)
 
 
 MATMUL = Fusible("matmul", _infer, _lower, takes_images=True)

@@ -36,7 +36,7 @@ class Context:
         self.driver_name = driver_name
         self.caps = adapter.capabilities
         if self.caps.matrix_shapes and not can_compile("CooperativeMatrixKHR"):
-            self.caps = replace(self.caps, matrix_shapes=())
+            self.caps = replace(self.caps, matrix_shapes=(), int8_matrix_shapes=())
         self.driver = open_driver(driver_name, adapter)
         self.pool = Pool(self.driver, self.caps)
         self.pipelines = Pipelines(self.driver, self.caps)

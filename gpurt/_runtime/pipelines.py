@@ -76,7 +76,8 @@ def require_support(shader: Shader, constants: Constants, caps: Capabilities) ->
             f"{shader.name}: a specialization constant cannot size push constants or a uniform "
             "block. Use a macro."
         )
-    whole_subgroups = caps.matrix_shapes and size[0] % caps.subgroup_size == 0
+    has_matrices = caps.matrix_shapes or caps.int8_matrix_shapes
+    whole_subgroups = has_matrices and size[0] % caps.subgroup_size == 0
     if "CooperativeMatrixKHR" in shader.requires and not whole_subgroups:
         raise UnsupportedError(
             f"{shader.name}: cooperative matrices need a device that lists matrix shapes, and a "

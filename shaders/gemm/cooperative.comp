@@ -1,28 +1,41 @@
 #version 450
-// GEMM on matrix units: float16 operands, float32 sums. Slices pass through shared memory, and each
-// subgroup sums EACH_M x EACH_N of the tile in fragments of whatever size the device offers.
+// GEMM on matrix units: float16 operands and float32 sums, or INT8 ones and int32 sums. Slices pass
+// through shared memory, and each subgroup sums EACH_M x EACH_N of the tile in fragments of whatever
+// size the device offers.
 #pragma use_vulkan_memory_model
 #extension GL_KHR_cooperative_matrix : require
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_KHR_shader_subgroup_basic : require
+#ifdef INT8
+#extension GL_EXT_shader_explicit_arithmetic_types_int8 : require
+#define QUANTIZED
+#define ELEMENT int8_t
+#define SUM int
+#define WIDTH 16u
+#else
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-#include "lib/grid.glsl"
+#define ELEMENT float16_t
+#define SUM float
 #define WIDTH 8u
+#endif
 #define VECTOR uvec4
+#ifdef BY_INT4
+#define B_VECTOR uvec2
+#endif
+#include "lib/grid.glsl"
 #include "lib/gemm.glsl"
 #include "lib/gemm_fetch.glsl"
 
-layout(constant_id = 14) const uint EACH_M = 16;
-layout(constant_id = 15) const uint EACH_N = 16;
 layout(constant_id = 16) const uint FRAGMENT_M = 16;
 layout(constant_id = 17) const uint FRAGMENT_N = 16;
 layout(constant_id = 18) const uint FRAGMENT_K = 16;
 const uint DOWN = EACH_M / FRAGMENT_M, ACROSS = EACH_N / FRAGMENT_N;
+const uint K_STEP = FRAGMENT_K > WIDTH ? FRAGMENT_K : WIDTH;
 const uint SUBGROUPS = (TILE_M / EACH_M) * (TILE_N / EACH_N), LANES = THREADS / SUBGROUPS;
 
-#define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
-#define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
-#define Sums coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+#define Left coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
+#define Right coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
+#define Sums coopmat<SUM, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
 
 // One spare vector per line keeps a fragment's lines in different banks.
 const uint A_PITCH = A_ACROSS + 1, B_PITCH = B_ACROSS + 1;
@@ -33,17 +46,20 @@ shared uvec4 memory[STAGED > STRIPS ? STAGED : STRIPS];
 
 Sums sums[DOWN * ACROSS];
 
+uvec4 unpacked(uvec4 v) { return v; }
+uvec4 unpacked(uvec2 v) { return uvec4(gr_nibbles_to_bytes(v.x), gr_nibbles_to_bytes(v.y)); }
+
 void stage() {
     [[unroll]] for (uint i = 0; i < A_EACH; i++) {
         memory[gr_a_line(i) * A_PITCH + gr_a_place()] = a_fetched[i];
     }
     [[unroll]] for (uint i = 0; i < B_EACH; i++) {
-        memory[B_START + gr_b_line(i) * B_PITCH + gr_b_place()] = b_fetched[i];
+        memory[B_START + gr_b_line(i) * B_PITCH + gr_b_place()] = unpacked(b_fetched[i]);
     }
 }
 
 void multiply(uint row, uint column) {
-    [[unroll]] for (uint k = 0; k < TILE_K; k += FRAGMENT_K) {
+    [[unroll]] for (uint k = 0; k < TILE_K; k += K_STEP) {
         Left left[DOWN];
         [[unroll]] for (uint i = 0; i < DOWN; i++) {
             uint at = (row + i * FRAGMENT_M) * A_PITCH + k / WIDTH;
@@ -65,10 +81,17 @@ void multiply(uint row, uint column) {
     }
 }
 
+// A fragment starts at a vector, so one of half a vector's depth needs a second pass for the rest.
+void multiply_second_halves(uint row, uint column) {
+    barrier();
+    for (uint at = gl_LocalInvocationID.x; at < STAGED; at += THREADS) memory[at].xy = memory[at].zw;
+    barrier();
+    multiply(row, column);
+}
+
 // Which invocation holds which element of a fragment is unspecified, so sums leave through memory,
 // a strip at a time. Each invocation then takes TURNS quads of the strip.
 const uint STRIP_QUADS = EACH_N / 4, TURNS = FRAGMENT_M * STRIP_QUADS / LANES;
-vec4 addends[TURNS];
 
 uvec2 place_in_strip(uint turn) {
     uint quad = turn * LANES + gl_SubgroupInvocationID;
@@ -77,12 +100,21 @@ uvec2 place_in_strip(uint turn) {
 
 uvec3 place_in_y(uvec3 corner, uint turn) { return corner + uvec3(0, place_in_strip(turn) * uvec2(1, 4)); }
 
+#ifdef QUANTIZED
+void load_addends(uvec3 corner) {}
+void store(uvec3 at, uvec4 bits, uint turn) { gr_finish(at, gr_widen(bits, true)); }
+#else
+vec4 addends[TURNS];
+
+void store(uvec3 at, uvec4 bits, uint turn) { gr_activate_and_store(at, uintBitsToFloat(bits) + addends[turn]); }
+
 void load_addends(uvec3 corner) {
     uvec3 last = uvec3(corner.x, p.rows - 1, (p.columns - 1) & ~3u);
     [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
         addends[turn] = gr_addends(min(place_in_y(corner, turn), last));
     }
 }
+#endif
 
 void emit_first_strip(uvec3 corner) {
     uint strip = gl_SubgroupID * STRIP_SIZE;
@@ -94,9 +126,9 @@ void emit_first_strip(uvec3 corner) {
     subgroupBarrier();
     [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
         uvec2 place = place_in_strip(turn);
-        vec4 values = uintBitsToFloat(memory[strip + place.x * STRIP_PITCH + place.y]) + addends[turn];
+        uvec4 bits = memory[strip + place.x * STRIP_PITCH + place.y];
         uvec3 at = place_in_y(corner, turn);
-        if (at.y < p.rows && at.z < p.columns) gr_activate_and_store(at, values);
+        if (at.y < p.rows && at.z < p.columns) store(at, bits, turn);
     }
 }
 
@@ -106,7 +138,7 @@ void main() {
     uint row = gl_SubgroupID / (TILE_N / EACH_N) * EACH_M;
     uint column = gl_SubgroupID % (TILE_N / EACH_N) * EACH_N;
     uvec3 corner = uvec3(tile.y_batch, tile.row + row, tile.column + column);
-    [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++) sums[i] = Sums(0.0);
+    [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++) sums[i] = Sums(0);
     gr_begin_fetching(tile);
     gr_fetch(tile, tile.first_k);
     // Small tiles are bound by latency, and have the registers to wait for everything at once.
@@ -121,6 +153,7 @@ void main() {
         barrier();
         gr_fetch(tile, k + TILE_K);
         multiply(row, column);
+        if (FRAGMENT_K < WIDTH) multiply_second_halves(row, column);
     }
     barrier();
     [[unroll]] for (uint strip = 0; strip < DOWN; strip++, corner.y += FRAGMENT_M) {

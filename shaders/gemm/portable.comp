@@ -6,8 +6,6 @@
 #define VECTOR ${precision}_QUAD
 #include "lib/gemm.glsl"
 
-layout(constant_id = 14) const uint EACH_M = 4;
-layout(constant_id = 15) const uint EACH_N = 4;
 const uint QUADS = EACH_N / 4;
 
 void main() {

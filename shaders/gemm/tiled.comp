@@ -7,8 +7,6 @@
 #include "lib/gemm.glsl"
 #include "lib/gemm_fetch.glsl"
 
-layout(constant_id = 14) const uint EACH_M = 4;
-layout(constant_id = 15) const uint EACH_N = 4;
 const uint QUADS_M = EACH_M / 4, QUADS_N = EACH_N / 4;
 const uint THREADS_M = TILE_M / EACH_M, THREADS_N = TILE_N / EACH_N;
 

@@ -40,6 +40,9 @@ uvec4 gr_word(uvec4 indices, uint bits) { return indices / (32u / bits); }
 uvec4 gr_shift(uvec4 indices, uint bits) { return indices % (32u / bits) * bits; }
 uint gr_mask(uint bits) { return 0xffffffffu >> (32u - bits); }
 
+// An element of [batch, row, column]. The view is an offset, a batch stride and a row stride.
+uint gr_view_index(ivec3 view, uvec3 at) { return uint(view.x + view.y * int(at.x) + view.z * int(at.y)) + at.z; }
+
 #define GR_AT_EACH(array, at) uvec4(array[at.x], array[at.y], array[at.z], array[at.w])
 
 #define GR_RUN_INPUT(name, VALUES)                                                                \

@@ -26,9 +26,6 @@ GR_OPERAND(ADDEND_SLOT, bias)
 GR_OPERAND(ADDEND_SLOT + 1, residual)
 #endif
 
-// A view is an offset, a batch stride and a row stride.
-uint gr_view_index(ivec3 view, uvec3 at) { return uint(view.x + view.y * int(at.x) + view.z * int(at.y)) + at.z; }
-
 // The addends of four columns from `at`, which must be inside y.
 vec4 gr_addends(uvec3 at) {
     uint count = p.columns - at.z;

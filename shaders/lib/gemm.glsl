@@ -6,7 +6,14 @@
 // channels-last image, so that a row is an output pixel and k runs over taps, then channels.
 //
 // Reads past the last row or column are clamped, as their sums are never stored. Past k they are zero.
+//
+// QUANTIZED sums integers. `b` may then have a narrower B_VECTOR, and padding is `a`'s zero point.
+#include "nibbles.glsl"
 #include "window.glsl"
+
+#ifndef B_VECTOR
+#define B_VECTOR VECTOR
+#endif
 
 #if defined(TRANSPOSE) || defined(CONV)
 #define B_ALONG_K
@@ -17,9 +24,17 @@ layout(push_constant) uniform Params {
     uint rows;
     ivec3 b_view;
     uint columns;
+#ifdef QUANTIZED
+    uint batch_quads, fill;
+#else
     ivec3 bias_view;
+#endif
     uint channels;  // The length of the sums, or with CONV of each tap's share.
+#ifdef QUANTIZED
+    ivec3 limits;
+#else
     ivec3 residual_view;
+#endif
     uint split_depth;  // Long sums are split among workgroups, which store PARTIAL results.
     ivec3 y_view;
     uint batches;
@@ -32,15 +47,26 @@ layout(push_constant) uniform Params {
 #endif
 } p;
 
+#ifdef QUANTIZED
+#define SUMS Longs
+#define PADDING VECTOR(p.fill)
+#define TABLE_SLOT 3
+#include "quantized_epilogue.glsl"
+#else
+#define SUMS vec4
+#define PADDING VECTOR(0)
 #define ADDEND_SLOT 3
 #include "epilogue.glsl"
+#endif
 
 layout(binding = 1) restrict readonly buffer A { VECTOR a[]; };
-layout(binding = 2) restrict readonly buffer B { VECTOR b[]; };
+layout(binding = 2) restrict readonly buffer B { B_VECTOR b[]; };
 
 layout(constant_id = 11) const uint TILE_M = 32;
 layout(constant_id = 12) const uint TILE_N = 32;
 layout(constant_id = 13) const uint TILE_K = 16;
+layout(constant_id = 14) const uint EACH_M = 16;  // The share of an invocation, or of a subgroup.
+layout(constant_id = 15) const uint EACH_N = 16;
 
 struct Tile {
     uint batch, row, column, first_k, end_k;
@@ -107,7 +133,7 @@ VECTOR gr_a_load(Place row, Place step, bool within_k) {
 #ifdef CONV
     within_k = within_k && gr_inside(row.pixel + step.pixel, p.input_size);
 #endif
-    return within_k ? a[row.vector + step.vector] : VECTOR(0);
+    return within_k ? a[row.vector + step.vector] : PADDING;
 }
 
 // Where a column of `b` starts. Unless B_ALONG_K, `column` is a multiple of WIDTH.
@@ -120,16 +146,16 @@ uint gr_b_column(Tile tile, uint column) {
     return gr_view_index(p.b_view, at) / WIDTH;
 }
 
-VECTOR gr_b_load(uint column, uint k, bool within_k) {
+B_VECTOR gr_b_load(uint column, uint k, bool within_k) {
 #ifdef B_ALONG_K
-    return within_k ? b[column + k / WIDTH] : VECTOR(0);
+    return within_k ? b[column + k / WIDTH] : B_VECTOR(0);
 #else
-    return within_k ? b[column + k * uint(p.b_view.z / int(WIDTH))] : VECTOR(0);
+    return within_k ? b[column + k * uint(p.b_view.z / int(WIDTH))] : B_VECTOR(0);
 #endif
 }
 
 // Stores four columns of sums, at a row and column of the tile, if they are inside y.
-void gr_emit(Tile tile, uint row, uint column, vec4 sums) {
+void gr_emit(Tile tile, uint row, uint column, SUMS sums) {
     uvec3 at = uvec3(tile.y_batch, tile.row + row, tile.column + column);
     if (at.y < p.rows && at.z < p.columns) gr_finish(at, sums);
 }

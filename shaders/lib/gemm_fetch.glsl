@@ -17,7 +17,8 @@ uint gr_b_place() { return gl_LocalInvocationID.x % B_ACROSS; }
 
 Place a_rows[A_EACH];
 uint b_columns[B_EACH];
-VECTOR a_fetched[A_EACH], b_fetched[B_EACH];
+VECTOR a_fetched[A_EACH];
+B_VECTOR b_fetched[B_EACH];
 
 void gr_begin_fetching(Tile tile) {
     [[unroll]] for (uint i = 0; i < A_EACH; i++) a_rows[i] = gr_a_row(tile, gr_a_line(i));

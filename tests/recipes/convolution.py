@@ -8,6 +8,7 @@ import gpurt
 from gpurt import nn
 from tests import references
 from tests.convolution_references import conv, conv_transpose
+from tests.recipes import quant_products
 from tests.support import (
     DTYPES,
     EPS,
@@ -43,7 +44,12 @@ def _fused(rng, product, reference, shapes, precision, sums, activation, layout=
     assert_rounded(got, want, DTYPES[precision], error=error)
 
 
-def gemm(algorithm, rng, precision, operands=None, sums=None, activation=None, depth=8):
+def gemm(
+    algorithm, rng, precision, operands=None, sums=None, activation=None, depth=8, weights=None
+):
+    if weights:
+        quant_products.product(rng, operands, precision, weights, algorithm=algorithm)
+        return
     if sums == "PARTIAL":
         sums, depth = None, LONG
     function, reference, shapes = {

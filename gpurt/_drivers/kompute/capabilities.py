@@ -32,6 +32,7 @@ def kompute_capabilities(caps: Capabilities) -> Capabilities:
         vulkan_version=min(caps.vulkan_version, _VULKAN_VERSION),
         features=caps.features & _FEATURES,
         matrix_shapes=(),
+        int8_matrix_shapes=(),
         max_binding_bytes=min(caps.max_binding_bytes, max_allocation_bytes),
         max_allocation_bytes=max_allocation_bytes,
         memory_bytes=memory_bytes,

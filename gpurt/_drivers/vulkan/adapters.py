@@ -24,10 +24,16 @@ _TYPICAL_UNITS = {"discrete": 32, "cpu": CORES}
 _MATRIX_FEATURES = {
     "cooperativeMatrix",
     "computeFullSubgroups",
-    "shaderFloat16",
     "subgroupSizeControl",
     "vulkanMemoryModelDeviceScope",
 }
+# The feature that their elements need, and the types of the operands and of the sums.
+_FLOAT16_MATRICES = (
+    "shaderFloat16",
+    vk.VK_COMPONENT_TYPE_FLOAT16_KHR,
+    vk.VK_COMPONENT_TYPE_FLOAT32_KHR,
+)
+_INT8_MATRICES = "shaderInt8", vk.VK_COMPONENT_TYPE_SINT8_KHR, vk.VK_COMPONENT_TYPE_SINT32_KHR
 
 
 @cache
@@ -74,7 +80,7 @@ def _capabilities(device: PhysicalDevice) -> Capabilities:
         kind=kind,
         vulkan_version=device.version,
         features=_spirv_capabilities(device),
-        matrix_shapes=_matrix_shapes(device),
+        matrix_shapes=_matrix_shapes(device, _FLOAT16_MATRICES),
         subgroup_size=device.query("SubgroupProperties").subgroupSize,
         compute_units=_TYPICAL_UNITS.get(kind, 8),
         max_workgroups=tuple(limits.maxComputeWorkGroupCount),
@@ -98,6 +104,7 @@ def _capabilities(device: PhysicalDevice) -> Capabilities:
         binding_alignment=limits.minStorageBufferOffsetAlignment,
         max_loop_iterations=None,
         packs_half_to_nearest=False,
+        int8_matrix_shapes=_matrix_shapes(device, _INT8_MATRICES),
     )
 
 
@@ -108,8 +115,9 @@ def _spirv_capabilities(device: PhysicalDevice) -> frozenset[str]:
     return frozenset(names | {n for bit, n in SUBGROUP_CAPABILITIES.items() if operations & bit})
 
 
-def _matrix_shapes(device: PhysicalDevice) -> tuple[Triple, ...]:
-    if not device.features >= _MATRIX_FEATURES:
+def _matrix_shapes(device: PhysicalDevice, kind: tuple[str, int, int]) -> tuple[Triple, ...]:
+    feature, operands, sums = kind
+    if not device.features >= {feature, *_MATRIX_FEATURES}:
         return ()
     pinnable = device.query("SubgroupSizeControlProperties").requiredSubgroupSizeStages
     if not pinnable & vk.VK_SHADER_STAGE_COMPUTE_BIT:
@@ -123,8 +131,9 @@ def _matrix_shapes(device: PhysicalDevice) -> tuple[Triple, ...]:
     shapes = (
         (offer.MSize, offer.NSize, offer.KSize)
         for offer in offers
-        if offer.AType == offer.BType == vk.VK_COMPONENT_TYPE_FLOAT16_KHR
-        and offer.CType == offer.ResultType == vk.VK_COMPONENT_TYPE_FLOAT32_KHR
+        if offer.AType == offer.BType == operands
+        and offer.CType == offer.ResultType == sums
+        and not offer.saturatingAccumulation
         and offer.scope == vk.VK_SCOPE_SUBGROUP_KHR
     )
     return tuple(dict.fromkeys(shapes))

@@ -3,7 +3,7 @@
 from math import prod
 
 from gpurt._core.dtypes import float32
-from gpurt._core.spec import dense, round_up
+from gpurt._core.spec import Shape, dense, round_up
 from gpurt._ops.convolution.layer import (
     Layer,
     even_parts,
@@ -15,7 +15,7 @@ from gpurt._ops.convolution.layer import (
 from gpurt._ops.convolution.patches import col2im, im2col
 from gpurt._ops.copying import reshaped
 from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
-from gpurt._ops.gemm import dispatch_gemm, in_vectors, reciprocals
+from gpurt._ops.gemm import Left, dispatch_gemm, in_vectors, reciprocals
 from gpurt._ops.map_epilogue import as_map
 from gpurt._ops.plan import Operand, Plan
 from gpurt._ops.tile_choice import choose_tiling
@@ -83,7 +83,7 @@ def multiply_rows(
         for x in (sums, a)
     )
     problem = problem._replace(rows=sums.spec.shape[0])
-    dispatch_gemm(plan, tiling, problem, "TRANSPOSE", a, b, Epilogue(y))
+    dispatch_gemm(plan, tiling, problem, Left("TRANSPOSE", a), b, Epilogue(y))
 
 
 def _lower_volume(plan: Plan, layer: Layer, epilogue: Epilogue, kernel: Kernel) -> None:
@@ -141,30 +141,21 @@ def _dispatch_implicit(
     epilogue: Epilogue,
 ) -> None:
     """`x` is [image, row, column, group, channel]."""
-    window = layer.window.along(_PLANE)
+    left = gathered(x, layer.window.along(_PLANE), layer.out.spec.shape[-2:])
+    dispatch_gemm(plan, tiling, problem, left, weight, epilogue)
+
+
+def gathered(x: Operand, window: Window, output_size: Shape) -> Left:
+    """The windows of [image, row, column, group, channel], as a GEMM's rows."""
     images, height, width, groups, channels = x.spec.shape
     rows = x.spec.reshape((images * height * width, groups, channels))
     if window == Window((1, 1)) and rows:
-        a = x.view(rows).permute((1, 0, 2))
-        dispatch_gemm(plan, tiling, problem, "TRANSPOSE", a, weight, epilogue)
-        return
-    output_size = layer.out.spec.shape[:-3:-1]
+        return Left("TRANSPOSE", x.view(rows).permute((1, 0, 2)))
     geometry = {
         "input_size": (width, height),
-        "output_size": output_size,
+        "output_size": output_size[::-1],
         "pixel_strides": (x.spec.strides[2], x.spec.strides[1]),
         "channels": channels,
-        "image_reciprocals": reciprocals(*output_size, channels),
+        "image_reciprocals": reciprocals(*output_size[::-1], channels),
     }
-    a = x.permute((3, 0))
-    dispatch_gemm(
-        plan,
-        tiling,
-        problem,
-        "CONV",
-        a,
-        weight,
-        epilogue,
-        constants=window.constants,
-        push=geometry,
-    )
+    return Left("CONV", x.permute((3, 0)), window.constants, geometry)

@@ -1,0 +1,1 @@
+"""Ops on stored integers, whose results are exact."""

@@ -1,0 +1,11 @@
+"""Quantized layers on stored integers, bit for bit as TensorFlow Lite for Microcontrollers."""
+
+# ruff: noqa: F403
+from gpurt.quant._activations import *
+from gpurt.quant._arithmetic import *
+from gpurt.quant._depthwise import *
+from gpurt.quant._int4 import *
+from gpurt.quant._lstm import *
+from gpurt.quant._pooling import *
+from gpurt.quant._products import *
+from gpurt.quant._requant import *

@@ -1,0 +1,69 @@
+"""Weights of four bits."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import upload
+from gpurt._core.dtypes import uint8
+from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._core.shapes import as_shape
+from gpurt._core.spec import Shape, ceil_div
+from gpurt._ops.quant.products import INT4_WIDTH
+from gpurt._runtime.context import Context
+
+__all__ = ["Int4"]
+
+
+class Int4:
+    """Values from -8 to 7, two to a byte, with the earlier one in the low half.
+
+    The flattened tensor is packed as a whole, as TensorFlow Lite stores it. It stays packed on the
+    device.
+    """
+
+    def __init__(self, packed: ArrayLike | Tensor | bytes, shape: Sequence[int]) -> None:
+        self._shape = as_shape("Int4", shape)
+        data = np.frombuffer(packed, uint8) if isinstance(packed, bytes) else np.asarray(packed)
+        if data.dtype.kind not in "iu" or data.itemsize != 1:
+            raise ArgumentError(f"Int4: the packed array must be uint8, but is {data.dtype}.")
+        if data.size != (needed := ceil_div(prod(self._shape), 2)) or not self._shape:
+            raise ShapeError(
+                f"Int4: a weight of shape {self._shape} packs into {needed} bytes, but the packed "
+                f"array has length {data.size}."
+            )
+        self._packed = data.astype(uint8).ravel()
+        self._uploaded: dict[Context, Tensor] = {}
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Int4, (self._packed, self._shape)
+
+    def __repr__(self) -> str:
+        return f"<gpurt.quant.Int4 of shape {self._shape}>"
+
+    def _on(self, context: Context) -> Tensor:
+        """Bytes, with each run along the last axis padded by zeros to whole vectors."""
+        if context not in self._uploaded:
+            self._uploaded[context] = upload(context, self._aligned(), uint8, constant=True)
+        return self._uploaded[context]
+
+    def _aligned(self) -> NDArray[np.uint8]:
+        *outer, last = self._shape
+        if last % INT4_WIDTH == 0:
+            return self._packed.reshape(*outer, last // 2)
+        nibbles = np.stack([self._packed & 15, self._packed >> 4], axis=-1).ravel()
+        spare = [*[(0, 0)] * len(outer), (0, -last % INT4_WIDTH)]
+        padded = np.pad(nibbles[: prod(self._shape)].reshape(self._shape), spare)
+        return padded[..., ::2] | padded[..., 1::2] << 4

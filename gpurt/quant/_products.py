@@ -1,0 +1,179 @@
+"""Convolution, fully connected layers and matrix products. Results have their input's dtype."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+from gpurt._api.execute import apply
+from gpurt._api.tensor import Tensor
+from gpurt._core.dtypes import DType, int8, int32, int64
+from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._core.shapes import is_sequence
+from gpurt._ops.quant.channels import REQUANTIZE
+from gpurt._ops.quant.products import CONVOLUTION, PRODUCT, Algorithm, Product
+from gpurt._ops.tiling import Tiling, check_algorithm
+from gpurt._ops.window import Window
+from gpurt.nn._arguments import Padding, Sizes
+from gpurt.quant._int4 import Int4
+from gpurt.quant._operands import (
+    channel_vectors,
+    ending_of,
+    require_requant,
+    stored,
+    weight_of,
+    window_of,
+    zero_point_of,
+)
+from gpurt.quant._requant import Requant
+
+__all__ = ["batch_matmul", "conv2d", "fully_connected"]
+
+
+def conv2d(
+    x: Tensor,
+    w: Tensor | Int4,
+    bias: Tensor | None = None,
+    *,
+    requant: Requant,
+    input_zero_point: int = 0,
+    stride: Sizes = (1, 1),
+    dilation: Sizes = (1, 1),
+    pads: Padding = ((0, 0), (0, 0)),
+    algorithm: Algorithm | None = None,
+) -> Tensor:
+    """`x` is NHWC and `w` [O, KH, KW, I]. If I is less than the channels, they form groups."""
+    op = "quant.conv2d"
+    x = stored(op, "x", x)
+    require_requant(op, requant)
+    weight, shape = weight_of(op, w, x, 4)
+    window = window_of(op, shape[1:3], stride, pads, dilation)
+    w = w if isinstance(w, Int4) else weight
+    return convolved(op, x, w, bias, window, requant, x.dtype, input_zero_point, algorithm)
+
+
+def fully_connected(
+    x: Tensor,
+    w: Tensor | Int4,
+    bias: Tensor | None = None,
+    *,
+    requant: Requant,
+    input_zero_point: int = 0,
+    algorithm: Algorithm | None = None,
+) -> Tensor:
+    """`x` is [..., I] and `w` [O, I]."""
+    op = "quant.fully_connected"
+    x = stored(op, "x", x)
+    require_requant(op, requant)
+    weight, shape = weight_of(op, w, x, 2)
+    if x.shape[-1:] != shape[1:]:
+        raise ShapeError(f"{op}: a weight of {shape} takes [..., {shape[1]}], but x is {x.shape}.")
+    rows, w = x[None] if x.ndim == 1 else x, w if isinstance(w, Int4) else weight
+    y = multiplied(op, rows, w, bias, requant, x.dtype, input_zero_point, algorithm)
+    return y[0] if x.ndim == 1 else y
+
+
+def batch_matmul(
+    a: Tensor,
+    b: Tensor,
+    *,
+    requant: Requant,
+    zero_points: Sequence[int] = (0, 0),
+    adj_x: bool = False,
+    adj_y: bool = False,
+    algorithm: Algorithm | None = None,
+) -> Tensor:
+    """`adj_x` and `adj_y` swap the last two axes of `a` and `b`. Leading axes broadcast."""
+    op = "quant.batch_matmul"
+    a = stored(op, "a", a)
+    b = stored(op, "b", b, dict.fromkeys([int8, a.dtype]))
+    require_requant(op, requant)
+    if not is_sequence(zero_points) or len(zero_points) != 2:
+        raise ArgumentError(f"{op}: zero_points must be a pair, but got {zero_points!r}.")
+    za, zb = (
+        zero_point_of(op, "zero_points", *x)
+        for x in zip(zero_points, (a.dtype, b.dtype), strict=True)
+    )
+    if min(a.ndim, b.ndim) < 2 or a.shape[-2 if adj_x else -1] != b.shape[-1 if adj_y else -2]:
+        raise ShapeError(
+            f"{op}: shapes {a.shape} with adj_x={adj_x} and {b.shape} with adj_y={adj_y} are not "
+            "matrices that can be multiplied."
+        )
+    a, w = a.mT if adj_x else a, b if adj_y else b.mT
+    if not zb and (not za or w.dtype == int8):
+        return multiplied(op, a, w, None, requant, a.dtype, za, algorithm)
+    # The kernel takes in only the left zero point, and that only beside 8-bit weights.
+    folded = za if w.dtype == int8 else 0
+    wide = int32 if requant.rule == "double32" else int64
+    sums = multiplied(op, a, w, None, None, wide, folded, algorithm)
+    if za != folded:
+        sums = sums - za * w.sum(-1, wide)[..., None, :]
+    rows = a.sum(-1, int64, keepdims=True) - za * a.shape[-1]
+    return requantized(op, sums - (zb * rows).astype(wide, copy=False), requant, a.dtype)
+
+
+def convolved(
+    op: str,
+    x: Tensor,
+    w: Tensor | Int4,
+    bias: Tensor | None,
+    window: Window,
+    requant: Requant | None,
+    dtype: DType,
+    zero_point: int = 0,
+    algorithm: Algorithm | None = None,
+) -> Tensor:
+    """Of checked int8 or int16 `x` and int8 weights. Without `requant`, the sums and their bias."""
+    filters, *_, each = w.shape
+    if x.ndim != 4 or 0 in w.shape[1:] or not x.shape[3] or x.shape[3] % each:
+        raise ShapeError(
+            f"{op}: x must be [N, H, W, C] and the weight [O, KH, KW, C / groups], but they are "
+            f"{x.shape} and {w.shape}."
+        )
+    if filters % (groups := x.shape[3] // each):
+        raise ShapeError(
+            f"{op}: a weight of {w.shape} makes {groups} groups of the channels of {x.shape}, "
+            f"which must divide its {filters} filters."
+        )
+    operands, product = _prepared(op, x, w, bias, filters, requant, dtype, zero_point, algorithm)
+    return apply(CONVOLUTION, x, *operands, product=product, window=window, groups=groups)
+
+
+def multiplied(
+    op: str,
+    a: Tensor,
+    w: Tensor | Int4,
+    bias: Tensor | None,
+    requant: Requant | None,
+    dtype: DType,
+    zero_point: int = 0,
+    algorithm: Algorithm | None = None,
+) -> Tensor:
+    """(a - zero_point) @ w.mT + bias, for [..., M, K] and [..., N, K]. As `convolved`, else."""
+    columns = w.shape[-2]
+    operands, product = _prepared(op, a, w, bias, columns, requant, dtype, zero_point, algorithm)
+    return apply(PRODUCT, a, *operands, product=product)
+
+
+def requantized(op: str, sums: Tensor, requant: Requant, dtype: DType) -> Tensor:
+    """The last axis of the int32 or int64 `sums` is the channels."""
+    vectors = channel_vectors(op, None, requant, sums, sums.shape[-1])
+    return apply(REQUANTIZE, sums, *vectors, dtype=dtype, ending=ending_of(op, requant, dtype))
+
+
+def _prepared(
+    op: str,
+    x: Tensor,
+    w: Tensor | Int4,
+    bias: Tensor | None,
+    channels: int,
+    requant: Requant | None,
+    dtype: DType,
+    zero_point: int,
+    algorithm: Any,
+) -> tuple[tuple[Tensor, ...], Product]:
+    if not isinstance(algorithm, Tiling):
+        check_algorithm(op, algorithm, get_args(Algorithm))
+    zero_point = zero_point_of(op, "input_zero_point", zero_point, x.dtype)
+    ending, int4 = ending_of(op, requant, dtype), isinstance(w, Int4)
+    weight = w._on(x._storage.context) if isinstance(w, Int4) else w
+    operands = weight, *channel_vectors(op, bias, requant, x, channels)
+    return operands, Product(op, dtype, ending, zero_point, int4, algorithm)

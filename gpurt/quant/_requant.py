@@ -1,0 +1,156 @@
+"""Fixed-point factors, and how a layer's sums become its output."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import upload
+from gpurt._core.choices import require_choice
+from gpurt._core.dtypes import int32
+from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._core.shapes import integer, integers
+from gpurt._runtime.context import Context
+
+__all__ = ["Requant"]
+
+Rule = Literal["double32", "reduced64"]
+Integers = NDArray[np.int32]
+_LEAST_SHIFT, _MOST_SHIFT = -31, {"double32": 30, "reduced64": 14}
+_LARGEST_STORED = 1 << 15
+
+
+class Requant:
+    """Scales a sum by `multiplier * 2**(shift - 31)`, adds `zero_point`, and clamps.
+
+    The multiplier and the shift are numbers, or have a value for each output channel. `rule` says
+    how the product is rounded: twice, from int32 sums, or with a 16-bit multiplier from int64 ones.
+    """
+
+    def __init__(
+        self,
+        multiplier: ArrayLike,
+        shift: ArrayLike,
+        zero_point: int = 0,
+        clamp: tuple[int, int] = (-128, 127),
+        rule: Rule = "double32",
+    ) -> None:
+        require_choice("Requant", "rule", rule, _MOST_SHIFT)
+        parts = (
+            _within("multiplier", multiplier, 0, 2**31 - 1),
+            _within("shift", shift, _LEAST_SHIFT, _MOST_SHIFT[rule]),
+        )
+        if len({x.size for x in parts} - {1}) > 1:
+            raise ShapeError(
+                f"Requant: there are {parts[0].size} multipliers, but {parts[1].size} shifts."
+            )
+        self._scales = np.stack(np.broadcast_arrays(*parts))
+        self._scales.flags.writeable = False
+        self._zero_point = integer("Requant", "zero_point", zero_point)
+        _within("zero_point", self._zero_point, -_LARGEST_STORED, _LARGEST_STORED)
+        bounds = integers("Requant", "clamp", clamp)
+        if len(bounds) != 2 or bounds[0] > bounds[1]:
+            raise ArgumentError(f"Requant: clamp must be (low, high), in order, but is {clamp!r}.")
+        self._clamp, self._rule = (bounds[0], bounds[1]), rule
+        self._key = self._scales.tobytes(), self._zero_point, self._clamp, rule
+        self._uploaded: dict[Context, Tensor] = {}
+
+    @classmethod
+    def from_scales(
+        cls,
+        input_scale: float,
+        weight_scale: ArrayLike,
+        output_scale: float,
+        zero_point: int = 0,
+        clamp: tuple[int, int] = (-128, 127),
+        rule: Rule = "double32",
+    ) -> "Requant":
+        """For the factor `input_scale * weight_scale / output_scale`, taken in float64."""
+        factor = (
+            _scales("input_scale", input_scale)
+            * _scales("weight_scale", weight_scale)
+            / _scales("output_scale", output_scale, positive=True)
+        )
+        return cls(*fixed_point(factor), zero_point, clamp, rule)
+
+    @property
+    def multiplier(self) -> Integers:
+        return self._scales[0, ...]
+
+    @property
+    def shift(self) -> Integers:
+        return self._scales[1, ...]
+
+    @property
+    def zero_point(self) -> int:
+        return self._zero_point
+
+    @property
+    def clamp(self) -> tuple[int, int]:
+        return self._clamp
+
+    @property
+    def rule(self) -> Rule:
+        return self._rule
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Requant) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Requant, (self.multiplier, self.shift, self.zero_point, self.clamp, self.rule)
+
+    def __repr__(self) -> str:
+        multiplier, shift = (np.array2string(x, separator=", ", threshold=8) for x in self._scales)
+        return (
+            f"Requant({multiplier}, {shift}, zero_point={self.zero_point}, clamp={self.clamp}, "
+            f"rule={self.rule!r})"
+        )
+
+    def _on(self, context: Context) -> Tensor:
+        """[2, channel or 1]: the multipliers, and then the shifts."""
+        if context not in self._uploaded:
+            self._uploaded[context] = upload(
+                context, self._scales.reshape(2, -1), int32, constant=True
+            )
+        return self._uploaded[context]
+
+
+def fixed_point(factor: ArrayLike) -> tuple[Integers, Integers]:
+    """The multiplier and the shift of real factors. One too small for a shift gives zeros."""
+    fraction, shift = np.frexp(np.asarray(factor, np.float64))
+    multiplier = np.floor(fraction * 2.0**31 + 0.5)
+    carries = multiplier == 2.0**31
+    multiplier, shift = np.where(carries, 2.0**30, multiplier), shift + carries
+    kept = shift >= _LEAST_SHIFT
+    return np.asarray(multiplier * kept, np.int32), np.asarray(shift * kept, np.int32)
+
+
+def _within(name: str, value: ArrayLike, least: int, most: int) -> Integers:
+    try:
+        given = np.asarray(value)
+    except ValueError:
+        given = np.asarray(None)
+    whole = given.dtype.kind in "iu" or all(type(x) is int for x in given.flat)
+    if not whole or given.ndim > 1 or not given.size:
+        raise ArgumentError(
+            f"Requant: {name} must be an integer, or a vector of them, but got {value!r}. For real "
+            "factors, use Requant.from_scales."
+        )
+    if (wrong := given[(given < least) | (given > most)]).size:
+        raise ArgumentError(f"Requant: {name} must be from {least} to {most}, but got {wrong[0]}.")
+    return given.astype(np.int32)
+
+
+def _scales(name: str, value: ArrayLike, *, positive: bool = False) -> NDArray[np.float64]:
+    try:
+        given = np.asarray(value, np.float64)
+    except (TypeError, ValueError):
+        given = np.asarray(np.nan)
+    if not np.all(np.isfinite(given) & (given > 0 if positive else given >= 0)):
+        rule = "positive" if positive else "zero or more"
+        raise ArgumentError(f"Requant: {name} must be finite and {rule}, but got {value!r}.")
+    return given

@@ -1,0 +1,1 @@
+from tests.support import dispatches, execute, require_algorithm  # noqa: F401
