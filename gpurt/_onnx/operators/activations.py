@@ -39,8 +39,7 @@ def leaky_relu(x: Tensor, *, alpha: float = 0.01) -> Tensor:
 
 @operator("PRelu")
 def parametric_relu(x: Tensor, slope: Tensor) -> Tensor:
-    """The slope broadcasts from the last axis, unlike PyTorch's."""
-    slope = xp.broadcast_to(slope, x.shape)
+    """The slope broadcasts from the last axis, unlike PyTorch's, and both ways."""
     if x.dtype.kind == "f":
         return compute(elementwise.PRELU, x, slope)
     return xp.where(x < 0, x * slope, x)

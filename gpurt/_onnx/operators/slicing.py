@@ -104,7 +104,7 @@ def center_crop_pad(x: Tensor, shape: Ints, *, axes: Ints = ()) -> Tensor:
 def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
     """The condition may be shorter or longer than the axis."""
     x, axis = (x.ravel(), 0) if axis is None else (x, as_axis("Compress", axis, x.ndim))
-    return xp.take(x, xp.flatnonzero(condition[: x.shape[axis]]), axis)
+    return xp.take(x, xp.flatnonzero(condition.ravel()[: x.shape[axis]]), axis)
 
 
 @operator("ReverseSequence")
