@@ -3,8 +3,10 @@
 import signal
 import sys
 import threading
+from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,6 +23,11 @@ if TYPE_CHECKING:
 _INTERRUPTED = 130  # As shells report Ctrl-C.
 
 
+class Group(StrEnum):
+    ONNX = "ONNX"
+    QUANTIZED = "quantized"
+
+
 def validate(
     patterns: Annotated[
         list[str] | None,
@@ -33,11 +40,17 @@ def validate(
         list[str] | None,
         typer.Option("--filter", "-k", metavar="PATTERN", help="The same, as an option."),
     ] = None,
+    group: Annotated[
+        Group | None,
+        typer.Option(
+            case_sensitive=False, help="Run just the ONNX models, or just the quantized operators."
+        ),
+    ] = None,
     list_only: Annotated[
         bool, typer.Option("--list", help="Print the cases' ids, and run nothing.")
     ] = False,
     precision: Annotated[
-        Precision, typer.Option(help="What the models run in.")
+        Precision, typer.Option(help="What the ONNX models run in.")
     ] = Precision.FLOAT32,
     csv: Annotated[
         Path | None,
@@ -46,13 +59,17 @@ def validate(
         ),
     ] = None,
 ) -> None:
-    """Check this device and its driver against a CPU reference, on small models.
+    """Check this device and its driver against a CPU reference.
+
+    The cases are small ONNX models, and quantized operators, which must be exact in every kernel
+    that the device has.
 
     GPURT_DEVICE and GPURT_DRIVER choose the device. The exit status is 1 if a case fails. Each
     figure is of one case:
 
     \b
-    error       largest difference from the reference, over the largest result
+    error       largest difference from the reference, over the largest result;
+                in a quantized case, in stored units
     compile     time to load the model and get its first result; caches help
     host        peak memory of Python and NumPy for that, without the driver's
     device      peak memory of tensors for that, with weights and scratch
@@ -64,13 +81,16 @@ def validate(
     from gpurt._api.hardware import device as open_device
     from gpurt._session import require_onnx
     from gpurt._workflows.validation import catalogue, report
+    from gpurt._workflows.validation.case import ONNX
     from gpurt._workflows.validation.runner import Runner
 
-    cases = catalogue.select([*(patterns or ()), *(filters or ())])
+    cases = catalogue.select([*(patterns or ()), *(filters or ())], group)
     if list_only:
         say("\n".join(case.id for case in cases))
         return
-    require_onnx()
+    has_models = any(case.group == ONNX for case in cases)
+    if has_models:
+        require_onnx()
     device = open_device()
     results: list[Result] = []
     with report.csv_writer(csv) as write_row:
@@ -87,7 +107,7 @@ def validate(
     failures = [result for result in results if result.fault]
     for failure in failures:
         complain(f"{failure.id}: {failure.fault}")
-    say(_summary(len(cases), len(results), len(failures), device, precision.value))
+    say(_summary(cases, results, device, precision.value if has_models else None))
     if failures or len(results) < len(cases):
         raise typer.Exit(_INTERRUPTED if len(results) < len(cases) else 1)
 
@@ -134,13 +154,19 @@ def _with_progress(cases: Sequence["Case"]) -> Generator["Case", None, None]:
             yield case
 
 
-def _summary(total: int, ran: int, failed: int, device: "Device", precision: str) -> str:
-    rarer = {"failed": failed, "not run": total - ran}
-    counts = [
-        f"{ran - failed} of {total} passed",
-        *(f"{n} {what}" for what, n in rarer.items() if n),
-    ]
+def _summary(
+    cases: Sequence["Case"], results: Sequence["Result"], device: "Device", precision: str | None
+) -> str:
+    totals = Counter(case.group for case in cases)
+    passed = Counter(c.group for c, result in zip(cases, results, strict=False) if not result.fault)
+    counts = f"{passed.total()} of {len(cases)} passed"
+    if len(totals) > 1:
+        counts += (
+            f" ({', '.join(f'{passed[group]} of {n} {group}' for group, n in totals.items())})"
+        )
+    rarer = {"failed": len(results) - passed.total(), "not run": len(cases) - len(results)}
+    counts += "".join(f", {n} {what}" for what, n in rarer.items() if n)
     return (
-        f"{', '.join(counts)}, in {precision} on {device.name} "
+        f"{counts}, {f'in {precision} ' if precision else ''}on {device.name} "
         f"({device.driver} driver, on version {device.driver_version})."
     )

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gpurt import UnsupportedError, quant
 from gpurt._cli.app import main
 from gpurt._workflows.validation import catalogue, runner
 from gpurt._workflows.validation.sensors import SensorError
@@ -65,19 +66,19 @@ def rows_of(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def test_all_168_cases_pass(device, validate, tmp_path):
+def test_all_277_cases_pass(device, validate, tmp_path):
     out, err = validate("--csv", tmp_path / "all.csv")
     assert out.splitlines()[-1] == (
-        f"168 of 168 passed, in float32 on {device.name} "
-        f"({device.driver} driver, on version {device.driver_version})."
+        "277 of 277 passed (168 of 168 ONNX, 109 of 109 quantized), in float32 on "
+        f"{device.name} ({device.driver} driver, on version {device.driver_version})."
     )
     assert (tmp_path / "all.csv").read_text().startswith(HEADER + "\n")
     rows = rows_of(tmp_path / "all.csv")
-    assert [row["operation"] for row in rows] == list(catalogue.ONNX_CASES)
+    assert [row["operation"] for row in rows] == [case.id for case in catalogue.CASES]
     for number, (row, line) in enumerate(zip(rows, out.splitlines()[1:], strict=False), 1):
         name, result, *figures, power, energy = row.values()
         assert line.split()[:2] == [name, result] == [name, "pass"]
-        assert f"[{number}/168] {name}\n" in err
+        assert f"[{number}/277] {name}\n" in err
         assert min(map(float, figures)) >= 0
         assert power == energy == ""
     assert err.count("Power and energy are not measured") == 1
@@ -95,6 +96,40 @@ def test_float16_passes_with_its_own_errors(device, validate, tmp_path):
     out, _ = validate(*cases, "--precision", "float16", "-o", tmp_path / "half.csv")
     assert "5 of 5 passed, in float16" in out
     assert max(float(row["largest_error"]) for row in rows_of(tmp_path / "half.csv")) > 1e-4
+
+
+def test_precision_leaves_quantized_cases_exact(vulkan_device, validate, tmp_path):
+    out, _ = validate("fc_per_ch", "--precision", "float16", "-o", tmp_path / "out.csv")
+    assert "1 of 1 passed, on" in out
+    assert rows_of(tmp_path / "out.csv")[0]["largest_error"] == "0"
+
+
+@pytest.mark.parametrize("faulty", ["portable", "dot", "cooperative"])
+def test_one_unit_off_in_any_kernel_fails(vulkan_device, validate, monkeypatch, faulty):
+    right = quant.fully_connected
+
+    def spoiled(*operands, algorithm=None, **options):
+        y = right(*operands, **options)
+        return y ^ 1 if algorithm == faulty else y
+
+    monkeypatch.setattr(quant, "fully_connected", spoiled)
+    out, err = validate("fc_per_ch", "relu/basic", status=1)
+    assert "1 of 2 passed (1 of 1 ONNX, 0 of 1 quantized), 1 failed, in float32" in out
+    assert f"error: quantized/fc_per_ch: with ordinary data, {faulty} kernel: " in err
+
+
+def test_a_kernel_that_the_device_lacks_is_named_once(vulkan_device, validate, monkeypatch):
+    right = quant.fully_connected
+
+    def without_dot(*operands, algorithm=None, **options):
+        if algorithm == "dot":
+            raise UnsupportedError("not here")
+        return right(*operands, **options)
+
+    monkeypatch.setattr(quant, "fully_connected", without_dot)
+    _, err = validate("fc_per_ch", "fully_connected_int4_6")
+    assert err.count("not checked") == 1
+    assert "The dot kernels are not checked: the device has no DotProduct under" in err
 
 
 def test_power_and_energy_are_shown_where_measured(vulkan_device, validate, monkeypatch, tmp_path):
@@ -198,6 +233,11 @@ def test_filters_add_up(validate):
     assert out.splitlines() == ["gemv/simple", "relu/basic", "slice/step2"]
 
 
+@pytest.mark.parametrize(("group", "count"), [("onnx", 168), ("ONNX", 168), ("quantized", 109)])
+def test_a_group_is_chosen_by_name(validate, group, count):
+    assert len(validate("--list", "--group", group).out.splitlines()) == count
+
+
 def test_a_terminal_gets_a_bar_in_place_of_lines(vulkan_device, validate, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setenv("COLUMNS", "100")
@@ -219,8 +259,13 @@ def test_help_needs_no_numpy():
 
 
 def test_a_listing_needs_no_onnx_but_a_run_says_that_it_does():
-    assert len(gpurt_without("onnx", "validate", "--list").stdout.splitlines()) == 168
+    assert len(gpurt_without("onnx", "validate", "--list").stdout.splitlines()) == 277
     assert "pip install" in gpurt_without("onnx", "validate", status=1).stderr
+
+
+@pytest.mark.parametrize("module", ["onnx", "tflite", "tflite_micro"])
+def test_quantized_cases_need_no_other_package(vulkan_device, module):
+    assert "1 of 1 passed, on" in gpurt_without(module, "validate", "fc_per_ch").stdout
 
 
 def test_a_run_needs_no_onnxruntime(vulkan_device):

@@ -49,8 +49,8 @@ def teardown_module():
     made.cache_clear()
 
 
-def ids(*patterns):
-    return [case.id for case in select(patterns)]
+def ids(*patterns, group="ONNX"):
+    return [case.id for case in select(patterns, group)]
 
 
 def test_the_ids_are_those_of_the_plan():
@@ -244,6 +244,19 @@ def test_patterns_are_parts_of_ids_or_globs_of_ids_or_names():
     ]
 
 
+def test_a_group_narrows_the_patterns_and_no_family_has_cases_of_both():
+    assert ids() == list(ONNX_CASES)
+    assert ids("quantized", group=None) == ids(group="quantized")
+    assert ids("basic", group="quantized") == ["quantized/basic_int4", "quantized/basic_2_int4"]
+    for family in {name.partition("/")[0] for name in ONNX_CASES}:
+        for pattern in f"{family}/*", f"{family}/":
+            assert ids(pattern, group=None) == ids(pattern)
+    with pytest.raises(gpurt.ArgumentError, match="no quantized case matches 'relu'"):
+        ids("relu", group="quantized")
+
+
 def test_a_pattern_that_matches_nothing_lists_the_families():
-    with pytest.raises(gpurt.ArgumentError, match=r"'convv'.*add, concat, conv, .*, sub\."):
+    with pytest.raises(
+        gpurt.ArgumentError, match=r"'convv'.*add, concat, conv, .*, sub, quantized\."
+    ):
         select(["relu", "convv"])

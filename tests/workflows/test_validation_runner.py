@@ -1,13 +1,14 @@
 import itertools
 import threading
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import gpurt
 from gpurt._workflows.validation import runner
-from gpurt._workflows.validation.case import Case, Trial
+from gpurt._workflows.validation.case import AbsentError, Case, Trial
 from gpurt._workflows.validation.catalogue import select
 from gpurt._workflows.validation.runner import Runner
 from gpurt._workflows.validation.sensors import SensorError
@@ -67,6 +68,32 @@ def test_a_fault_in_later_runs_only_is_found(runner_with):
     result = runner_with().run(negation(spoil=lambda y: y * 2 if next(calls) else y))
     assert result.largest_error == 1
     assert "37 of 37 values differ" in result.fault
+
+
+def with_others(**others):
+    trial = replace(negation().prepare("float32"), others=others)
+    return Case("own/negations", lambda _precision: trial)
+
+
+def test_other_trials_are_checked_but_not_measured(runner_with):
+    right, wrong = (negation(999, spoil).prepare("float32") for spoil in (np.array, np.negative))
+    result = runner_with().run(with_others(right=right, wrong=wrong, later=wrong))
+    assert result.fault.startswith("with wrong: output 0: 999 of 999 values differ")
+    assert (result.largest_error, result.dispatches, result.device_bytes) == (2, 1, 2 * 4 * 37)
+
+
+def test_what_is_absent_is_told_once_but_a_refusal_fails(runner_with, notes):
+    def raising(error):
+        def load(_device):
+            raise error
+
+        return Trial(load, [])
+
+    run, absent = runner_with().run, raising(AbsentError("No such kernel."))
+    assert run(with_others(one=absent, two=absent)).fault is None
+    result = run(with_others(one=absent, two=raising(gpurt.UnsupportedError("not this"))))
+    assert result.fault == "with two: not this"
+    assert notes[1:] == ["No such kernel."]
 
 
 def test_without_a_sensor_power_is_empty(runner_with, notes):

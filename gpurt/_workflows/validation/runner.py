@@ -12,7 +12,7 @@ from gpurt._api.hardware import Device
 from gpurt._core.errors import Error
 from gpurt._runtime.profiling import profiling
 from gpurt._workflows.comparison import compare_all
-from gpurt._workflows.validation.case import Arrays, Case, Run, Trial
+from gpurt._workflows.validation.case import AbsentError, Arrays, Case, Run, Trial
 from gpurt._workflows.validation.sensors import Sensor, SensorError, find_sensor
 
 # Shares of the largest result. One rounding to float16 costs up to 4.9e-4, and float32's sums here
@@ -38,12 +38,13 @@ class Result:
 
 
 class Runner:
-    """`notify` is told, once, why power is not measured."""
+    """`notify` is told, once each, why power is not measured and why a kernel is not checked."""
 
     def __init__(self, device: Device, precision: str, notify: Callable[[str], None]) -> None:
         self._device = device
         self._precision = precision
         self._notify = notify
+        self._absences: set[str] = set()
         self._sensor: Sensor | None = None
         try:
             self._sensor = find_sensor(device._context.adapter)
@@ -52,19 +53,35 @@ class Runner:
 
     def run(self, case: Case) -> Result:
         result = Result(case.id)
+        stage = ""
         try:
-            self._measure(case.prepare(self._precision), result)
+            trial = case.prepare(self._precision)
+            self._measure(trial, result)
+            for name, other in trial.others.items():
+                stage = f"with {name}: "
+                if run := self._load_if_present(other):
+                    self._check(run(), other, result, stage)
         except Exception as error:  # Whatever a driver's fault leads to, the other cases still run.
             told = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-            result.fault = result.fault or told
+            result.fault = result.fault or stage + told
         return result
 
-    def _measure(self, trial: Trial, result: Result) -> None:
-        def check(got: Arrays) -> None:
-            comparison = compare_all(got, trial.expected, TOLERANCES[self._precision])
-            result.largest_error = max(result.largest_error or 0, comparison.largest_error)
-            result.fault = result.fault or comparison.fault
+    def _load_if_present(self, trial: Trial) -> Run | None:
+        try:
+            return trial.load(self._device)
+        except AbsentError as error:
+            if str(error) not in self._absences:
+                self._absences.add(str(error))
+                self._notify(str(error))
+            return None
 
+    def _check(self, got: Arrays, trial: Trial, result: Result, stage: str = "") -> None:
+        comparison = compare_all(got, trial.expected, TOLERANCES[self._precision])
+        result.largest_error = max(result.largest_error or 0, comparison.largest_error)
+        if comparison.fault and not result.fault:
+            result.fault = stage + comparison.fault
+
+    def _measure(self, trial: Trial, result: Result) -> None:
         context = self._device._context
         gc.collect()  # Or earlier cases' tensors would be freed during this one, and hide its own.
         context.pool.reset_peak()
@@ -73,8 +90,9 @@ class Runner:
         first = run()
         result.compile_seconds = perf_counter() - start
         result.device_bytes = context.pool.peak_bytes - held
-        check(first)
-        check(self._repeat(run, result))  # A missing barrier may show only at full speed.
+        self._check(first, trial, result)
+        # A missing barrier may show only at full speed.
+        self._check(self._repeat(run, result), trial, result)
         with profiling(context) as profile:
             run()
         result.dispatches = len(profile.events)

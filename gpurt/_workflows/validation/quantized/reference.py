@@ -131,7 +131,7 @@ def sigmoid(v: Array) -> Array:
 
 def tanh(v: Array) -> Array:
     y = _interpolated(v, 8, 65535 << 8)
-    return np.where(v >= 0, y - 2**23 + 128, 2**23 - y + 127) >> 8
+    return np.asarray(np.where(v >= 0, y - 2**23 + 128, 2**23 - y + 127) >> 8)
 
 
 def _saturated(values: Array) -> Array:
