@@ -10,7 +10,7 @@ from gpurt._core.shapes import broadcast_shapes
 from gpurt._core.spec import Spec, dense
 from gpurt._ops.feature_map import CHANNELS_LAST, as_image, as_tensor, convert_into, storage_macro
 from gpurt._ops.image_conversion import checked_image
-from gpurt._ops.mapping import dispatch_map
+from gpurt._ops.mapping import dispatch_map, result_spec
 from gpurt._ops.plan import Op, Operand, Plan, bits_macro, type_macro
 
 
@@ -51,10 +51,7 @@ class _Function:
         dtype = bool_ if self.gives_bool else self._dtype(*inputs)
         if any(spec.is_image for spec in inputs):
             return checked_image(self.name, shape, dtype)
-        # The result keeps the largest input's order in memory. Among equals a permuted one wins,
-        # so that a convolution's channels-last output stays so, and can take the op in.
-        largest = max(inputs, key=lambda spec: (spec.size, spec.memory_order()))
-        return dense(shape, dtype, largest.broadcast(shape).memory_order())
+        return result_spec(shape, dtype, inputs)
 
     def lower(self, plan: Plan, out: Operand, *inputs: Operand, **parameters: float) -> None:
         dtype = self._dtype(*(x.spec for x in inputs))

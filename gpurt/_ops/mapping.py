@@ -1,15 +1,31 @@
-"""Dispatches `elementwise/map.comp` over broadcast views."""
+"""Dispatches `elementwise/map.comp`, and others built on `lib/map.glsl`, over broadcast views."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from gpurt._core.dtypes import uint32
-from gpurt._core.spec import Spec, ceil_div, merge_axes
+from gpurt._core.dtypes import DType, uint32
+from gpurt._core.spec import Shape, Spec, ceil_div, dense, merge_axes
 from gpurt._ops.plan import Operand, Plan
 from gpurt._ops.views import SCATTERED, access, view_constants, view_push, within_rank
 
 # Variants made of these labels treat every bit alike.
 _BITWISE = frozenset([None, "INT", "NOT", "AND", "OR", "XOR"])
+
+
+def result_spec(shape: Shape, dtype: DType, inputs: Sequence[Spec]) -> Spec:
+    """The result keeps the largest input's order in memory.
+
+    Among equals a permuted one wins, so that a convolution's channels-last output stays so, and can
+    take the op in.
+    """
+    largest = max(inputs, key=lambda spec: (spec.size, spec.memory_order()))
+    return dense(shape, dtype, largest.broadcast(shape).memory_order())
+
+
+def lined_up(out: Operand, inputs: Sequence[Operand]) -> list[Spec]:
+    """Views of the output and the inputs, with the fewest axes, in the output's order in memory."""
+    shape, order = out.spec.shape, out.spec.memory_order()
+    return merge_axes([o.spec.broadcast(shape).permute(order) for o in (out, *inputs)])
 
 
 def dispatch_map(
@@ -30,8 +46,7 @@ def dispatch_map(
         constants["HAS_SPARE_LANES"] = shape[1] % 4 != 0
         push |= {"image_channels": shape[1], "image_width": shape[3]}
     else:
-        order = out.spec.memory_order()
-        specs = merge_axes([o.spec.broadcast(shape).permute(order) for o in operands])
+        specs = lined_up(out, inputs)
         if _BITWISE.issuperset(macros) and (words := _as_words(specs)):
             specs, operands = words, tuple(map(Operand.view, operands, words))
     dispatch_views(plan, macros, operands, specs, constants, **push)
@@ -45,22 +60,31 @@ def dispatch_views(
     constants: Mapping[str, Any] | None = None,
     **push: Any,
 ) -> None:
+    push = {"image_channels": 0, "image_width": 0, **push}
+    dispatch_quads(plan, "elementwise/map.comp", macros, operands, specs, constants or {}, push)
+
+
+def dispatch_quads(
+    plan: Plan,
+    template: str,
+    macros: Sequence[str | None],
+    operands: Sequence[Operand],
+    specs: Sequence[Spec],
+    constants: Mapping[str, Any],
+    push: Mapping[str, Any],
+) -> None:
     for part in within_rank(specs):
         accesses = list(map(access, part))
         if "PAD" in macros:
             accesses[1] = SCATTERED
         quads_each = _quads_each(plan, part)
         plan.dispatch(
-            "elementwise/map.comp",
+            template,
             macros,
             operands,
             workgroups=ceil_div(part[0].size, 4 * quads_each * plan.threads),
-            constants={
-                **view_constants(part, accesses),
-                "QUADS_EACH": quads_each,
-                **(constants or {}),
-            },
-            push={**view_push(part), "image_channels": 0, "image_width": 0, **push},
+            constants={**view_constants(part, accesses), "QUADS_EACH": quads_each, **constants},
+            push={**view_push(part), **push},
         )
 
 

@@ -19,7 +19,6 @@
 {% set result = "INT" if gives_bool else op[3:] if converts else type %}
 {% set sources = [type] + ["FP32" if op in ("SCALE", "SCALE_SHIFT") else type] * (arity - 1) %}
 
-layout(constant_id = 3) const uint QUADS_EACH = 1;
 layout(constant_id = 4) const bool HAS_SPARE_LANES = false;
 ${"GR_TEXEL_OUTPUT" if storage else "GR_OUTPUT"}(0, y, ${result})
 {% for source in sources %}
@@ -80,22 +79,4 @@ void store(uint first, uint count, ${result}_VALUES values) {
     else y_scatter(at, count, values);
 }
 
-void main() {
-    uint quad = gr_workgroup() * THREADS * QUADS_EACH + gl_LocalInvocationID.x;
-    if (quad + (QUADS_EACH - 1) * THREADS < p.count / 4) {
-        // All loads are issued before the first branch or store, to keep the memory system busy.
-        Inputs inputs[QUADS_EACH];
-        [[unroll]] for (uint i = 0; i < QUADS_EACH; i++) {
-            inputs[i] = load(4 * (quad + i * THREADS), true);
-        }
-        [[unroll]] for (uint i = 0; i < QUADS_EACH; i++) {
-            uint first = 4 * (quad + i * THREADS);
-            store(first, 4, evaluate(first, inputs[i]));
-        }
-        return;
-    }
-    for (uint i = 0; i < QUADS_EACH && quad < gr_ceil_div(p.count, 4); i++, quad += THREADS) {
-        uint first = 4 * quad;
-        store(first, min(p.count - first, 4), evaluate(first, load(first, false)));
-    }
-}
+#include "lib/map.glsl"
