@@ -7,7 +7,6 @@ from tests.tflite.oracle import Operator, Tensor, constant
 
 
 def in_micro(example):
-    oracle.micro()
     plan, requant, options = example.plan, example.requant, example.options
     shapes = [x.shape for x in (*example.inputs, example.expected())]
     scales = [options.get("input_scale", 1), 1, options.get("output_scale", 1)]

@@ -13,7 +13,6 @@ from gpurt._workflows.validation.case import AbsentError
 from gpurt._workflows.validation.quantized import choice, reference, rounding
 from gpurt._workflows.validation.quantized.plan import PLANS
 from gpurt._workflows.validation.quantized.trials import algorithms, require
-from tests.quant.case_models import in_micro
 
 ORIGINAL = Path(__file__).parents[3] / "shared/cases/quantized.json"
 
@@ -29,6 +28,9 @@ def examples(name):
 
 @cache
 def micro_results(name):
+    pytest.importorskip("tflite_micro", reason="tflite-micro is not installed")
+    from tests.quant.case_models import in_micro  # The other tests do without `tflite`, too.
+
     return {label: in_micro(example) for label, example in examples(name).items()}
 
 

@@ -59,7 +59,7 @@ def select(patterns: Sequence[str], group: str | None = None) -> list[Case]:
             families = ", ".join(dict.fromkeys(case.id.partition("/")[0] for case in cases))
             raise ArgumentError(
                 f"no {f'{group} case' if group else 'case'} matches {pattern!r}. Give part of an "
-                "id, or a glob such as 'conv/*'; --list shows the ids, and --group chooses ONNX or "
+                "id, or a glob such as 'conv/*'; --list shows the ids, and --group chooses onnx or "
                 f"quantized. The families are {families}."
             )
     return [case for case in cases if any(_matches(case, p) for p in patterns or ["*"])]
