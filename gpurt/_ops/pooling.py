@@ -43,7 +43,8 @@ def _lower(macro: str, plan: Plan, out: Operand, x: Operand, *, pooling: Pooling
     if pooling.window.taps <= MOST_TAPS:
         _dispatch(plan, macro, (out, x), pooling)
         return
-    with as_tensors(plan, out, x, float32 if macro == "MEAN" else x.spec.dtype) as operands:
+    rounds = macro == "MEAN" and x.spec.dtype.kind == "f"
+    with as_tensors(plan, out, x, float32 if rounds else x.spec.dtype) as operands:
         _in_parts(plan, macro, SUM if macro == "MEAN" else MAX, operands, pooling)
 
 

@@ -4,7 +4,8 @@
 #define GR_QUANTIZED_GATES
 
 // 65536 / (1 + exp(-j / 24)), rounded; but 44 entries are one greater, as they are in TFLite.
-const int GR_SIGMOIDS[256] = {
+// It is not `const`, as glslang copies a constant array afresh wherever a variable indexes it.
+int GR_SIGMOIDS[256] = {
     32768, 33451, 34133, 34813, 35493, 36169, 36843, 37513, 38180, 38841, 39498, 40149, 40794, 41432,
     42064, 42688, 43304, 43912, 44511, 45102, 45683, 46255, 46817, 47369, 47911, 48443, 48964, 49475,
     49975, 50464, 50942, 51409, 51865, 52311, 52745, 53169, 53581, 53983, 54374, 54755, 55125, 55485,

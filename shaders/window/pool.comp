@@ -2,6 +2,7 @@
 // The VMAX or MEAN of a window over up to three axes. ARGMAX is given the maxima, and finds the flat
 // index of the first of each, or of the last NaN. ADAPTIVE windows divide the input evenly among
 // the outputs. A large window comes in parts, each with an invocation and a result of its own.
+// A MEAN of integers is rounded to the nearest, and at a tie away from zero.
 #ifdef ADAPTIVE
 #define GR_PARAMS uint parts[3]; uint steps[3][3];
 #else
@@ -61,6 +62,13 @@ Span span(uint k, int taps, int dilation, uint part) {
     return Span(start + int(part % p.parts[k]) * taps * dilation, clamp(end, 0, size), vec4(counted));
 }
 
+uvec4 averaged(uvec4 total, vec4 count) {
+    uvec4 size = (uvec4(abs(ivec4(total))) + uvec4(count) / 2) / uvec4(count);
+    return size * sign(ivec4(total));
+}
+
+vec4 averaged(vec4 total, vec4 count) { return gr_div(total, count); }
+
 void main() {
     if (!gr_locate(p.parts[0] * p.parts[1] * p.parts[2])) return;
     Span x = span(0, TAPS_X, DILATION_X, gr_part);
@@ -90,9 +98,9 @@ void main() {
         volume = gr_select(covers(z, layer), COMBINE(volume, plane), volume);
     }
 #if defined(MEAN) && defined(ADAPTIVE)
-    volume = gr_div(volume, x.counted * y.counted * z.counted);
+    volume = averaged(volume, x.counted * y.counted * z.counted);
 #elif defined(MEAN)
-    volume = gr_div(volume, p.divisor != 0 ? vec4(p.divisor) : x.counted * y.counted * z.counted);
+    volume = averaged(volume, p.divisor != 0 ? vec4(p.divisor) : x.counted * y.counted * z.counted);
 #endif
     y_write(volume);
 }

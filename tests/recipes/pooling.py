@@ -3,6 +3,7 @@
 import numpy as np
 
 import gpurt
+from tests.quant import spatial
 from tests.sampling_support import check_grid_sample, check_pool, check_resize, on_images
 from tests.support import DTYPES, assert_identical, normal, random_bits, run
 
@@ -20,6 +21,9 @@ def _runner(storage):
 
 
 def pool(rng, op, type, windows=None, storage=None):
+    if (op, type) == ("MEAN", "INT"):
+        spatial.check_pool(rng, "avg_pool2d", (SHAPE, (2, 3), (1, 2), ((1, 0), (1, 2))), "int8")
+        return
     name = f"{'adaptive_' if windows else ''}{'avg' if op == 'MEAN' else 'max'}_pool2d"
     options = {"output_size": 3} if windows else {"kernel_size": 3, "stride": 2, "padding": 1}
     options |= {"return_indices": True} if op == "ARGMAX" else {}
