@@ -86,9 +86,8 @@ def quantize(
 ) -> Tensor:
     """Floats as stored integers or, with `input_scale`, stored integers at another scale.
 
-    `x / scale` is taken in float32, and ties go away from zero. NaN, and a quotient that int32
-    cannot hold, give what tflite-micro gives on x86: the least value, whatever their sign, or the
-    greatest if the zero point is negative.
+    `x / scale` is taken in float32, and ties go away from zero. Infinities saturate by their
+    sign, and NaN gives the least value.
     """
     op = QUANTIZE.name
     x = stored(op, "x", x, (float32, float16, *_NARROW, int32))

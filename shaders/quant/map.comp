@@ -85,17 +85,15 @@ ivec4 evaluate(uint first, Inputs inputs) {
 #else
     vec4 q = quotient(inputs.x0, inputs.x1);
 #endif
-    bvec4 fits = gr_below(q, 2147483648.0);
 #if defined(TIES_TO_EVEN) || defined(QUANTIZE_SUMS)
-    ivec4 limit = mix(ivec4(HIGHEST), ivec4(LOWEST), gr_or(gr_signbit(q), gr_is_nan(q)));
-    ivec4 whole = mix(limit, ivec4(roundEven(q)), fits);
-    return clamp(whole, p.low - inputs.x2, p.high - inputs.x2) + inputs.x2;
+    ivec4 rounded = ivec4(roundEven(q));
 #else
-    // Twice the fraction is 1 or more from a tie on. What does not fit goes as in TFLite on x86.
     precise vec4 fraction = q - trunc(q);
-    ivec4 whole = mix(ivec4(LOWEST), ivec4(q) + ivec4(2.0 * fraction), fits);
-    return clamp(whole + inputs.x2, p.low, p.high);
+    ivec4 rounded = ivec4(q) + ivec4(2.0 * fraction);  // Twice the fraction is 1 or more from a tie on.
 #endif
+    ivec4 limit = mix(ivec4(HIGHEST), ivec4(LOWEST), gr_or(gr_signbit(q), gr_is_nan(q)));
+    ivec4 whole = mix(limit, rounded, gr_below(q, 2147483648.0));
+    return clamp(whole, p.low - inputs.x2, p.high - inputs.x2) + inputs.x2;
 }
 
 #elif defined(DEQUANTIZE)

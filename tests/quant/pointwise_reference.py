@@ -45,8 +45,8 @@ def quantize(x, scale, zero_point=0, dtype=np.int8, *, input_scale=None, input_z
         return saturated(whole + zero_point, dtype)
     with np.errstate(all="ignore"):
         q = np.float64(x.astype(np.float32) / np.float32(scale))
-        whole = np.where(abs(q) < 2**31, np.trunc(q + np.copysign(0.5, q)), -(2**31))
-    return saturated(wide(wide(whole) + zero_point).astype(np.int32), dtype)
+        whole = np.nan_to_num(np.trunc(q + np.copysign(0.5, q)), nan=-np.inf)
+    return saturated(whole + zero_point, dtype)
 
 
 def quantize_to_even(x, scale, zero_point, dtype, clamp=None):

@@ -48,12 +48,21 @@ def test_floats_around_every_tie(vulkan_device, rng, dtype, scales, check):
         check("quantize", x, scale=scale, zero_point=zero_point, dtype=dtype)
 
 
+@pytest.mark.parametrize("zero_point", [-3, 5])
+def test_what_int32_cannot_hold_saturates_by_its_sign(device, zero_point):
+    x = np.float32([np.inf, 3e38, 2**31, 2**31 - 128, -(2**31), -3e38, -np.inf, np.nan])
+    got = run(partial(quant.quantize, scale=1, zero_point=zero_point), x)
+    assert got.tolist() == [127] * 4 + [-128] * 4
+
+
 @either_oracle
 @pytest.mark.parametrize("dtype", ["int8", "int16"])
 def test_floats_of_any_bits(vulkan_device, rng, dtype, check):
     x = np.append(EDGES, random_bits(rng, 20_001, "float32"))
     for scale, zero_point in [(1, 0), (0.01, -3), (1.3e-38, 5), (3e38, -128), (1e-33, 127)]:
-        check("quantize", x, scale=scale, zero_point=zero_point, dtype=dtype)
+        with np.errstate(invalid="ignore"):  # Past int32, C++ leaves the oracle's result undefined.
+            defined = x[abs(x.astype("float64")) < 2**30 * scale]
+        check("quantize", defined, scale=scale, zero_point=zero_point, dtype=dtype)
 
 
 def test_ties_to_even(device, rng):
