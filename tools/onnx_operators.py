@@ -12,8 +12,6 @@ from gpurt._onnx.definition import OPERATORS
 
 PAGE = Path(__file__).parents[1] / "docs" / "onnx-operators.md"
 _EXPANDED, _LACKING = "Expanded from ONNX's functions", "**Not supported**"
-# Functions whose bodies need an operator that is not supported.
-_OUT_OF_REACH = {"DynamicQuantizeLinear"}
 
 
 @cache
@@ -25,7 +23,7 @@ def _row_and_entry(name: str) -> tuple[str, str]:
     if name == "Constant":
         return "Shapes", name
     if name not in OPERATORS:
-        expands = functions.is_function(defs.get_schema(name)) and name not in _OUT_OF_REACH
+        expands = functions.is_function(defs.get_schema(name))
         return _EXPANDED if expands else _LACKING, name
     oldest = OPERATORS[name][-1]
     earlier = (
