@@ -12,7 +12,7 @@ from gpurt._graph.constants import evaluate, split_off_constant
 from gpurt._graph.folding import Folds
 from gpurt._graph.fusion import drop_unused, fused
 from gpurt._graph.nodes import Graph, Value
-from gpurt._graph.schedule import Task, into_stages, lower
+from gpurt._graph.schedule import Task, into_parts, into_stages, lower
 from gpurt._graph.workspace import Workspace
 from gpurt._runtime.context import Context
 from gpurt._runtime.pool import whole_words
@@ -30,7 +30,7 @@ class Executable:
         self._context, self._workspace = context, workspace
         self._arguments, self._results = graph.arguments, graph.results
         drop_unused(graph)
-        self._recordings: OrderedDict[tuple[Region, ...], Any] = OrderedDict()
+        self._recordings: OrderedDict[tuple[Region, ...], list[Any]] = OrderedDict()
         with context.lock:  # Also for lowering: it keeps the device open, and refuses a fork.
             before = context.pool.used_bytes
             tasks, self._constants = self._optimize(graph)
@@ -60,7 +60,8 @@ class Executable:
                 if value in fixed:
                     context.stream.copy(given[value], fixed[value])
             if context.stream.log is None:
-                context.stream.replay(self._recording(tuple(given[v] for v in self._rebound)))
+                for part in self._recording(tuple(given[v] for v in self._rebound)):
+                    context.stream.replay(part)
             else:
                 regions = given | fixed
                 for task in chain.from_iterable(self._stages):
@@ -114,15 +115,18 @@ class Executable:
             self._regions[value] = Region(buffer, start + offset, whole_words(value.nbytes))
         self._borrowed = borrowed
 
-    def _recording(self, rebound: tuple[Region, ...]) -> Any:
+    def _recording(self, rebound: tuple[Region, ...]) -> list[Any]:
         if rebound not in self._recordings:
             regions = self._regions | dict(zip(self._rebound, rebound, strict=True))
-            self._recordings[rebound] = self._context.driver.record(
-                [
-                    [(task.launch, [regions[value] for value in task.values]) for task in stage]
-                    for stage in self._stages
-                ]
-            )
+            self._recordings[rebound] = [
+                self._context.driver.record(
+                    [
+                        [(task.launch, [regions[value] for value in task.values]) for task in stage]
+                        for stage in part
+                    ]
+                )
+                for part in into_parts(self._stages)
+            ]
             if len(self._recordings) > _RECORDINGS_KEPT:
                 self._recordings.popitem(last=False)
         self._recordings.move_to_end(rebound)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpurt
-from gpurt._graph import arena
+from gpurt._graph import arena, schedule
 from gpurt._graph.constants import split_off_constant
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task
@@ -171,3 +171,14 @@ def test_a_graph_ten_times_as_large_is_about_ten_times_the_work(device, graph):
     gpurt.compile(graph(200))(x)  # So that neither count includes growing the pool.
     small, large = (python_lines(gpurt.compile(graph(length)), x) for length in (20, 200))
     assert large < 15 * small
+
+
+def test_a_long_function_is_submitted_in_parts(device, spy, monkeypatch):
+    monkeypatch.setattr(schedule, "_MOST_IN_A_PART", 4)
+    function = gpurt.compile(lambda x: [(x + k) * 2 for k in range(7)])
+    calls = spy(device)
+    for start in (0, 5):
+        x = np.arange(start, start + 3, dtype="float32")
+        got = [y.numpy() for y in function(gpurt.asarray(x))]
+        np.testing.assert_array_equal(got, [(x + k) * 2 for k in range(7)])
+    assert [sum(map(len, stages)) for (stages,) in calls["record"]] == [4, 4, 4, 2]
