@@ -1,5 +1,7 @@
 """A model's constants. Small ones stay on the host for folding, and each is uploaded once."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from gpurt._graph.capture import recording
 from gpurt._onnx.definition import Host
 from gpurt._onnx.graph import Value
 from gpurt._onnx.precision import Peak, peak_of
+from gpurt._onnx.ranges import Ranges
 
 LARGEST_ON_HOST = 1024  # Elements. Shape arithmetic has far fewer.
 
@@ -31,38 +34,50 @@ def uploaded(host: Host, dtype: DType, device: Device) -> Tensor:
 
 
 class Constants:
-    def __init__(self, device: Device, half: bool) -> None:
+    """`ranges` is given for half precision."""
+
+    def __init__(self, device: Device, reads: Iterable[Value], ranges: Ranges | None) -> None:
         self.device = device
-        self.half = half
+        self.ranges = ranges
+        self.reads = Counter(reads)  # Those that have not been folded away.
         self.values: dict[Value, Host | Tensor] = {}
-        self._tensors: dict[tuple[Value, DType], Tensor] = {}
+        self._tensors: dict[Value, dict[DType, Tensor]] = {}
         self._peaks: dict[Value, Peak] = {}
 
     def add(self, value: Value, x: Any) -> None:
         """Takes a weight, or the result of folding a node."""
+        if not self.reads[value]:
+            return
         if isinstance(x, Tensor):
             x._storage.constant = True
             if x.size <= LARGEST_ON_HOST:
                 x = np.asarray(x, value.dtype)
         elif not stays_on_host(x):
-            # Vectors wait for a node to ask, as some hold statistics that must stay wide.
-            narrow = self.half and x.dtype == float32 and x.ndim > 1 and peak_of(x).fits()
-            x = uploaded(x, float16 if narrow else x.dtype, self.device)
+            x = uploaded(x, float16 if self._narrows(value, x) else x.dtype, self.device)
         self.values[value] = x
+
+    def release(self, values: Iterable[Value]) -> None:
+        """Notes reads that are over. A constant that has no more is let go at once."""
+        for value in values:
+            self.reads[value] -= 1
+            if not self.reads[value]:
+                del self.values[value]
+                self._tensors.pop(value, None)
 
     def tensor(self, value: Value, dtype: DType) -> Tensor:
         x = self.values[value]
         if isinstance(x, Tensor) and x.dtype == dtype:
             return x
-        if (value, dtype) not in self._tensors:
+        tensors = self._tensors.setdefault(value, {})
+        if dtype not in tensors:
             with recording(None):
                 if isinstance(x, Tensor):
                     x = converted("constant", x, dtype)
                     x._storage.constant = True
                 else:
                     x = uploaded(x, dtype, self.device)
-            self._tensors[value, dtype] = x
-        return self._tensors[value, dtype]
+            tensors[dtype] = x
+        return tensors[dtype]
 
     def peak(self, value: Value) -> Peak:
         if value not in self._peaks:
@@ -70,10 +85,12 @@ class Constants:
         return self._peaks[value]
 
     def without(self, unwanted: set[Value]) -> "Constants":
-        rest = Constants(self.device, self.half)
+        rest = Constants(self.device, self.reads.elements(), self.ranges)
         rest.values = {value: x for value, x in self.values.items() if value not in unwanted}
         return rest
 
-    def keep_only(self, wanted: set[Value]) -> None:
-        self.values = {value: x for value, x in self.values.items() if value in wanted}
-        self._tensors = {key: x for key, x in self._tensors.items() if key[0] in wanted}
+    def _narrows(self, value: Value, x: Host) -> bool:
+        """Vectors wait for a node to ask, as some hold statistics that must stay wide."""
+        if self.ranges is None or value in self.ranges.wide:
+            return False
+        return x.dtype == float32 and x.ndim > 1 and peak_of(x).fits()

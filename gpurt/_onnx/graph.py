@@ -1,7 +1,7 @@
 """A model as the interpreter sees it: with names resolved, functions expanded and nodes sorted."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,11 +50,27 @@ class Graph:
         read = (*(value for node in self.nodes for value in node.reads), *self.outputs)
         return tuple(dict.fromkeys(value for value in read if value not in own))
 
+    def all_nodes(self) -> Iterator[Node]:
+        """With those of the bodies, each before the node that has it."""
+        for node in self.nodes:
+            for body in node.bodies.values():
+                yield from body.all_nodes()
+            yield node
+
+    def all_reads(self) -> Iterator[Value]:
+        """A value for each input of a node and each output of a graph, here or in the bodies."""
+        yield from self.outputs
+        for node in self.nodes:
+            yield from filter(None, node.inputs)
+            for body in node.bodies.values():
+                yield from body.all_reads()
+
     def pruned(self) -> "Graph":
         """Without the nodes that no output depends on."""
         needed, kept = set(self.outputs), []
         for node in reversed(self.nodes):
             if not needed.isdisjoint(node.outputs):
-                needed.update(node.reads)
-                kept.append(node)
-        return Graph(self.inputs, tuple(kept[::-1]), self.outputs)
+                bodies = {name: body.pruned() for name, body in node.bodies.items()}
+                kept.append(replace(node, attributes={**node.attributes, **bodies}))
+                needed.update(kept[-1].reads)
+        return replace(self, nodes=tuple(kept[::-1]))

@@ -10,11 +10,13 @@ from onnx import ModelProto, TensorProto
 from gpurt._api.hardware import Device
 from gpurt._core.declarations import Declaration, ModelMetadata
 from gpurt._core.dtypes import float32
+from gpurt._graph.capture import recording
 from gpurt._onnx import files, types
 from gpurt._onnx.constants import Constants
 from gpurt._onnx.definition import OPERATORS
 from gpurt._onnx.graph import Graph, Node, Value
 from gpurt._onnx.program import Program
+from gpurt._onnx.ranges import Ranges
 from gpurt._onnx.reader import Reader
 from gpurt._onnx.weights import Weight, loaded
 
@@ -71,19 +73,18 @@ def _metadata(model: ModelProto) -> ModelMetadata:
 class Model:
     def __init__(self, about: Description, device: Device, half: bool) -> None:
         self._by_name = about.by_name
-        self._graph = _with_wide_outputs(about.graph) if half else about.graph
+        self._graph = (_with_wide_outputs(about.graph) if half else about.graph).pruned()
         self._defaults = {about.by_name[x.name] for x in about.overridable}
-        self._weights = Constants(device, half)
-        # One at a time, so that the host lets go of each as the device takes it.
-        needed = {*self._graph.pruned().captured}
-        while about.weights:
-            value, weight = about.weights.popitem()
-            if value in needed:
-                self._weights.add(value, loaded(weight))
+        ranges = Ranges(self._graph, about.weights) if half else None
+        self._weights = Constants(device, self._graph.all_reads(), ranges)
+        with recording(None):
+            # One at a time, so that the host lets go of each as the device takes it.
+            while about.weights:
+                value, weight = about.weights.popitem()
+                if self._weights.reads[value]:
+                    self._weights.add(value, loaded(weight))
         self._usual = self._program(set())
         self._overriding: tuple[set[Value], Program] = set(), self._usual  # The last such run's.
-        if not self._defaults:
-            self._weights.keep_only(set())
 
     def run(self, feeds: Mapping[str, Any]) -> list[Any]:
         """Takes checked feeds on the device. A result may be a constant, or on the host."""
@@ -96,10 +97,10 @@ class Model:
         return program(values)
 
     def _program(self, overridden: set[Value]) -> Program:
-        constants = self._weights.without(overridden)
-        program = Program(self._graph, constants)
-        constants.keep_only({*program.used()})
-        return program
+        """Folding uses constants up, so it gets a copy if there may be another program."""
+        constants = self._weights.without(overridden) if self._defaults else self._weights
+        with recording(None):
+            return Program(self._graph, constants, overridden.copy())
 
 
 def _with_wide_outputs(graph: Graph) -> Graph:

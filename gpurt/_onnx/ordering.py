@@ -1,6 +1,6 @@
 """Puts nodes after those that they read. Exporters should, but graph editors often do not."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from onnx import NodeProto
@@ -15,14 +15,15 @@ def name_of(node: NodeProto) -> str:
     return str(node.name or next(filter(None, node.output), node.op_type))
 
 
-def in_order(nodes: Sequence[NodeProto]) -> Sequence[NodeProto]:
+def in_order(nodes: Sequence[NodeProto], inputs: Container[str]) -> Sequence[NodeProto]:
     makers: dict[str, int] = {}
     for at, node in enumerate(nodes):
         for name in filter(None, node.output):
-            if name in makers:
+            if name in makers or name in inputs:
+                first = f"nodes {name_of(nodes[makers[name]])!r}" if name in makers else "an input"
                 raise ModelError(
-                    f"The value {name!r} is made twice, by nodes {name_of(nodes[makers[name]])!r} "
-                    f"and {name_of(node)!r}. Give each output a name of its own."
+                    f"The value {name!r} is made twice, by {first} and {name_of(node)!r}. Give "
+                    "each output a name of its own."
                 )
             makers[name] = at
     needs = {at: {makers[x] for x in _read(node) if x in makers} for at, node in enumerate(nodes)}

@@ -6,9 +6,10 @@ shapes and constants alone; those are part of a stretch's signature, and cost no
 """
 
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,34 +46,38 @@ class _Known:
         return isinstance(other, _Known) and self._key == other._key
 
 
+class _Stretch(NamedTuple):
+    run: Callable[[Values], tuple[int, Values]]
+    arguments: list[Value]  # All that it may read of what is there when it starts.
+
+
 class Program:
-    def __init__(self, graph: Graph, constants: Constants) -> None:
+    def __init__(self, graph: Graph, constants: Constants, data: set[Value]) -> None:
+        """`data` has the values around the graph that follow from the feeds, and gains its own."""
         self._constants = constants
-        unfolded = tuple(node for node in graph.pruned().nodes if not self._fold(node))
+        unfolded = tuple(node for node in graph.nodes if not self._fold(node))
         self._graph = Graph(graph.inputs, unfolded, graph.outputs)
         self._steps = [Step(node, constants) for node in unfolded]
-        self._bodies = [
-            {name: Program(body, constants) for name, body in node.bodies.items()}
-            for node in unfolded
-        ]
+        self._bodies: list[dict[str, Program]] = []
+        self._limits: list[int] = []  # Where a stretch is sure to end. It may end sooner.
+        data.update(graph.inputs)
+        for at, (node, step) in enumerate(zip(unfolded, self._steps, strict=True)):
+            self._bodies.append({k: Program(x, constants, data) for k, x in node.bodies.items()})
+            if step.waits_for(data):
+                self._limits.append(at)
+            if step.gives_data(data):
+                data.update(filter(None, node.outputs))
+        self._limits.append(len(unfolded))
         self._reads = [node.reads for node in unfolded]
         self._last_use = {value: at for at, reads in enumerate(self._reads) for value in reads}
         self._last_use |= dict.fromkeys(graph.outputs, len(unfolded))
-        self._stretches: dict[int, Callable[[Values], tuple[int, Values]]] = {}
-
-    def used(self) -> Iterator[Value]:
-        """All that it may still read, now that its constant nodes are folded."""
-        yield from self._graph.outputs
-        for step, bodies in zip(self._steps, self._bodies, strict=True):
-            yield from filter(None, step.node.inputs)
-            for body in bodies.values():
-                yield from body.used()
+        self._stretches: dict[int, _Stretch] = {}
 
     def __call__(self, values: Values) -> list[Any]:
         """`values` has the inputs, and what the graph takes from around it. It is used up."""
         end = len(self._steps)
         if active_recorder():
-            if (at := self._advance(0, values)) < end:
+            if (at := self._advance(0, end, values)) < end:
                 raise NeedsDataError(
                     f"compile: {self._steps[at].node.origin} needs the data on the host, so this "
                     "model cannot be part of a compiled function. Run it outside."
@@ -80,14 +85,22 @@ class Program:
         else:
             at = 0
             while at < end:
-                values = self._alive(values, at)
-                if self._is_blocked(at, values):
-                    at = self._run_eagerly(at, values)
-                    continue
-                stop, made = self._stretch(at)({v: _passed(x) for v, x in values.items()})
-                values |= made
-                at = self._run_eagerly(stop, values) if stop < end else end
+                at = self._proceed(at, values)
         return [self._lookup(value, values) for value in self._graph.outputs]
+
+    def _proceed(self, at: int, values: Values) -> int:
+        """Runs a stretch, or else one node. Its cost does not grow with what else is alive."""
+        stop = at
+        if not self._is_blocked(at, values):
+            run, read = self._stretch(at, values)
+            stop, made = run({value: _passed(values[value]) for value in read})
+        if stop == at:  # Only a capture finds that a body waits for data.
+            stop, read, made = at + 1, self._reads[at], self._run_eagerly(at, values)
+        values |= made
+        for value in (*read, *made):
+            if not self._is_alive(value, stop):
+                values.pop(value, None)
+        return stop
 
     def _fold(self, node: Node) -> bool:
         known = self._constants.values
@@ -102,32 +115,37 @@ class Program:
         for value, x in zip(node.outputs, results, strict=False):
             if value:
                 self._constants.add(value, x)
+        self._constants.release(node.reads)
         return True
 
-    def _stretch(self, start: int) -> Callable[[Values], tuple[int, Values]]:
+    def _stretch(self, start: int, values: Values) -> _Stretch:
         if start not in self._stretches:
+            limit = self._limits[bisect_right(self._limits, start)]
+            reads = dict.fromkeys(value for reads in self._reads[start:limit] for value in reads)
             # With no cycle, the device's memory is free as soon as the session is dropped.
             program: Any = weakref.proxy(self)
-            self._stretches.setdefault(start, compile(partial(Program._capture, program, start)))
+            run = compile(partial(Program._capture, program, start, limit))
+            self._stretches.setdefault(start, _Stretch(run, [x for x in reads if x in values]))
         return self._stretches[start]
 
-    def _capture(self, start: int, passed: Values) -> tuple[int, Values]:
+    def _capture(self, start: int, limit: int, passed: Values) -> tuple[int, Values]:
         """Where the stretch stops, and what it makes for the nodes after it."""
         values = {v: x.array if isinstance(x, _Known) else x for v, x in passed.items()}
-        stop = self._advance(start, values)
-        return stop, {v: x for v, x in self._alive(values, stop).items() if v not in passed}
+        stop = self._advance(start, limit, values)
+        made = (value for value in values if value not in passed)
+        return stop, {value: values[value] for value in made if self._is_alive(value, stop)}
 
-    def _advance(self, start: int, values: Values) -> int:
+    def _advance(self, start: int, limit: int, values: Values) -> int:
         """Captures nodes, and gives the position of the first that it could not."""
         conversions: Conversions = {}
-        for at in range(start, len(self._steps)):
+        for at in range(start, limit):
             if self._is_blocked(at, values):
                 return at
             try:
                 values |= self._run(at, values, conversions)
             except NeedsDataError:
                 return at
-        return len(self._steps)
+        return limit
 
     def _is_blocked(self, at: int, values: Values) -> bool:
         return self._steps[at].waits_for_data(self._inputs(at, values)) or any(
@@ -135,12 +153,12 @@ class Program:
             for value in self._reads[at]
         )
 
-    def _run_eagerly(self, at: int, values: Values) -> int:
+    def _run_eagerly(self, at: int, values: Values) -> Values:
         """What follows from data is data: on the host, it would pick a capture by its value."""
-        for value, x in self._run(at, values, {}).items():
-            on_host = isinstance(x, np.ndarray)
-            values[value] = uploaded(x, x.dtype, self._constants.device) if on_host else x
-        return at + 1
+        return {
+            value: uploaded(x, x.dtype, self._constants.device) if isinstance(x, np.ndarray) else x
+            for value, x in self._run(at, values, {}).items()
+        }
 
     def _run(self, at: int, values: Values, conversions: Conversions) -> Values:
         step = self._steps[at]
@@ -158,8 +176,8 @@ class Program:
     def _lookup(self, value: Value, values: Values) -> Any:
         return values[value] if value in values else self._constants.values[value]
 
-    def _alive(self, values: Values, at: int) -> Values:
-        return {value: x for value, x in values.items() if self._last_use.get(value, -1) >= at}
+    def _is_alive(self, value: Value, at: int) -> bool:
+        return self._last_use.get(value, -1) >= at
 
 
 def _passed(x: Any) -> Any:

@@ -1,7 +1,7 @@
 """Builds the interpreter's graph from a ModelProto, checking each node as it goes."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,7 +67,7 @@ class Reader:
         if opset > (newest := defs.onnx_opset_version()):
             what = f"opset {opset}, as onnx {onnx.__version__} ends at {newest} (upgrade onnx)"
             self._lacks.note(what, "the model")
-        return min(opset, newest)
+        return min(max(opset, 0), newest)
 
     def _initializers(self, proto: GraphProto, scope: _Scope) -> dict[str, Value]:
         named: list[tuple[str, Any]] = [(x.name, x) for x in proto.initializer]
@@ -82,7 +82,7 @@ class Reader:
         values = tuple(self._value(name, kind) for name, kind in inputs)
         scope.names.update((value.name, value) for value in values)
         declared = {x.name: x.type for x in (*proto.value_info, *proto.output)}
-        self._read_nodes(proto.node, replace(scope, declared=declared))
+        self._read_nodes(proto.node, dict(inputs), replace(scope, declared=declared))
         outputs = [_find(x.name, scope, "graph's output") for x in proto.output]
         if None in outputs:
             raise ModelError(f"The graph {proto.name!r} has an output without a name.")
@@ -93,21 +93,21 @@ class Reader:
         """Its shapes may change between iterations. Its types need not be declared."""
         outer = call.scope
         scope = replace(outer, names=outer.names.new_child(), nodes=[], depth=outer.depth + 1)
-        self._initializers(proto, scope)
-        given = [self.types[value] for value in call.inputs] + [types.UNKNOWN] * len(proto.input)
+        taken = types.body_inputs(proto, call.node, self._initializers(proto, scope))
+        given = [self.types[value] for value in call.inputs] + [types.UNKNOWN] * len(taken)
         inputs = [
             (x.name, types.without_shape(x.type if types.is_known(x.type) else kind))
-            for x, kind in zip(proto.input, given, strict=False)
+            for x, kind in zip(taken, given, strict=False)
         ]
         return self._body(proto, inputs, scope)
 
-    def _read_nodes(self, nodes: Sequence[NodeProto], scope: _Scope) -> None:
+    def _read_nodes(self, nodes: Sequence[NodeProto], given: Container[str], scope: _Scope) -> None:
         if scope.depth > _DEEPEST:
             raise ModelError(
                 f"Functions and graphs nest more than {_DEEPEST} deep. A function may not call "
                 "itself."
             )
-        for node in in_order(nodes):
+        for node in in_order(nodes, given):
             name = scope.prefix + name_of(node)
             origin = f"ONNX node {name!r} ({node.op_type}, opset {scope.opset})"
             if scope.caller:
@@ -174,7 +174,7 @@ class Reader:
             bindings=functions.bindings(function, call.node),
             depth=outer.depth + 1,
         )
-        self._read_nodes(function.node, scope)
+        self._read_nodes(function.node, {*function.input}, scope)
         return [
             _find(result, scope, "function's output") if wanted else None
             for result, wanted in zip(function.output, call.node.output, strict=False)

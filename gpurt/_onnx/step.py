@@ -7,13 +7,14 @@ import numpy as np
 
 from gpurt._api.operands import converted
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import DType
-from gpurt._core.errors import Error, ShapeError
+from gpurt._core.dtypes import DType, float32
+from gpurt._core.errors import Error, ModelError, OutOfMemoryError, ShapeError
 from gpurt._core.origin import originating
 from gpurt._onnx import precision
 from gpurt._onnx.constants import Constants, stays_on_host, uploaded
 from gpurt._onnx.definition import Body, Role, Site
 from gpurt._onnx.graph import Node, Value
+from gpurt._onnx.ranges import Ranges
 
 # What Python and NumPy raise when a definition meets shapes that no valid model gives it.
 _MISFITS = (ValueError, TypeError, LookupError, ArithmeticError)
@@ -27,7 +28,7 @@ class Step:
         self._constants = constants
         operator = node.operator
         self._roles = operator.roles(len(node.inputs))
-        self._subjects = precision.subjects(node) if constants.half else []
+        self._subjects = precision.subjects(node) if constants.ranges else []
         self._options = dict(node.attributes)
         if "site" in operator.choices:
             wanted = tuple(value is not None for value in node.outputs)
@@ -42,6 +43,19 @@ class Step:
             for value, role, x in zip(self.node.inputs, self._roles, inputs, strict=True)
         )
 
+    def waits_for(self, data: set[Value]) -> bool:
+        """The same, as far as is known before a run. `data` is what follows from the feeds."""
+        inputs = zip(self.node.inputs, self._roles, strict=True)
+        return self.node.operator.eager or any(role in _READ and x in data for x, role in inputs)
+
+    def gives_data(self, data: set[Value]) -> bool:
+        node = self.node
+        read = [
+            x for x, role in zip(node.inputs, self._roles, strict=True) if role is not Role.LIKE
+        ]
+        read += [x for body in node.bodies.values() for x in body.outputs]
+        return node.operator.eager or node.operator.random or not data.isdisjoint(read)
+
     def __call__(
         self, inputs: Sequence[Any], bodies: Mapping[str, Body], conversions: Conversions
     ) -> list[Any]:
@@ -50,6 +64,11 @@ class Step:
             results = self._on_host(inputs)
             if results is None:
                 results = self._on_device(inputs, bodies, conversions)
+            if any(self.node.outputs[len(results) :]):
+                raise ModelError(
+                    f"{self.node.operator.name}: gives {len(results)} outputs here, but the node "
+                    f"has {len(self.node.outputs)}."
+                )
             return [self._settled(x) for x in results[: len(self.node.outputs)]]
 
     def _on_host(self, inputs: Sequence[Any]) -> tuple[Any, ...] | None:
@@ -74,12 +93,17 @@ class Step:
                 continue
             if role is Role.AS_IT_IS and at in dtypes and isinstance(x, np.ndarray):
                 ready[at] = x.astype(dtypes[at], copy=False)
+            elif role is Role.LIKE and value.dtype is not None and x.dtype != value.dtype:
+                blank = np.broadcast_to(value.dtype.type(0), x.shape)  # Of the model's type.
+                ready[at] = uploaded(blank, value.dtype, self._constants.device)
             elif role in (Role.DEVICE, Role.FOLDING) or at in dtypes:
                 ready[at] = self._tensor(value, x, dtypes.get(at, x.dtype), conversions)
         try:
             return self._call(ready, bodies)
         except Error:
             raise
+        except MemoryError as error:
+            raise OutOfMemoryError(f"{self.node.operator.name}: {error}.") from None
         except _MISFITS as error:
             shapes = ", ".join(str(getattr(x, "shape", "none")) for x in inputs)
             raise ShapeError(
@@ -89,15 +113,20 @@ class Step:
 
     def _dtypes(self, inputs: Sequence[Any]) -> dict[int, DType]:
         """For the inputs whose precision is up to the session."""
-        peaks = {at: self._peak(self.node.inputs[at], inputs[at]) for at in self._subjects}
-        if not peaks:
+        ranges = self._constants.ranges
+        if not ranges or not self._subjects:
             return {}
+        if not ranges.wide.isdisjoint(self.node.outputs):
+            return dict.fromkeys(self._subjects, float32)
+        peaks = {at: self._peak(self.node.inputs[at], inputs[at], ranges) for at in self._subjects}
         return dict.fromkeys(peaks, precision.working_dtype(self.node, inputs, peaks))
 
-    def _peak(self, value: Value | None, x: Any) -> precision.Peak | None:
+    def _peak(self, value: Value | None, x: Any, ranges: Ranges) -> precision.Peak | None:
         if value in self._constants.values and x.dtype == value.dtype:
             return self._constants.peak(value)
-        return precision.peak_of(x) if isinstance(x, np.ndarray) else None
+        if isinstance(x, np.ndarray):
+            return precision.peak_of(x)
+        return precision.TAME if value in ranges.tame else None
 
     def _tensor(self, value: Value, x: Any, dtype: DType, conversions: Conversions) -> Tensor:
         if value in self._constants.values:

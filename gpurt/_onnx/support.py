@@ -39,12 +39,13 @@ class Lacks:
 
 @cache
 def parameter_name(attribute: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", attribute).lower()
+    """Here and below, protobuf gives bytes for a name that is not UTF-8."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(attribute)).lower()
 
 
 @cache
 def schema_of(op_type: str, opset: int) -> defs.OpSchema | None:
-    return defs.get_schema(op_type, opset) if defs.has(op_type, opset) else None
+    return defs.get_schema(op_type, opset) if defs.has(str(op_type), opset) else None
 
 
 def definition_of(schema: defs.OpSchema) -> Operator | None:

@@ -1,9 +1,19 @@
 """The types of a model's values: how they are inferred, named and held on a device."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 
-from onnx import NodeProto, TensorProto, TypeProto, checker, defs, helper, shape_inference
+from onnx import (
+    GraphProto,
+    NodeProto,
+    TensorProto,
+    TypeProto,
+    ValueInfoProto,
+    checker,
+    defs,
+    helper,
+    shape_inference,
+)
 
 from gpurt._core.declarations import Declaration, Dimension
 from gpurt._core.dtypes import DTYPES, DType
@@ -74,6 +84,22 @@ def declaration(name: str, kind: TypeProto) -> Declaration:
     known = tuple(None if size == "" else size for size in shape)
     has_rank = inner.tensor_type.HasField("shape")
     return Declaration(name, type_name(kind), tensor_dtype(inner), known if has_rank else None)
+
+
+def body_inputs(
+    body: GraphProto, node: NodeProto, initializers: Container[str]
+) -> list[ValueInfoProto]:
+    """Those that an If, Loop or Scan gives. Old models list the body's initializers too."""
+    is_loop = node.op_type == "Loop"
+    takes = 0 if node.op_type == "If" else max(len(node.input), 2 * is_loop)
+    gives = len(node.output) + is_loop  # A loop's body first says whether to go on.
+    inputs = [x for x in body.input if len(body.input) == takes or x.name not in initializers]
+    if (len(inputs), len(body.output)) != (takes, gives):
+        raise ModelError(
+            f"{node.op_type} needs a body of {takes} inputs and {gives} outputs here, but "
+            f"{body.name!r} has {len(inputs)} and {len(body.output)}."
+        )
+    return inputs
 
 
 def inferred(

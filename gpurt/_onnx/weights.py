@@ -113,5 +113,5 @@ def _reading(subject: str) -> Iterator[None]:
         yield
     except Error:
         raise
-    except (ValueError, TypeError, LookupError, OSError) as error:
+    except (ValueError, TypeError, LookupError, OSError, MemoryError) as error:
         raise ModelError(f"{subject} cannot be read: {error}. Export the model again.") from None

@@ -65,7 +65,8 @@ def _tensor(declared: Declaration, x: Any, device: Device) -> Tensor:
     if (x.dtype.kind, x.dtype.itemsize) != (declared.dtype.kind, declared.dtype.itemsize):
         came = f"{x.dtype} of shape {x.shape}. Convert it with .astype({declared.dtype.name!r})"
         raise ArgumentError(_wrong(declared, came))
-    if declared.shape is not None and not _fits(x.shape, declared):
+    # As in onnxruntime, a shape of no sizes is not checked: many models mean "any" by it.
+    if declared.shape and not _fits(x.shape, declared):
         raise ShapeError(_wrong(declared, f"shape {x.shape}"))
     return asarray(x, declared.dtype, device)
 

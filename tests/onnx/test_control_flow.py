@@ -112,6 +112,19 @@ def test_a_loop_captures_its_body_once(vulkan_device, rng, spy):
     assert not calls["record"]
 
 
+def test_a_stretch_is_not_captured_again_for_a_value_that_it_does_not_read(vulkan_device, spy):
+    nodes = [
+        node("NonZero", ["x"], ["found"]),
+        node("Neg", ["x"], ["negated"]),
+        node("NonZero", ["negated"], ["again"]),
+    ]
+    session = gpurt.InferenceSession(model(nodes, {"x": ROW}, ["found", "again"]))
+    session.run(None, {"x": np.float32([1, 0, 0])})
+    calls = spy(vulkan_device)
+    assert_alike(session.run(None, {"x": np.float32([1, 0, 1])}), [np.int64([[0, 2]])] * 2)
+    assert not calls["record"]
+
+
 def test_a_loop_grows_its_state_and_a_sequence(device, rng):
     inner = graph([node("Concat", ["state", "x"], ["longer"], axis=0)], outputs=["longer"])
     body = graph(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from onnx import TensorProto
+from onnx.reference import ReferenceEvaluator
 
 import gpurt
 from gpurt._onnx import precision
@@ -117,15 +118,135 @@ def test_weights_that_float16_cannot_hold_stay_wide(device, rng, scale):
     assert_matches(*made, 3e-3, precision="float16")
 
 
-def test_positions_times_frequencies_keep_their_digits(device, rng):
-    feeds = {"at": np.arange(4001, 4010)[:, None]}
+@pytest.mark.parametrize(
+    ("op_type", "attributes"), [("MatMul", {}), ("Gemm", {}), ("Einsum", {"equation": "ia,bj->ij"})]
+)
+def test_positions_times_frequencies_keep_their_digits(device, rng, op_type, attributes):
+    feeds = {"positions": np.arange(4001, 4010, dtype=F32)[:, None]}
     nodes = [
-        node("Cast", ["at"], ["positions"], to=TensorProto.FLOAT),
-        node("MatMul", ["positions", "frequencies"], ["angles"]),
+        node(op_type, ["positions", "frequencies"], ["angles"], **attributes),
         node("Sin", ["angles"], ["y"]),
     ]
     made = model(nodes, feeds, ["y"], {"frequencies": rng.random((1, 7), F32)})
     assert_matches(made, feeds, 1e-3, precision="float16")
+
+
+def mean(x, y):
+    return node("ReduceMean", [x, "last"], [y])
+
+
+def total(x, y):
+    return node("ReduceSum", [x, "last"], [y])
+
+
+TWIN = node("MatMul", ["x", "other"], ["g"])  # Nearly `h`, and float16 too.
+TURNED = node("Transpose", ["h"], ["t"])
+STEEP = {
+    "variance_of_two_differences": [
+        mean("h", "mean"),
+        node("Sub", ["h", "mean"], ["a"]),
+        node("Sub", ["h", "mean"], ["b"]),
+        node("Mul", ["a", "b"], ["s"]),
+        mean("s", "variance"),
+        node("Neg", ["variance"], ["n"]),
+        node("Add", ["n", "h"], ["y"]),
+    ],
+    "dot_product": [TWIN, node("Mul", ["h", "g"], ["p"]), total("p", "y")],
+    "scaled_dot_product": [
+        TWIN,
+        node("Mul", ["h", "g"], ["p"]),
+        node("Div", ["p", "two"], ["q"]),
+        node("Flatten", ["q"], ["f"]),
+        total("f", "y"),
+    ],
+    "gram_matrix": [TURNED, node("MatMul", ["h", "t"], ["y"])],
+    "gram_matrix_by_gemm": [node("Gemm", ["h", "h"], ["y"], transB=1)],
+    "squares_by_einsum": [node("Einsum", ["h", "h"], ["y"], equation="bi,bi->b")],
+    "sum_by_einsum": [node("Abs", ["h"], ["a"]), node("Einsum", ["a"], ["y"], equation="bi->")],
+    "cosine_matrix": [
+        TWIN,
+        TURNED,
+        node("MatMul", ["g", "t"], ["dots"]),
+        node("ReduceL2", ["g", "last"], ["norms"]),
+        node("Div", ["dots", "norms"], ["y"]),
+    ],
+    "power_through_filters": [
+        node("Pow", ["h", "two"], ["real"]),
+        node("Mul", ["h", "h"], ["imaginary"]),
+        node("Add", ["real", "imaginary"], ["power"]),
+        node("MatMul", ["power", "filters"], ["bands"]),
+        node("Log", ["bands"], ["y"]),
+    ],
+    "sum_under_a_mask": [
+        node("Cast", ["counts"], ["weights"], to=TensorProto.FLOAT),
+        node("MatMul", ["weights", "h"], ["y"]),
+    ],
+    "large_factor": [node("Mul", ["h", "hundred"], ["y"])],
+}
+
+
+@pytest.mark.parametrize("name", STEEP)
+def test_products_past_the_range_of_float16(device, rng, name):
+    w = normal(rng, (67, 45)) / 8
+    constants = {"w": w, "other": w + F32(0.01), "filters": rng.random((45, 33), F32)}
+    constants |= {"two": F32(2), "hundred": F32(100)}
+    made = after_a_product(rng, STEEP[name], constants, 900, counts=np.full((2, 5), 99))
+    assert_matches(*made, 3e-3, precision="float16")
+
+
+@pytest.mark.parametrize("op_type", ["Softmax", "Sigmoid", "Softplus"])
+def test_the_logarithm_of_a_small_probability(device, rng, op_type):
+    nodes = [
+        node(op_type, ["h"], ["p"]),
+        node("Max", ["p", "floor"], ["q"]),
+        node("Log", ["q"], ["y"]),
+    ]
+    made, feeds = after_a_product(rng, nodes, {"floor": F32(1e-12)}, 11)
+    want = ReferenceEvaluator(made).run(None, feeds)  # onnxruntime's sigmoid ends at 6e-8.
+    assert_alike(gpurt.InferenceSession(made, precision="float16").run(None, feeds), want, 3e-3)
+
+
+def test_a_table_that_is_read_in_float32_keeps_its_digits(device, rng):
+    feeds = {"end": np.int64([29])}
+    nodes = [node("Slice", ["angles", "start", "end"], ["a"]), node("Sin", ["a"], ["y"])]
+    constants = {"angles": rng.random((67, 33), F32) * 999, "start": [0]}
+    assert_matches(model(nodes, feeds, ["y"], constants), feeds, 1e-3, precision="float16")
+
+
+def test_noise_has_the_type_of_the_model(vulkan_device, rng):
+    nodes = [node("RandomUniformLike", ["h"], ["y"], low=1e5, high=1e6)]
+    made, feeds = after_a_product(rng, nodes, {})
+    (y,) = gpurt.InferenceSession(made, precision="float16").run(None, feeds)
+    assert 1e5 <= y.min() < y.max() < 1e6
+
+
+TAME = {
+    "residual": [node("Add", ["h", "x"], ["s"])],
+    "small_table": [node("Gather", ["table", "at"], ["e"]), node("Add", ["h", "e"], ["s"])],
+    "rotation": [
+        node("Cos", ["angles"], ["c"]),
+        node("Mul", ["c", "factor"], ["e"]),
+        node("Mul", ["h", "e"], ["s"]),
+    ],
+    "gate_and_squeeze": [
+        node("Sigmoid", ["h"], ["g"]),
+        node("Mul", ["h", "g"], ["a"]),
+        mean("a", "m"),
+        node("Mul", ["a", "m"], ["s"]),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", TAME)
+def test_what_cannot_overflow_is_not_widened(vulkan_device, rng, name):
+    constants = {"w": normal(rng, (67, 67)) / 8, "table": normal(rng, (2, 67)), "factor": F32(1.2)}
+    nodes = [*TAME[name], node("MatMul", ["s", "w"], ["y"])]
+    made, feeds = after_a_product(rng, nodes, constants, at=np.int64([1]), angles=normal(rng, 67))
+    session = gpurt.InferenceSession(made, precision="float16")
+    assert_alike(session.run(None, feeds), oracle(made).run(None, feeds), 3e-3)
+    with profiling(vulkan_device._context) as profile:
+        session.run(None, feeds)
+    assert sum("_TO_FP32" in event.kernel for event in profile.events) == 1  # The output.
 
 
 def test_bodies_and_sequences_give_the_types_of_the_model(device, rng):
@@ -144,4 +265,4 @@ def test_bodies_and_sequences_give_the_types_of_the_model(device, rng):
 
 
 def test_the_rules_name_only_operators_that_are_defined():
-    assert {*precision._PRODUCTS, *precision._FOLLOWERS, *precision._FIRST_ADDEND} <= {*OPERATORS}
+    assert {*precision.PRODUCTS, *precision.FOLLOWERS, *precision._FIRST_ADDEND} <= {*OPERATORS}

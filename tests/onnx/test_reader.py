@@ -10,6 +10,7 @@ from tests.support import normal
 
 FEEDS = {"x": np.float32([[1, -2, 3]])}
 OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid("mine", 1)]
+ONE_OUTPUT = graph([], outputs=["x"])
 
 
 def test_all_that_is_lacking_is_listed_in_one_error():
@@ -62,11 +63,34 @@ def test_opsets_out_of_reach(opset, message):
         ([node("And", ["x", "x"], ["y"])], r"And is not valid here, with tensor\(float\)"),
         ([node("Constant", [], ["y"])], "Constant needs one value"),
         ([node("If", ["x"], ["y"], then_branch=graph([], outputs=["x"]))], "If is not valid"),
+        (
+            [node("Neg", ["y"], ["x"], "n"), node("Constant", [], ["y"], value_int=1)],
+            "an input and",
+        ),
+        (
+            [node("If", ["x"], ["a", "y"], then_branch=ONE_OUTPUT, else_branch=ONE_OUTPUT)],
+            "If needs a body of 0 inputs and 2 outputs here, but 'graph' has 0 and 1",
+        ),
+        ([node("Loop", ["", "", "x"], ["y"], body=ONE_OUTPUT)], "of 3 inputs and 2 outputs"),
     ],
 )
 def test_a_faulty_graph_is_refused(nodes, message):
     with pytest.raises(gpurt.ModelError, match=message):
         gpurt.InferenceSession(model(nodes, FEEDS))
+
+
+@pytest.mark.parametrize("name", [b"Concat", b"axis"])
+def test_names_that_are_not_utf8(name):
+    data = model([node("Concat", ["x"], ["y"], axis=0)], FEEDS).SerializeToString()
+    with pytest.raises(gpurt.Error, match="Conc"):
+        gpurt.InferenceSession(data.replace(name, name[:-1] + b"\xff"))
+
+
+def test_a_body_may_list_its_initializers_as_inputs(vulkan_device):
+    body = graph([node("Mul", ["x", "k"], ["a"])], ["k"], ["a"], {"k": np.float32(3)})
+    nodes = [node("If", ["go"], ["y"], then_branch=body, else_branch=body)]
+    session = gpurt.InferenceSession(model(nodes, FEEDS, constants={"go": True}))
+    assert_alike(session.run(None, FEEDS), [FEEDS["x"] * 3])
 
 
 def test_nodes_in_any_order(vulkan_device):

@@ -197,6 +197,36 @@ def test_a_model_becomes_part_of_a_compiled_function(device):
         gpurt.compile(lambda x: sparse.run(None, {"x0": x}, to_host=False))(X)
 
 
+def test_a_session_may_be_made_while_a_function_is_captured(device, rng):
+    nodes = [node("Relu", ["w"], ["positive"]), node("Mul", ["x", "positive"], ["y"])]
+    made = model(nodes, {"x": X}, constants={"w": SCALE - 2})
+    run = gpurt.compile(lambda x: gpurt.InferenceSession(made).run(None, {"x": x}, to_host=False))
+    assert_alike(run(X)[0].numpy(), X * np.float32([0, 0, 1]))
+
+
+def test_an_input_declared_with_no_sizes_takes_any_shape(vulkan_device):
+    made = model([node("Neg", ["x"], ["y"])], {"x": np.float32(0)})
+    for x in (SCALE[:1], X):
+        assert_alike(gpurt.InferenceSession(made).run(None, {"x": x}), [-x])
+
+
+def test_folding_lets_go_of_each_constant_after_its_last_reader(vulkan_device, rng):
+    nodes = [node("Neg", [f"w{at}"], [f"w{at + 1}"]) for at in range(20)]
+    w, pool = normal(rng, (301, 299)), vulkan_device._context.pool
+    gc.collect()
+    pool.reset_peak()
+    before = pool.used_bytes
+    session = gpurt.InferenceSession(model(nodes, {}, ["w20"], {"w0": w}))
+    assert pool.peak_bytes - before < 2.1 * w.nbytes
+    assert_alike(session.run(None, {}), [w])
+
+
+def test_a_size_that_the_host_cannot_hold_names_its_node(vulkan_device):
+    made, feeds = one_node("AffineGrid", [X[None], np.int64([1, 1, 2**55, 1])], opset=20)
+    with pytest.raises(gpurt.Error, match="AffineGrid, opset 20"):
+        gpurt.InferenceSession(made).run(None, feeds)
+
+
 def test_threads_share_a_session(device):
     session = gpurt.InferenceSession(scaling())
 
