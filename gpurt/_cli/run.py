@@ -1,13 +1,16 @@
 """`gpurt run`."""
 
 from enum import StrEnum
+from functools import partial
+from importlib.util import find_spec
 from math import inf
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from gpurt._core.errors import ArgumentError
+from gpurt._core.errors import ArgumentError, UnsupportedError
+from gpurt._core.model_files import is_tflite
 from gpurt._workflows.destinations import writable
 
 
@@ -17,7 +20,7 @@ class Precision(StrEnum):
 
 
 def run(
-    model: Annotated[Path, typer.Argument(help="An ONNX file.")],
+    model: Annotated[Path, typer.Argument(help="An ONNX file, or a quantized TFLite one.")],
     inputs: Annotated[
         list[str] | None,
         typer.Option(
@@ -61,10 +64,7 @@ def run(
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="For the random inputs.")] = 0,
 ) -> None:
-    """Run an ONNX model, and optionally check it or profile it."""
-    from gpurt._session import require_onnx
-
-    require_onnx()
+    """Run an ONNX or TFLite model, and optionally check it or profile it."""
     from gpurt._cli import run_steps as steps
 
     if tolerance is not None and not (check and 0 <= tolerance < inf):
@@ -76,8 +76,21 @@ def run(
     if (out and out == profile) or model.resolve() in (out, profile):
         raise ArgumentError("the model, -o and --profile must be different files.")
 
-    session = steps.load(model, precision.value, needs_timestamps=profile is not None)
-    feeds, some_random = steps.gather_feeds(model, inputs or (), sizes, seed)
+    if lite := is_tflite(model):
+        _require_exact(precision, tolerance, check=check)
+
+    session = steps.load(model, None if lite else precision.value, needs_timestamps=bool(profile))
+    if lite:
+        from gpurt._cli.run_tflite import check as compare
+        from gpurt._cli.run_tflite import random_feeds
+    else:
+        from gpurt._cli import run_onnx
+        from gpurt._cli.run_onnx import random_feeds
+
+        compare = partial(run_onnx.check, precision=precision.value, tolerance=tolerance)
+    feeds, some_random = steps.gather_feeds(
+        session, inputs or (), lambda given: random_feeds(model, given, sizes, seed), seed
+    )
     outputs = steps.infer(session, feeds, some_random=some_random)
     if out:
         steps.save(out, outputs)
@@ -85,8 +98,20 @@ def run(
         steps.profile(profile, session, feeds)
     device = session.device
     del session  # The check loads the weights again.
-    if check and not steps.check(model, feeds, outputs, device, precision.value, tolerance):
+    if check and not compare(model, feeds, outputs, device):
         raise typer.Exit(1)
+
+
+def _require_exact(precision: Precision, tolerance: float | None, *, check: bool) -> None:
+    if precision != Precision.FLOAT32 or tolerance:
+        raise ArgumentError(
+            "a TFLite model runs in exact integers. Leave out --precision and --tolerance."
+        )
+    if check and find_spec("tflite_micro") is None:
+        raise UnsupportedError(
+            "--check compares a TFLite model with tflite-micro, which is not installed: "
+            "pip install tflite-micro."
+        )
 
 
 def _parse_dim(text: str) -> tuple[str, int]:

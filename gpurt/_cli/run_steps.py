@@ -1,24 +1,20 @@
-"""The steps of `gpurt run`, each with what it prints. Importing this is slow, and needs `onnx`."""
+"""The steps of `gpurt run`, each with what it prints. Importing this is slow."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from gpurt._api.hardware import Device, device
-from gpurt._cli.output import complain, say
+from gpurt._api.hardware import device
+from gpurt._cli.output import say
 from gpurt._core.errors import ArgumentError, ShapeError
-from gpurt._onnx.files import parse
-from gpurt._onnx.ordering import name_of
 from gpurt._runtime.profiling import profiling
 from gpurt._session import InferenceSession
 from gpurt._workflows.array_files import Array, Value, write_arrays
-from gpurt._workflows.check import Check, Culprit, default_tolerance
 from gpurt._workflows.comparison import Comparison
-from gpurt._workflows.feeds import read_feeds
+from gpurt._workflows.feeds import MadeUp, read_feeds
 from gpurt._workflows.profiles import Cost, costs, require_timestamps, write_trace
-from gpurt._workflows.random_feeds import make_feeds
 
 Values = Mapping[str, Value]
 
@@ -26,11 +22,11 @@ _MOST_COSTS = 10
 _MOST_VALUES_SHOWN = 4
 
 
-def load(model: Path, precision: str, *, needs_timestamps: bool) -> InferenceSession:
+def load(model: Path, precision: str | None, *, needs_timestamps: bool) -> InferenceSession:
     opened = device()
     if needs_timestamps:
         require_timestamps(opened)
-    say(f"device: {opened.name} ({opened.driver} driver), in {precision}")
+    say(f"device: {opened.name} ({opened.driver} driver){f', in {precision}' if precision else ''}")
     start = time.perf_counter()
     session = InferenceSession(model, device=opened, precision=precision)
     opened.synchronize()
@@ -39,12 +35,14 @@ def load(model: Path, precision: str, *, needs_timestamps: bool) -> InferenceSes
 
 
 def gather_feeds(
-    model: Path, arguments: Iterable[str], sizes: Mapping[str, int], seed: int
+    session: InferenceSession,
+    arguments: Iterable[str],
+    make_others: Callable[[Values], Mapping[str, MadeUp]],
+    seed: int,
 ) -> tuple[Values, bool]:
     """The feeds, and whether any of them is random."""
-    graph = parse(model)[0].graph
-    given = read_feeds(graph, arguments)
-    made = make_feeds(graph, given, sizes, seed)
+    given = read_feeds(session.get_inputs(), session.get_overridable_initializers(), arguments)
+    made = make_others(given)
     remark = f" (those not given are random, with seed {seed})" if made else ""
     say(f"inputs{remark}:" if given or made else "inputs: none")
     rows = [(*_kind(name, value), _summary(value)) for name, value in given.items()]
@@ -90,28 +88,8 @@ def profile(path: Path, session: InferenceSession, feeds: Values) -> None:
     say(f"\nwrote the trace to {path}; open it at https://ui.perfetto.dev")
 
 
-def check(
-    model: Path, feeds: Values, outputs: Values, on: Device, precision: str, tolerance: float | None
-) -> bool:
-    proto, _ = parse(model)
-    if tolerance is None:
-        tolerance = default_tolerance(proto, precision)
-    checking = Check(proto, model.absolute(), feeds, on, precision, tolerance)
-    found = checking.compare_outputs(outputs)
-    say(f"\ncheck against {checking.reference}, with a tolerance of {tolerance:g}:")
-    if excuse := checking.reference.excuse:
-        say(f"  ({excuse})")
-    if nodes := checking.random_nodes:
-        names = ", ".join(f"{name_of(node)!r} ({node.op_type})" for node in nodes)
-        say(f"  Random numbers differ between runtimes, so these nodes are not checked: {names}.")
-        say("  The rest of the model is checked, with both sides given the same draws.")
+def say_verdicts(outputs: Values, found: Mapping[str, Comparison]) -> None:
     _table([(repr(name), _verdict(found.get(name))) for name in outputs])
-    differing = {name: each for name, each in found.items() if each.fault}
-    if differing:
-        complain(_blame(checking.culprits(differing), precision))
-    else:
-        say("check passed" if found else "nothing could be checked")
-    return not differing
 
 
 def _verdict(found: Comparison | None) -> str:
@@ -119,28 +97,6 @@ def _verdict(found: Comparison | None) -> str:
         return "random, so not compared"
     error = f"largest error {found.largest_error:.2g}"
     return f"DIFFERS, {error}: {found.fault}" if found.fault else f"matches, {error}"
-
-
-def _blame(culprits: Sequence[Culprit], precision: str) -> str:
-    if not culprits:
-        return (
-            "check failed, but every node matches when its output is fetched: the results differ "
-            "only when nodes are fused."
-        )
-    openings = "check failed. The first node that differs", "The first that differs gravely"
-    lines = []
-    for opening, (node, output, found, fused, _) in zip(openings, culprits, strict=False):
-        lines.append(
-            f"{opening} is {name_of(node)!r} ({node.op_type}), in its output {output!r}, with an "
-            f"error of {found.largest_error:.2g}: {found.fault}."
-        )
-        if fused:
-            lines.append("It differs only when fused with the nodes before it.")
-    if culprits[-1].overflows:
-        lines.append("Its values overflow float16, which ends at 65,504. Use --precision float32.")
-    elif precision == "float16":
-        lines.append("If the check passes with --precision float32, suspect float16's rounding.")
-    return "\n  ".join(lines)
 
 
 def _costs(what: str, ranked: Sequence[Cost], total: int) -> None:

@@ -8,6 +8,13 @@ from gpurt._core.dtypes import DType
 Dimension = int | str | None  # A size, the name of a symbolic one, or unknown.
 
 
+class Quantization(NamedTuple):
+    """A stored value `q` means `scale * (q - zero_point)`."""
+
+    scale: float
+    zero_point: int
+
+
 class Declaration(NamedTuple):
     """An input or output. For a sequence, the dtype and shape are those of its tensors."""
 
@@ -15,6 +22,7 @@ class Declaration(NamedTuple):
     type: str  # As onnxruntime writes it: "tensor(float)", "seq(tensor(int64))".
     dtype: DType | None
     shape: tuple[Dimension, ...] | None  # None if even the rank is unknown.
+    quantization: Quantization | None = None
 
     @property
     def is_optional(self) -> bool:

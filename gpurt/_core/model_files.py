@@ -27,8 +27,9 @@ def read_model(path: Path, count: int = -1) -> bytes:
 def is_tflite(source: Any) -> bool:
     if isinstance(source, str | os.PathLike):
         path = Path(os.fsdecode(source))
-        # A look into a pipe would take the bytes out of it.
-        return os.path.isfile(path) and is_tflite(read_model(path, _MARK_AT.stop))  # noqa: PTH113
+        if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for some names.)
+            return path.suffix == ".tflite"  # It is missing, or a pipe that a look would drain.
+        source = read_model(path, _MARK_AT.stop)
     return isinstance(source, bytes | bytearray | memoryview) and (
         bytes(source[: _MARK_AT.stop])[_MARK_AT] == _TFLITE_MARK
     )

@@ -1,6 +1,7 @@
 """Turns a path or bytes into a ModelProto, or says what they hold instead."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from google.protobuf.message import DecodeError
 from onnx import ModelProto
 
 from gpurt._core.errors import ArgumentError, ModelError
+from gpurt._core.model_files import read_model
 
 _LARGEST_MESSAGE = 2**31 - 1
 # What people mistake for a model: where its mark lies, the mark, and what to say.
@@ -18,13 +20,9 @@ _LOOKALIKES = (
     (0, b"\x1f\x8b", "a gzip archive. Unpack it first"),
     (0, b"{", "JSON. Pass the binary .onnx file"),
     (4, b"ORTM", "in onnxruntime's own format. Pass the .onnx file that it was made from"),
-    (4, b"TFL3", "a TensorFlow Lite model. Convert it to ONNX"),
+    (4, b"TFL3", "a TensorFlow Lite model. Pass its file or bytes to gpurt.InferenceSession"),
     (8, b'{"', "a safetensors file, which holds only weights. Export the model to ONNX"),
 )
-
-
-class MissingFileError(ModelError, FileNotFoundError):
-    """A model's file, or one of its external data, is not there."""
 
 
 def parse(source: Any) -> tuple[ModelProto, Path | None]:
@@ -42,17 +40,13 @@ def parse(source: Any) -> tuple[ModelProto, Path | None]:
 
 
 def _read(path: Path) -> bytes:
-    try:
+    with suppress(OSError):  # Reading it says what is wrong.
         if path.stat().st_size > _LARGEST_MESSAGE:
             raise ModelError(
                 f"{path} is past the 2 GiB that an ONNX file can hold. If it is a model's external "
                 "data, pass the .onnx file beside it."
             )
-        return path.read_bytes()
-    except FileNotFoundError:
-        raise MissingFileError(f"There is no model file at {path}.") from None
-    except OSError as error:
-        raise ModelError(f"Cannot read the model {path}: {error.strerror}.") from None
+    return read_model(path)
 
 
 def _decoded(data: bytes, name: str) -> ModelProto:

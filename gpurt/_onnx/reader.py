@@ -10,6 +10,7 @@ import onnx
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, defs, helper
 
 from gpurt._core.errors import ModelError
+from gpurt._core.lacks import Lacks
 from gpurt._core.origin import originating
 from gpurt._onnx import functions, support, types
 from gpurt._onnx.attributes import attribute_value, constant_value
@@ -46,7 +47,7 @@ class Reader:
     def __init__(self, model: ModelProto, file: Path | None) -> None:
         self.weights: dict[Value, Weight] = {}
         self.types: dict[Value | None, TypeProto] = {None: types.UNKNOWN}
-        self._lacks = support.Lacks()
+        self._lacks = Lacks(support.WAY_OUT)
         self._source = Weights(file)
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._folded: set[Value | None] = {None}  # What the host will know without the data.

@@ -1,40 +1,16 @@
 """Finds a node's definition, and gathers all that a model needs and gpurt lacks into one error."""
 
 import re
-from collections import defaultdict
 from functools import cache
 
 from onnx import AttributeProto, NodeProto, defs
 
-from gpurt._core.errors import UnsupportedError
 from gpurt._onnx import operators  # noqa: F401
 from gpurt._onnx.definition import OPERATORS, Operator
 
 DOMAINS = ("", "ai.onnx")
 OLDEST_OPSET = 7
-_MOST_NAMED = 10
-
-
-class Lacks:
-    def __init__(self) -> None:
-        self._users: defaultdict[str, dict[str, None]] = defaultdict(dict)
-
-    def __bool__(self) -> bool:
-        return bool(self._users)
-
-    def note(self, what: str, user: str) -> None:
-        self._users[what][user] = None
-
-    def refuse(self) -> None:
-        lines = []
-        for what, users in self._users.items():
-            more = f" and {len(users) - _MOST_NAMED} more" if len(users) > _MOST_NAMED else ""
-            lines.append(f"  {what}: {', '.join([*users][:_MOST_NAMED])}{more}")
-        if lines:
-            raise UnsupportedError(
-                "\n".join(["This model needs what gpurt does not support:", *lines])
-                + "\nExport it without these. gpurt's docs/onnx-operators.md lists what it has."
-            )
+WAY_OUT = "Export it without these. gpurt's docs/onnx-operators.md lists what it has."
 
 
 @cache

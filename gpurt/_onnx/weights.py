@@ -12,9 +12,9 @@ from onnx import SparseTensorProto, TensorProto, numpy_helper
 
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import Error, ModelError
+from gpurt._core.model_files import MissingFileError
 from gpurt._core.spec import Shape
 from gpurt._onnx.definition import Host, dtype_of
-from gpurt._onnx.files import MissingFileError
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Checks what a caller feeds against what the model declares, and puts it on the device."""
+"""Checks what a caller feeds against what the model declares."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,10 +13,16 @@ from gpurt._core.errors import ArgumentError, Error, ShapeError
 from gpurt._core.spec import Shape
 
 
-def on_device(
-    feeds: Any, required: Sequence[Declaration], every: Mapping[str, Declaration], device: Device
+def checked(
+    feeds: Any,
+    required: Sequence[Declaration],
+    every: Mapping[str, Declaration],
+    device: Device | None,
 ) -> dict[str, Any]:
-    """`every` also has the initializers that a feed may override."""
+    """The feeds on `device`, or with None, where they are.
+
+    `every` also has the initializers that a feed may override.
+    """
     if not isinstance(feeds, Mapping):
         raise ArgumentError(
             f"run: the feeds are a dict by input name, but got a {type(feeds).__name__}. The "
@@ -48,7 +54,7 @@ def disagreement(feeds: Mapping[str, Any], inputs: Sequence[Declaration]) -> str
     return None
 
 
-def _fed(declared: Declaration, x: Any, device: Device) -> Any:
+def _fed(declared: Declaration, x: Any, device: Device | None) -> Any:
     if x is None and declared.is_optional:
         return None
     if not declared.is_sequence:
@@ -58,17 +64,22 @@ def _fed(declared: Declaration, x: Any, device: Device) -> Any:
     return [_tensor(declared._replace(shape=None), item, device) for item in x]
 
 
-def _tensor(declared: Declaration, x: Any, device: Device) -> Tensor:
+def _tensor(declared: Declaration, x: Any, device: Device | None) -> Any:
     if not isinstance(x, np.ndarray | Tensor):
         x = _as_array(declared, x)
     assert declared.dtype is not None
     if (x.dtype.kind, x.dtype.itemsize) != (declared.dtype.kind, declared.dtype.itemsize):
-        came = f"{x.dtype} of shape {x.shape}. Convert it with .astype({declared.dtype.name!r})"
+        way_out = f"Convert it with .astype({declared.dtype.name!r})"
+        if declared.quantization:
+            way_out = "Quantize it with the scale {:.9g} and the zero point {}".format(
+                *declared.quantization
+            )
+        came = f"{x.dtype} of shape {x.shape}. {way_out}"
         raise ArgumentError(_wrong(declared, came))
     # As in onnxruntime, a shape of no sizes is not checked: many models mean "any" by it.
     if declared.shape and not _fits(x.shape, declared):
         raise ShapeError(_wrong(declared, f"shape {x.shape}"))
-    return asarray(x, declared.dtype, device)
+    return x if device is None else asarray(x, declared.dtype, device)
 
 
 def _as_array(declared: Declaration, x: Any) -> Any:

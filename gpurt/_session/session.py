@@ -15,8 +15,9 @@ from gpurt._api.hardware import Device
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import download_all
 from gpurt._core.choices import require_choice
-from gpurt._core.declarations import Declaration, Dimension, ModelMetadata
+from gpurt._core.declarations import Declaration, Dimension, ModelMetadata, Quantization
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
+from gpurt._core.model_files import is_tflite
 from gpurt._session import feeds
 
 _PROVIDER = "VulkanExecutionProvider"
@@ -24,23 +25,31 @@ _PROVIDER = "VulkanExecutionProvider"
 
 @dataclass
 class NodeArg:
-    """An input or output, as onnxruntime describes it."""
+    """An input or output, as onnxruntime describes it; in TFLite, with a scale and zero point."""
 
     name: str
     type: str
     shape: list[Dimension]
+    quantization: Quantization | None = None
 
 
 def require_onnx() -> None:
-    if find_spec("onnx") is None:
-        raise UnsupportedError("Reading a model needs the onnx package: pip install 'gpurt[onnx]'.")
+    _require("onnx", "an ONNX model")
+
+
+def _require(package: str, what: str) -> None:
+    if find_spec(package) is None:
+        raise UnsupportedError(
+            f"Reading {what} needs the {package} package: pip install 'gpurt[{package}]'."
+        )
 
 
 class InferenceSession:
-    """Loads an ONNX model, from a path, bytes or a ModelProto, onto a device.
+    """Loads an ONNX or quantized TFLite model, from a path, bytes or a ModelProto, onto a device.
 
-    `precision="float16"` runs a float32 model in half precision, with the same input and output
-    types. onnxruntime's other arguments are accepted, by name or by position, and have no effect.
+    `precision="float16"` runs a float32 ONNX model in half precision, with the same input and
+    output types. onnxruntime's other arguments are accepted, by name or by position, and have no
+    effect. A TFLite model that was saved with batch 1 takes a batch of any size.
     """
 
     def __init__(
@@ -62,17 +71,34 @@ class InferenceSession:
         if isinstance(precision, np.dtype | type):
             precision = np.dtype(precision).name
         require_choice("InferenceSession", "precision", precision, ("float32", "float16"))
-        require_onnx()
-        from gpurt._onnx.model import Model, describe
-
-        about = describe(path_or_bytes)
-        self._device = hardware.device(device)
+        about = self._load(path_or_bytes, device, half=precision == "float16")
         self._options = sess_options
         self._inputs, self._overridable = about.inputs, about.overridable
-        self._outputs, self._metadata = about.outputs, about.metadata
+        self._outputs = about.outputs
+        self._metadata: ModelMetadata = about.metadata
         self._feedable = {x.name: x for x in (*about.inputs, *about.overridable)}
         self._positions = {x.name: at for at, x in enumerate(about.outputs)}
-        self._model = Model(about, self._device, half=precision == "float16")
+
+    def _load(self, source: Any, device: Any, *, half: bool) -> Any:
+        """Reads the model before it opens the device, and gives its description."""
+        self._model: Any
+        self._feeds_to: Device | None
+        if is_tflite(source):
+            _require("tflite", "a TFLite model")
+            from gpurt._tflite import model as tflite
+
+            lite = tflite.describe(source)
+            self._device = hardware.device(device)
+            # It uploads the feeds itself, as a batch may have to go in parts.
+            self._model, self._feeds_to = tflite.Model(lite.graph, self._device), None
+            return lite
+        _require("onnx", "a model that is not TFLite")
+        from gpurt._onnx import model as onnx
+
+        about = onnx.describe(source)
+        self._device = self._feeds_to = hardware.device(device)
+        self._model = onnx.Model(about, self._device, half)
+        return about
 
     @property
     def device(self) -> Device:
@@ -91,7 +117,7 @@ class InferenceSession:
         Feeds are NumPy arrays or gpurt tensors. With `to_host=False` the outputs are tensors too.
         """
         positions = self._wanted(output_names)
-        given = feeds.on_device(input_feed, self._inputs, self._feedable, self._device)
+        given = feeds.checked(input_feed, self._inputs, self._feedable, self._feeds_to)
         try:
             results = self._model.run(given)
         except ShapeError as error:
@@ -162,4 +188,4 @@ def _mapped(function: Callable[[Any], Any], results: list[Any]) -> list[Any]:
 
 
 def _described(declarations: Sequence[Declaration]) -> list[NodeArg]:
-    return [NodeArg(x.name, x.type, [*(x.shape or ())]) for x in declarations]
+    return [NodeArg(x.name, x.type, [*(x.shape or ())], x.quantization) for x in declarations]

@@ -1,19 +1,33 @@
-"""The inputs that a user gives in files."""
+"""The inputs that a user gives in files, and what those that are made up have in common."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-
-from onnx import GraphProto, TypeProto
+from typing import NamedTuple
 
 from gpurt._core.errors import ArgumentError
+from gpurt._session.session import NodeArg
 from gpurt._workflows.array_files import Array, Value, read_arrays
-from gpurt._workflows.graphs import required_inputs
 
 
-def read_feeds(graph: GraphProto, arguments: Iterable[str]) -> dict[str, Value]:
+class MadeUp(NamedTuple):
+    value: Value
+    how: str  # Such as "random in [0, 1)".
+
+
+def require_symbols(chosen: Iterable[str], symbols: Collection[str]) -> None:
+    if unknown := [name for name in chosen if name not in symbols]:
+        raise ArgumentError(
+            f"--dim {unknown[0]}: no input has such an axis. The symbolic sizes are: "
+            f"{', '.join(map(repr, symbols)) or 'none'}."
+        )
+
+
+def read_feeds(
+    inputs: Sequence[NodeArg], overridable: Sequence[NodeArg], arguments: Iterable[str]
+) -> dict[str, Value]:
     """An argument is NAME=FILE, a .npz of arrays named as inputs, or the only input's FILE."""
-    types = {each.name: each.type for each in graph.input}
-    required = [each.name for each in required_inputs(graph)]
+    types = {each.name: each.type for each in (*inputs, *overridable)}
+    required = [each.name for each in inputs]
     feeds: dict[str, Value] = {}
     for argument in arguments:
         for name, value in _read(argument, types, required).items():
@@ -25,9 +39,7 @@ def read_feeds(graph: GraphProto, arguments: Iterable[str]) -> dict[str, Value]:
     return feeds
 
 
-def _read(
-    argument: str, types: Mapping[str, TypeProto], required: list[str]
-) -> Mapping[str, Value]:
+def _read(argument: str, types: Mapping[str, str], required: list[str]) -> Mapping[str, Value]:
     # Names and paths may both hold '=', so only the model's names can tell where to split.
     fitting = [name for name in types if argument.startswith(f"{name}=")]
     if fitting:
@@ -51,11 +63,11 @@ def _read(
     return {required[0]: content}
 
 
-def _value_for(name: str, kind: TypeProto, path: str) -> Array | list[Array]:
+def _value_for(name: str, kind: str, path: str) -> Array | list[Array]:
     content = read_arrays(Path(path))
     if not isinstance(content, dict):
-        return [content] if kind.HasField("sequence_type") else content
-    if kind.HasField("sequence_type"):
+        return [content] if "seq(" in kind else content
+    if "seq(" in kind:
         return list(content.values())
     if name not in content and len(content) != 1:
         raise ArgumentError(f"{path} has no array named {name!r}; it has {list(content)}.")

@@ -32,7 +32,7 @@ def ancestors(graph: GraphProto, names: Iterable[str], known: Iterable[str]) -> 
     """The nodes that compute `names` from `known`, in order."""
     given = set(known)
     needed, kept = set(names) - given, []
-    for node in reversed(ordering.in_order(graph.node)):
+    for node in reversed(ordering.in_order(graph.node, ())):
         if not needed.isdisjoint(node.output):
             needed.update(name for name in reads(node) if name not in given)
             kept.append(node)

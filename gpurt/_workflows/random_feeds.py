@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from onnx import GraphProto, TensorProto, helper
@@ -11,16 +11,12 @@ from gpurt._core.dtypes import DType
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import Shape
 from gpurt._workflows.array_files import Array, Value
+from gpurt._workflows.feeds import MadeUp
 from gpurt._workflows.graphs import required_inputs
 from gpurt._workflows.sizes import choose_shapes, tensor_type
 
 _SEQUENCE_ITEMS = 2
 _KEEP_VALUES = {"Cast", "Expand", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
-
-
-class MadeUp(NamedTuple):
-    value: Value
-    how: str  # Such as "random in [0, 1)".
 
 
 def make_feeds(

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from onnx import TensorProto, TensorShapeProto, TypeProto, ValueInfoProto
 
-from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import Shape
 from gpurt._workflows.array_files import Value
+from gpurt._workflows.feeds import require_symbols
 
 _LENGTH = 16
 _IMAGE_SIDE = 64  # Survives the five halvings of most networks.
@@ -29,11 +29,7 @@ def choose_shapes(
     """A symbol's size comes from the `given` inputs, else from `chosen`, else is a small one."""
     axes = {each.name: tensor_type(each.type).shape.dim for each in inputs}
     sizes = _default_sizes(inputs)
-    if unknown := [name for name in chosen if name not in sizes]:
-        raise ArgumentError(
-            f"--dim {unknown[0]}: no input has such an axis. The symbolic sizes are: "
-            f"{', '.join(map(repr, sizes)) or 'none'}."
-        )
+    require_symbols(chosen, sizes)
     fixed = dict(chosen)
     for name, value in given.items():
         if isinstance(value, np.ndarray) and value.ndim == len(axes.get(name, ())):

@@ -3,6 +3,7 @@ import pytest
 from onnx import TensorProto, helper
 
 import gpurt
+from gpurt._session.session import NodeArg
 from gpurt._workflows.feeds import read_feeds
 from gpurt._workflows.random_feeds import make_feeds
 from tests.onnx.support import declared, graph, node
@@ -16,6 +17,10 @@ def taking(nodes=(), constants=None, **inputs):
     """Each input is a dtype and then its axes."""
     infos = [declared(name, np.zeros(0, kind), axes) for name, (kind, *axes) in inputs.items()]
     return graph(nodes, infos, constants=constants)
+
+
+def inputs(*names, kind="tensor(float)"):
+    return [NodeArg(name, kind, []) for name in names]
 
 
 def made(of, given=None, sizes=None, seed=0):
@@ -49,14 +54,15 @@ def files(tmp_path, monkeypatch):
     ],
 )
 def test_files_reach_their_inputs(files, names, arguments, want):
-    got = read_feeds(graph([], names, constants={"weight": X}), arguments)
+    required = [name for name in names if name != "weight"]
+    got = read_feeds(inputs(*required), inputs("weight"), arguments)
     assert got.keys() == want.keys()
     for name, array in want.items():
         assert_identical(got[name], array)
 
 
 def test_a_sequence_comes_from_an_archive(files):
-    got = read_feeds(graph([], [ITEMS]), ["items=both.npz"])
+    got = read_feeds(inputs("items", kind="seq(tensor(float))"), [], ["items=both.npz"])
     assert [item.tolist() for item in got["items"]] == [X.tolist(), Y.tolist()]
 
 
@@ -73,7 +79,7 @@ def test_a_sequence_comes_from_an_archive(files):
 )
 def test_a_wrong_argument_is_explained(files, arguments, message):
     with pytest.raises(gpurt.ArgumentError, match=message):
-        read_feeds(graph([], ["a", "c"]), arguments)
+        read_feeds(inputs("a", "c"), [], arguments)
 
 
 def test_sizes_come_from_given_inputs_then_choices_then_defaults():

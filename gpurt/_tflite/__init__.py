@@ -1,0 +1,1 @@
+"""Runs quantized TensorFlow Lite models. Importing its modules needs the `tflite` package."""

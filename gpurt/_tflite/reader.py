@@ -1,0 +1,175 @@
+"""Copies a .tflite file's tables into a Graph. No other module touches the flatbuffer."""
+
+import os
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import tflite
+from flatbuffers.number_types import Int32Flags
+from numpy.typing import DTypeLike, NDArray
+
+from gpurt._core.declarations import ModelMetadata
+from gpurt._core.errors import Error, ModelError
+from gpurt._core.model_files import read_model
+from gpurt._tflite.graph import Graph, Node, Options, Value
+
+T = TypeVar("T")
+
+_ABSENT, _CODE_SLOT = -1, 10
+# flatbuffers checks nothing, so a wrong offset shows as one of these.
+_OUT_OF_BOUNDS = (struct.error, IndexError, OverflowError, TypeError, ValueError)
+_ENUMS = {
+    "fused_activation_function": tflite.ActivationFunctionType,
+    "padding": tflite.Padding,
+    "quantized_bias_type": tflite.TensorType,
+    "weights_format": tflite.FullyConnectedOptionsWeightsFormat,
+}
+
+
+class File(NamedTuple):
+    graph: Graph  # The first, which is the one that runs.
+    graph_count: int
+    metadata: ModelMetadata
+
+
+def read(source: Any) -> File:
+    if isinstance(source, str | os.PathLike):
+        name = os.fsdecode(source)
+        data = read_model(Path(name))
+    else:
+        data = bytes(source)
+        name = f"This model of {len(data):,} bytes"
+    try:
+        return _file(data)
+    except Error as error:
+        fault = str(error)
+    except _OUT_OF_BOUNDS:
+        fault = "it points outside itself"
+    raise ModelError(
+        f"{name} is a truncated or corrupt TFLite file: {fault}. Download or convert it again."
+    )
+
+
+def _file(data: bytes) -> File:
+    model = tflite.Model.GetRootAs(data)
+    if not model.SubgraphsLength():
+        raise ModelError("it has no graph")
+    main = model.Subgraphs(0)
+    operators = [_operator(code) for code in _tables(model, "OperatorCodes")]
+    buffers = [_buffer(buffer, data) for buffer in _tables(model, "Buffers")]
+    tensors = _tables(main, "Tensors")
+    values = [_value(tensors[at], at, name, buffers) for at, name in enumerate(_names(tensors))]
+    nodes = [_node(*pair, operators, values) for pair in enumerate(_tables(main, "Operators"))]
+    graph = Graph(_listed(main, "Inputs", values), tuple(nodes), _listed(main, "Outputs", values))
+    metadata = ModelMetadata(
+        graph_name=_text(main.Name()),
+        description=_text(model.Description()),
+        custom_metadata_map={
+            _text(entry.Name()): _text(_item("buffer", buffers, entry.Buffer()).tobytes())
+            for entry in _tables(model, "Metadata")
+        },
+    )
+    return File(graph, model.SubgraphsLength(), metadata)
+
+
+def _operator(code: Any) -> str:
+    # Of two fields, the larger counts. The package's BuiltinCode() trusts the old one too much.
+    number = max(code.DeprecatedBuiltinCode(), code._tab.GetSlot(_CODE_SLOT, 0, Int32Flags))
+    code.Version()  # Often the last thing in the file, so reading it shows a cut.
+    name = _enum_name(tflite.BuiltinOperator, number)
+    if name != "CUSTOM":
+        return name
+    custom = _text(code.CustomCode())
+    return f"{custom!r} ({'flex' if custom.startswith('Flex') else 'custom'})"
+
+
+def _buffer(buffer: Any, data: bytes) -> NDArray[np.uint8]:
+    if buffer.Offset() > 1:  # Large models keep their weights after the flatbuffer.
+        return np.frombuffer(data, np.uint8, buffer.Size(), buffer.Offset())
+    return _vector(buffer, "Data", np.uint8)
+
+
+def _names(tensors: Sequence[Any]) -> list[str]:
+    """Feeds go by name, but a file may leave names out or repeat them."""
+    names: dict[str, None] = {}
+    for at, tensor in enumerate(tensors):
+        name = _text(tensor.Name())
+        while not name or name in names:
+            name = f"{name or 'tensor'}_{at}"
+        names[name] = None
+    return [*names]
+
+
+def _value(tensor: Any, index: int, name: str, buffers: Sequence[NDArray[np.uint8]]) -> Value:
+    quantization, shape = tensor.Quantization(), tuple(_vector(tensor, "Shape", np.int32).tolist())
+    data = _item("buffer", buffers or [np.zeros(0, np.uint8)], tensor.Buffer())
+    return Value(
+        index,
+        name,
+        _enum_name(tflite.TensorType, tensor.Type()).lower(),
+        shape,
+        _vector(quantization, "Scale", np.float32),
+        _vector(quantization, "ZeroPoint", np.int64),
+        quantization.QuantizedDimension() if quantization else 0,
+        data if data.size or 0 in shape else None,
+        tensor.IsVariable(),
+        is_sparse=tensor.Sparsity() is not None,
+        has_other_quantization=bool(quantization and quantization.DetailsType()),
+    )
+
+
+def _node(position: int, table: Any, operators: Sequence[str], values: Sequence[Value]) -> Node:
+    indices = _vector(table, "Inputs", np.int32).tolist()
+    while indices and indices[-1] == _ABSENT:
+        indices.pop()
+    return Node(
+        position,
+        _item("operator code", operators, table.OpcodeIndex()),
+        tuple(None if at == _ABSENT else _item("tensor", values, at) for at in indices),
+        _listed(table, "Outputs", values),
+        _options(table),
+    )
+
+
+def _options(operator: Any) -> Options:
+    kind = getattr(tflite, _enum_name(tflite.BuiltinOptions, operator.BuiltinOptionsType()), None)
+    if kind is None or (place := operator.BuiltinOptions()) is None:
+        return Options()
+    table, found = kind(), dict[str, Any]()
+    table.Init(place.Bytes, place.Pos)
+    for name in Options._fields:
+        if getter := getattr(table, name.title().replace("_", ""), None):
+            found[name] = _enum_name(_ENUMS[name], getter()) if name in _ENUMS else getter()
+    return Options(**found)
+
+
+def _tables(table: Any, field: str) -> list[Any]:
+    return [getattr(table, field)(at) for at in range(getattr(table, f"{field}Length")())]
+
+
+def _vector(table: Any, field: str, dtype: DTypeLike) -> NDArray[Any]:
+    if table is None or getattr(table, f"{field}IsNone")():
+        return np.zeros(0, dtype)
+    return np.asarray(getattr(table, f"{field}AsNumpy")(), dtype)
+
+
+def _listed(table: Any, field: str, values: Sequence[Value]) -> tuple[Value, ...]:
+    return tuple(_item("tensor", values, at) for at in _vector(table, field, np.int32).tolist())
+
+
+def _item(what: str, items: Sequence[T], at: int) -> T:
+    if not 0 <= at < len(items):
+        raise ModelError(f"it refers to {what} {at}, but has {len(items)}")
+    return items[at]
+
+
+def _enum_name(enum: type, number: int) -> str:
+    """A file may be newer than the schema."""
+    return next((name for name, x in vars(enum).items() if x == number), f"number {number}")
+
+
+def _text(raw: bytes | None) -> str:
+    return (raw or b"").rstrip(b"\0").decode(errors="replace")
