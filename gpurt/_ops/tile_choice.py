@@ -49,7 +49,11 @@ def choose_tiling(
     batches, rows, columns, channels, taps = problem
     if batches <= caps.compute_units and max(rows, columns, channels * taps) <= _TRIVIAL_SIZE:
         usable = [tiling for tiling in usable if tiling.m == _TRIVIAL_SIZE][-1:] or usable
-    return min(candidates(caps, problem, usable), key=lambda t: _estimated_time(caps, t, problem))
+    return fastest(caps, problem, usable)
+
+
+def fastest(caps: Capabilities, problem: Problem, tilings: Iterable[Tiling]) -> Tiling:
+    return min(candidates(caps, problem, tilings), key=lambda t: _estimated_time(caps, t, problem))
 
 
 def usable_tilings(caps: Capabilities, dtype: DType, algorithm: Algorithm | None) -> list[Tiling]:

@@ -13,7 +13,7 @@ from gpurt._core.dtypes import uint8
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_shape
 from gpurt._core.spec import Shape, ceil_div
-from gpurt._ops.quant.products import INT4_WIDTH
+from gpurt._ops.quant.kernel_choice import INT4_WIDTH
 from gpurt._runtime.context import Context
 
 __all__ = ["Int4"]

@@ -9,7 +9,8 @@ from gpurt._core.dtypes import DType, int8, int32, int64
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import is_sequence
 from gpurt._ops.quant.channels import REQUANTIZE
-from gpurt._ops.quant.products import CONVOLUTION, PRODUCT, Algorithm, Product
+from gpurt._ops.quant.kernel_choice import Algorithm
+from gpurt._ops.quant.products import CONVOLUTION, PRODUCT, Product
 from gpurt._ops.tiling import Tiling, check_algorithm
 from gpurt._ops.window import Window
 from gpurt.nn._arguments import Padding, Sizes

@@ -47,6 +47,6 @@ def spanning(rng, sums, dtype, *, per_channel=True, rule=None):
     """A requantization that spreads the sums over the dtype's range, and clamps a few."""
     top = np.iinfo(dtype).max
     count = sums.shape[-1:] if per_channel else ()
-    factor = top / (1.8 * (sums.std() or 1) if sums.size else 1) * rng.uniform(0.5, 1, count)
+    factor = top / (1.8 * (sums.std() or top) if sums.size else top) * rng.uniform(0.5, 1, count)
     rule = rule or ("double32" if dtype == "int8" else "reduced64")
     return quant.Requant.from_scales(1, factor, 1, -3, (-top + 5, top - 2), rule)

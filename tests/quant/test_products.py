@@ -31,6 +31,8 @@ LAYERS = {
     "dilated": ((1, 9, 8, 17), (5, 2, 3, 17), {"dilation": (3, 2), "pads": ((4, 0), (1, 5))}),
     "groups": ((2, 6, 5, 15), (21, 3, 1, 5), {"stride": (1, 2), "pads": ((1, 1), (0, 0))}),
     "split_sums": ((1, 3, 3, 2001), (3, 3, 3, 2001), {"pads": ((0, 1), (1, 0))}),
+    "few_filters": ((3, 13, 11, 5), (7, 1, 2, 5), {}),
+    "many_pixels": ((3, 13, 11, 9), (35, 2, 1, 9), {}),
     "no_images": ((0, 4, 4, 3), (2, 3, 3, 3), {}),
 }
 
@@ -59,7 +61,7 @@ def test_int8_convolution(algorithm, rng, layer, kind):
 
 
 @pytest.mark.parametrize("kind", ["int8", "int4"])
-@pytest.mark.parametrize("layer", ["stem", "groups", "split_sums"])
+@pytest.mark.parametrize("layer", ["stem", "groups", "split_sums", "many_pixels"])
 def test_int16_convolution(device, rng, layer, kind):
     check_convolution(rng, layer, "int16", kind)
 
@@ -79,6 +81,14 @@ def test_every_tile_of_the_matrix_kernel(vulkan_device, rng, tiling):
     requant = spanning(rng, sums, "int8")
     layer = partial(quant.fully_connected, requant=requant, input_zero_point=9, algorithm=tiling)
     assert_identical(run(layer, x, w), requantized(sums, requant, "int8"))
+
+
+def test_a_large_layer(algorithm, rng):
+    x, w = stored(rng, (515, 517), "int8"), stored(rng, (513, 517), "int8")
+    sums = (x.astype("float64") @ w.T).astype("int64")
+    requant = spanning(rng, sums, "int8")
+    got = run(partial(quant.fully_connected, requant=requant, algorithm=algorithm), x, w)
+    assert_identical(got, requantized(sums, requant, "int8"))
 
 
 @pytest.mark.parametrize("shape", [(21,), (1, 21), (2, 3, 21), (0, 21), (2, 0)], ids=str)

@@ -119,3 +119,11 @@ def test_a_failed_preparation_is_blamed_on_what_is_missing(bench):
     assert str(outcomes[comparison.ours]).endswith(
         "reference_logits failed: torch is not installed"
     )
+
+
+def test_quantized_results_are_exact(command, pytestconfig):
+    model = pytestconfig.rootpath.parent / "shared" / "models" / "vww_96_int8.tflite"
+    has_model = model.exists() and importlib.util.find_spec("tflite_micro") is not None
+    _, comparisons = command("--only", "quantized", *["--tflite", model] * has_model)
+    assert [row["ours"]["error"] for row in comparisons] == [0] * (1 + has_model)
+    assert all(row["speed_up"] for row in comparisons)

@@ -25,6 +25,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--only", nargs="+", choices=plan.SUITES, default=plan.SUITES, help="suites to run")
     option("--peers", nargs="+", choices=plan.PEERS, default=plan.PEERS, help="peers to run")
     option("--model", type=Path, metavar="FOLDER", help="ResNet-50's weights; default: random ones")
+    option("--tflite", type=Path, metavar="FILE", help="an int8 model, for the quantized suite")
     option("--json", type=Path, metavar="FILE", help="also write every measurement here")
     option("--small", action="store_true", help="small sizes and PyTorch on the CPU, for testing")
     option("--time-limit", type=float, default=120, metavar="SECONDS", help="for each measurement")
@@ -32,7 +33,9 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def benchmark(arguments: argparse.Namespace, scratch: Path) -> Report:
-    comparisons = plan.comparisons(arguments.only, arguments.peers, arguments.small)
+    comparisons = plan.comparisons(
+        arguments.only, arguments.peers, arguments.small, arguments.tflite
+    )
     if not comparisons:
         raise BenchmarkError("those peers take part in none of those suites")
     with Worker(scratch / "device.log", arguments.time_limit) as worker:
@@ -43,7 +46,7 @@ def benchmark(arguments: argparse.Namespace, scratch: Path) -> Report:
     model = (arguments.model or scratch / "model").absolute()
     has_resnet = not {"resnet", "onnx"}.isdisjoint(arguments.only)
     weights = _provide_model(model, arguments.model is None) if has_resnet else None
-    bench = Bench(device, scratch, model, arguments.small)
+    bench = Bench(device, scratch, model, arguments.small, arguments.tflite)
     outcomes = runner.run(comparisons, bench, arguments.time_limit)
     return Report(comparisons, outcomes, bench, weights)
 

@@ -24,6 +24,11 @@ class Bench:
     scratch: Path
     model: Path
     small: bool
+    tflite_model: Path | None = None
+
+    @property
+    def tflite_reference(self) -> Path:
+        return self.scratch / "tflite.npz"
 
     @property
     def reference_logits(self) -> Path:

@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 
+from tools.benchmark.quantized import Int8Gemm, TfLiteModel
 from tools.benchmark.streaming import KINDS, Streaming
 from tools.benchmark.workloads import Build, Gemm, LargeAdd, ResNet, TinyAdd, Workload, large_batch
 
-PEERS = ("torch", "ncnn", "webgpu")
+PEERS = ("torch", "ncnn", "webgpu", "micro")
 # The functions, named from this package, that make the files which a job reads, by its workload,
 # contender or function.
 PREPARATIONS = {
     ResNet: "exports:reference_logits",
     Build: "contenders.build:first_build",
+    TfLiteModel: "contenders.micro:reference_outputs",
     "resnet_from_onnx": "exports:onnx_model_for_any_batch",
     "ncnn": "exports:ncnn_model",
     "webgpu": "exports:onnx_models",
@@ -24,7 +28,7 @@ class Job:
 
     contender: str
     function: str
-    workload: Workload | Streaming
+    workload: Workload | Streaming | Int8Gemm | TfLiteModel
 
     @property
     def needs(self) -> list[str]:
@@ -70,6 +74,18 @@ def _gemm(small: bool) -> Iterator[Comparison]:
             yield _against_torch("gemm", workload, "PyTorch" if small else "cuBLAS", target)
 
 
+def _quantized(small: bool, model: Path | None = None) -> Iterator[Comparison]:
+    size = 128 if small else 4096
+    half = Job("gpurt", "gemm", Gemm(size, "float16", transposed=True))
+    yield Comparison(Job("gpurt", "int8_gemm", Int8Gemm(size)), "gpurt, float16", (half,), target=1)
+    if model:
+        ours, theirs = (
+            Job(contender, "tflite", TfLiteModel(model.name, batch))
+            for contender, batch in (("gpurt", 16 if small else 1024), ("micro", 8))
+        )
+        yield Comparison(ours, "tflite-micro, one process", (theirs,), target=1000)
+
+
 def _add(small: bool) -> Iterator[Comparison]:
     yield _against_torch("add", LargeAdd(1 << (20 if small else 28)), "PyTorch", target=0.9)
     yield _against_torch("add", TinyAdd(1024), "PyTorch")
@@ -101,18 +117,21 @@ SUITES: dict[str, Callable[[bool], Iterator[Comparison]]] = {
     "resnet": _resnet,
     "onnx": _onnx,
     "gemm": _gemm,
+    "quantized": _quantized,
     "add": _add,
     "streaming": _streaming,
     "build": _build,
 }
 
 
-def comparisons(suites: Collection[str], peers: Collection[str], small: bool) -> list[Comparison]:
+def comparisons(
+    suites: Collection[str], peers: Collection[str], small: bool, tflite: Path | None = None
+) -> list[Comparison]:
     """The targets are for full sizes on a GPU, so a small run has none."""
     left_out = set(PEERS) - set(peers)
     return [
         replace(comparison, target=None) if small else comparison
-        for name, suite in SUITES.items()
+        for name, suite in (SUITES | {"quantized": partial(_quantized, model=tflite)}).items()
         if name in suites
         for comparison in suite(small)
         if comparison.theirs[0].contender not in left_out

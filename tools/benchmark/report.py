@@ -63,9 +63,11 @@ class Report:
         return min(jobs, key=lambda job: getattr(self.outcomes[job], "seconds", np.inf))
 
     def _speed_up(self, row: Comparison) -> float | None:
-        ours, theirs = self.outcomes[row.ours], self.outcomes[self._fastest(row.theirs)]
+        jobs = row.ours, self._fastest(row.theirs)
+        ours, theirs = (self.outcomes[job] for job in jobs)
         if isinstance(ours, Measurement) and isinstance(theirs, Measurement):
-            return theirs.seconds / ours.seconds
+            our_items, their_items = (getattr(job.workload, "items", 1) for job in jobs)
+            return (theirs.seconds / their_items) / (ours.seconds / our_items)
         return None
 
     def _row(self, row: Comparison) -> tuple[str, ...]:

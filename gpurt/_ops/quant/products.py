@@ -1,15 +1,11 @@
 """Quantized convolutions and matrix products, on the tiles of the float ones."""
 
-from dataclasses import replace
 from math import prod
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from gpurt._compiler.library import can_compile
-from gpurt._core.capabilities import Capabilities
-from gpurt._core.dtypes import DType, float16, int32, int64
-from gpurt._core.errors import UnsupportedError
+from gpurt._core.dtypes import DType, int32, int64
 from gpurt._core.shapes import broadcast_shapes
-from gpurt._core.spec import Shape, Spec, dense, round_up
+from gpurt._core.spec import Spec, dense, round_up
 from gpurt._ops.convolution.as_gemm import gathered
 from gpurt._ops.copying import reshaped
 from gpurt._ops.gemm import FRAGMENT, Left, in_vectors, tile_arguments
@@ -23,15 +19,9 @@ from gpurt._ops.quant.channels import (
     finish_sums,
     in_batches,
 )
-from gpurt._ops.tile_choice import choose_tiling
-from gpurt._ops.tiling import Problem, Tiling, fragment_shape
+from gpurt._ops.quant.kernel_choice import Algorithm, Kernel, choose
+from gpurt._ops.tiling import Problem, Tiling
 from gpurt._ops.window import Window
-
-Algorithm = Literal["portable", "dot", "cooperative"]
-INT4_WIDTH = 16  # Packed weights come with their last axis padded to a multiple of this.
-_DOT_FEATURES = frozenset(["DotProduct", "DotProductInput4x8BitPacked"])
-_LONGEST_SUM = 1 << 22
-_FEWEST_FOR_MATRICES = 16  # Channels in and out. With fewer, most of a fragment would be padding.
 
 
 class Product(NamedTuple):
@@ -43,14 +33,6 @@ class Product(NamedTuple):
     zero_point: int = 0  # The input's.
     int4: bool = False
     algorithm: Algorithm | Tiling | None = None
-
-
-class _Kernel(NamedTuple):
-    algorithm: Algorithm
-    tiling: Tiling
-    problem: Problem  # Its channels are padded to `width`.
-    width: int
-    fragment: Shape = ()
 
 
 def _infer_convolution(
@@ -75,7 +57,7 @@ def _lower_convolution(
     *pixels, channels = x.spec.shape
     rows, columns = prod(out.spec.shape[:3]), out.spec.shape[3] // groups
     problem = Problem(groups, rows, columns, channels // groups, window.taps)
-    kernel = _choose(plan.caps, problem, x.spec.dtype, product)
+    kernel = _kernel_for(plan, problem, x, product)
     x = in_vectors(plan, reshaped(plan, x, (*pixels, groups, problem.channels)), kernel.width)
     y = reshaped(plan, out, (rows, groups, columns)).permute((1, 0, 2))
     left = gathered(x, window, out.spec.shape[1:3])
@@ -100,56 +82,18 @@ def _lower_product(
     swapped = *range(w.spec.ndim - 2), -1, -2
     problem, a, b = as_problem(out, a, w.permute(swapped))
     batches, rows, columns, depth, _ = problem
-    kernel = _choose(plan.caps, problem, a.spec.dtype, product)
+    kernel = _kernel_for(plan, problem, a, product)
     a = in_vectors(plan, reshaped(plan, a, (batches, rows, depth)), kernel.width)
     w = b.permute((*range(b.spec.ndim - 2), -1, -2))
     y, vectors = reshaped(plan, out, (batches, rows, columns)), in_batches(plan, bias, scales, 1)
     _dispatch(plan, kernel, product, y, Left("TRANSPOSE", a), w, *vectors)
 
 
-def _choose(caps: Capabilities, problem: Problem, dtype: DType, product: Product) -> _Kernel:
-    if problem.channels * problem.taps > _LONGEST_SUM:
-        raise UnsupportedError(
-            f"{product.name}: sums at most {_LONGEST_SUM:,} products, but got "
-            f"{problem.channels * problem.taps:,}. Split the layer."
-        )
-    algorithm = _algorithm(caps, problem, dtype, product)
-    on_matrices = algorithm == "cooperative"
-    width = 16 if on_matrices else INT4_WIDTH if product.int4 else 8
-    problem = problem._replace(channels=round_up(problem.channels, width))
-    # Two bytes move as one float16 does, so that is how tiles are fitted and their times estimated.
-    fragments = {(m, n, max(k // 2, 8)): (m, n, k) for m, n, k in caps.int8_matrix_shapes}
-    caps, halved = replace(caps, matrix_shapes=(*fragments,)), problem.channels // 2
-    wanted = "cooperative" if on_matrices else "portable"
-    given = product.algorithm if isinstance(product.algorithm, Tiling) else wanted
-    tiling = choose_tiling(product.name, caps, problem._replace(channels=halved), float16, given)
-    fragment = fragments[shape] if on_matrices and (shape := fragment_shape(caps, tiling)) else ()
-    return _Kernel(algorithm, tiling._replace(k=2 * tiling.k), problem, width, fragment)
+def _kernel_for(plan: Plan, problem: Problem, x: Operand, product: Product) -> Kernel:
+    return choose(product.name, plan.caps, problem, x.spec.dtype, product.int4, product.algorithm)
 
 
-def _algorithm(caps: Capabilities, problem: Problem, dtype: DType, product: Product) -> Algorithm:
-    has_bytes = dtype.itemsize == 1
-    usable = {
-        "dot": has_bytes and caps.features >= _DOT_FEATURES and can_compile("DotProduct"),
-        "cooperative": has_bytes and bool(caps.int8_matrix_shapes),
-    }
-    wanted = product.algorithm
-    if isinstance(wanted, Tiling):
-        return "cooperative" if wanted.algorithm == "cooperative" else "dot"
-    if wanted is not None and not usable.get(wanted, True):
-        needs = "DotProduct" if wanted == "dot" else "8-bit CooperativeMatrixKHR"
-        raise UnsupportedError(
-            f"{product.name}: algorithm {wanted!r} needs int8 inputs and a device with {needs}; "
-            f"the inputs are {dtype}. Leave algorithm= out."
-        )
-    if wanted is not None or caps.kind == "cpu":  # A CPU only emulates the others.
-        return wanted or "portable"
-    if usable["cooperative"] and min(problem.channels, problem.columns) >= _FEWEST_FOR_MATRICES:
-        return "cooperative"
-    return "dot" if usable["dot"] else "portable"
-
-
-def _weight_rows(plan: Plan, w: Operand, kernel: _Kernel, int4: bool) -> Weights:
+def _weight_rows(plan: Plan, w: Operand, kernel: Kernel, int4: bool) -> Weights:
     problem = kernel.problem
     shape = problem.batches, problem.columns, problem.taps * problem.channels
     if int4:
@@ -161,7 +105,7 @@ def _weight_rows(plan: Plan, w: Operand, kernel: _Kernel, int4: bool) -> Weights
 
 def _dispatch(
     plan: Plan,
-    kernel: _Kernel,
+    kernel: Kernel,
     product: Product,
     y: Operand,
     left: Left,

@@ -1,10 +1,13 @@
 """gpurt, on its default device and through its public interface alone."""
 
+from functools import partial
+
 import gpurt
 from examples import checkpoint
 from examples.resnet import ResNet as Network
 from tools.benchmark.bench import Bench, Device
 from tools.benchmark.measure import Trial
+from tools.benchmark.quantized import Int8Gemm, TfLiteModel
 from tools.benchmark.streaming import KINDS, Streaming
 from tools.benchmark.workloads import Gemm, LargeAdd, ResNet
 
@@ -48,6 +51,19 @@ def gemm(workload: Gemm, bench: Bench) -> Trial:
     a, b = map(gpurt.asarray, workload.operands())
     b = b.T if workload.transposed else b
     return Trial(lambda: a @ b, gpurt.device().synchronize)
+
+
+def int8_gemm(workload: Int8Gemm, bench: Bench) -> Trial:
+    *operands, factors = workload.operands()
+    requant = gpurt.quant.Requant.from_scales(1, factors, 1)
+    layer = partial(gpurt.quant.fully_connected, *map(gpurt.asarray, operands), requant=requant)
+    return Trial(lambda: layer(input_zero_point=workload.zero_point), gpurt.device().synchronize)
+
+
+def tflite(workload: TfLiteModel, bench: Bench) -> Trial:
+    session = gpurt.InferenceSession(bench.tflite_model)
+    feeds = {session.get_inputs()[0].name: workload.inputs(bench)}
+    return Trial(lambda: session.run(None, feeds)[0])
 
 
 def add(workload: LargeAdd, bench: Bench) -> Trial:
