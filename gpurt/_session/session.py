@@ -18,9 +18,11 @@ from gpurt._core.choices import require_choice
 from gpurt._core.declarations import Declaration, Dimension, ModelMetadata, Quantization
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.model_files import is_tflite
+from gpurt._runtime.warning import warn
 from gpurt._session import feeds
 
 _PROVIDER = "VulkanExecutionProvider"
+_SAMPLED = 4096
 
 
 @dataclass
@@ -71,7 +73,8 @@ class InferenceSession:
         if isinstance(precision, np.dtype | type):
             precision = np.dtype(precision).name
         require_choice("InferenceSession", "precision", precision, ("float32", "float16"))
-        about = self._load(path_or_bytes, device, half=precision == "float16")
+        self._half = precision == "float16"
+        about = self._load(path_or_bytes, device)
         self._options = sess_options
         self._inputs, self._overridable = about.inputs, about.overridable
         self._outputs = about.outputs
@@ -79,7 +82,7 @@ class InferenceSession:
         self._feedable = {x.name: x for x in (*about.inputs, *about.overridable)}
         self._positions = {x.name: at for at, x in enumerate(about.outputs)}
 
-    def _load(self, source: Any, device: Any, *, half: bool) -> Any:
+    def _load(self, source: Any, device: Any) -> Any:
         """Reads the model before it opens the device, and gives its description."""
         self._model: Any
         self._feeds_to: Device | None
@@ -97,7 +100,7 @@ class InferenceSession:
 
         about = onnx.describe(source)
         self._device = self._feeds_to = hardware.device(device)
-        self._model = onnx.Model(about, self._device, half)
+        self._model = onnx.Model(about, self._device, self._half)
         return about
 
     @property
@@ -125,7 +128,16 @@ class InferenceSession:
                 error.args = (f"{error}\n{hint}",)
             raise
         wanted = [results[at] for at in positions]
-        return _on_host(wanted) if to_host else _mapped(self._on_device, wanted)
+        if not to_host:
+            return _mapped(self._on_device, wanted)
+        hosts = _on_host(wanted)
+        if self._half and any(map(_has_nan, _arrays(hosts))):
+            warn(
+                "run: an output holds NaN, so float16 may have overflowed. Use "
+                "precision='float32'; `gpurt run --check` names the node.",
+                RuntimeWarning,
+            )
+        return hosts
 
     def get_inputs(self) -> list[NodeArg]:
         return _described(self._inputs)
@@ -172,6 +184,13 @@ class InferenceSession:
 def _on_host(results: list[Any]) -> list[Any]:
     hosts = iter(download_all([x for x in _arrays(results) if isinstance(x, Tensor)]))
     return _mapped(lambda x: next(hosts) if isinstance(x, Tensor) else x.copy(), results)
+
+
+def _has_nan(x: NDArray[Any] | None) -> bool:
+    """An overflow spreads, so a sample finds it, at little cost beside the download."""
+    if x is None or x.dtype != np.float32:
+        return False
+    return bool(np.isnan(x.ravel()[:: x.size // _SAMPLED | 1]).any())
 
 
 def _arrays(results: list[Any]) -> Iterator[Any]:

@@ -266,3 +266,9 @@ def test_bodies_and_sequences_give_the_types_of_the_model(device, rng):
 
 def test_the_rules_name_only_operators_that_are_defined():
     assert {*precision.PRODUCTS, *precision.FOLLOWERS, *precision._FIRST_ADDEND} <= {*OPERATORS}
+
+
+def test_an_overflow_that_ends_in_nan_draws_a_warning(vulkan_device, rng):
+    made, feeds = after_a_product(rng, [node("Softmax", ["h"], ["y"])], {}, 1e5)
+    with pytest.warns(RuntimeWarning, match="float16 may have overflowed"):
+        gpurt.InferenceSession(made, precision="float16").run(None, feeds)
