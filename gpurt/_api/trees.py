@@ -57,7 +57,7 @@ def static_value(value: Any) -> Hashable:
 
 
 def _is_record(tree: Any) -> bool:
-    return dataclasses.is_dataclass(tree) and not isinstance(tree, type)
+    return hasattr(type(tree), "__dataclass_fields__")
 
 
 def _fields(record: Any) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from onnx import ModelProto, TensorProto
 from gpurt._api.hardware import Device
 from gpurt._core.declarations import Declaration, ModelMetadata
 from gpurt._core.dtypes import float32
+from gpurt._core.origin import originating
 from gpurt._graph.capture import recording
 from gpurt._onnx import files, types
 from gpurt._onnx.constants import Constants
@@ -82,7 +83,8 @@ class Model:
             while about.weights:
                 value, weight = about.weights.popitem()
                 if self._weights.reads[value]:
-                    self._weights.add(value, loaded(weight))
+                    with originating(f"ONNX weight {value.name!r}"):
+                        self._weights.add(value, loaded(weight))
         self._usual = self._program(set())
         self._overriding: tuple[set[Value], Program] = set(), self._usual  # The last such run's.
 

@@ -26,7 +26,7 @@ def in_order(nodes: Sequence[NodeProto], inputs: Container[str]) -> Sequence[Nod
                     "each output a name of its own."
                 )
             makers[name] = at
-    needs = {at: {makers[x] for x in _read(node) if x in makers} for at, node in enumerate(nodes)}
+    needs = {at: {makers[x] for x in reads(node) if x in makers} for at, node in enumerate(nodes)}
     if all(maker < at for at, earlier in needs.items() for maker in earlier):
         return nodes  # The exporter's order keeps fewer values alive than a sorted one does.
     try:
@@ -41,10 +41,11 @@ def in_order(nodes: Sequence[NodeProto], inputs: Container[str]) -> Sequence[Nod
         ) from None
 
 
-def _read(node: NodeProto) -> Iterator[str]:
-    yield from node.input
+def reads(node: NodeProto) -> Iterator[str]:
+    """Its inputs, and what its bodies take from around them."""
+    yield from filter(None, node.input)
     for body in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
         own = {x.name for x in body.input} | {x.name for x in body.initializer}
         own.update(name for inner in body.node for name in inner.output)
-        read = [name for inner in body.node for name in _read(inner)]
+        read = [name for inner in body.node for name in reads(inner)]
         yield from (name for name in (*read, *(x.name for x in body.output)) if name not in own)

@@ -12,11 +12,12 @@ from onnx import ModelProto, NodeProto, TensorProto
 
 from gpurt._api.hardware import Device
 from gpurt._core.errors import Error, OutOfMemoryError
+from gpurt._onnx.ordering import reads
 from gpurt._session import InferenceSession
 from gpurt._workflows.array_files import Array, Value
 from gpurt._workflows.comparison import Comparison, compare, compare_all
 from gpurt._workflows.external_data import embed_all
-from gpurt._workflows.graphs import ancestors, excerpt, nested, reads
+from gpurt._workflows.graphs import ancestors, excerpt, nested
 from gpurt._workflows.randomness import random_nodes
 from gpurt._workflows.reference import Reference
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
-from gpurt._onnx import ordering
+from gpurt._onnx.ordering import in_order, reads
 from gpurt._workflows.array_files import Value
 
 
@@ -23,16 +23,11 @@ def nested(node: NodeProto) -> Iterator[NodeProto]:
             yield from nested(inner)
 
 
-def reads(node: NodeProto) -> Iterator[str]:
-    """Its inputs, and what its bodies take from around them."""
-    return filter(None, ordering._read(node))
-
-
 def ancestors(graph: GraphProto, names: Iterable[str], known: Iterable[str]) -> list[NodeProto]:
     """The nodes that compute `names` from `known`, in order."""
     given = set(known)
     needed, kept = set(names) - given, []
-    for node in reversed(ordering.in_order(graph.node, ())):
+    for node in reversed(in_order(graph.node, ())):
         if not needed.isdisjoint(node.output):
             needed.update(name for name in reads(node) if name not in given)
             kept.append(node)

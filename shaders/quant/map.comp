@@ -68,7 +68,8 @@ void store(uint first, uint count, ${values[result]} values) {
 
 vec4 quotient(vec4 x, vec4 scale) {
 #ifdef FP16
-    return FP16_decode(FP16_encode(gr_exact_div(x, scale)));
+    vec4 q = gr_exact_div(x, scale);  // Rounded by hand: NVIDIA drops a pack that an unpack undoes.
+    return FP16_from_bits(uvec4(gr_half_bits(q.x), gr_half_bits(q.y), gr_half_bits(q.z), gr_half_bits(q.w)));
 #else
     // The device's own quotient rounds to the same whole number, unless it is within 8 ULP of a tie.
     precise vec4 q = x / scale, from_tie = 0.5 - abs(q - roundEven(q));

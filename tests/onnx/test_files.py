@@ -1,6 +1,7 @@
 """Model files and their external data, whole and damaged."""
 
 import gzip
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -160,3 +161,10 @@ def test_a_sparse_initializer(vulkan_device, indices):
     places = numpy_helper.from_array(np.int64(indices))
     made.graph.sparse_initializer.append(helper.make_sparse_tensor(values, places, [2, 41]))
     assert_matches(made, FEEDS)
+
+
+def test_a_weight_past_the_binding_limit_is_named(vulkan_device, monkeypatch):
+    context = vulkan_device._context
+    monkeypatch.setattr(context, "caps", replace(context.caps, max_binding_bytes=4096))
+    with pytest.raises(gpurt.OutOfMemoryError, match=r"at most 4,096.*\n  in ONNX weight 'w'"):
+        gpurt.InferenceSession(adding())
