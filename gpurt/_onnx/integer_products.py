@@ -7,17 +7,14 @@ All arithmetic wraps around in int32, as ONNX's does.
 import numpy as np
 
 from gpurt import _api as xp
-from gpurt._api.execute import apply_into
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import is_readable
 from gpurt._core.dtypes import int8, int32, uint8
 from gpurt._core.errors import ShapeError
 from gpurt._core.shapes import broadcast_shapes
 from gpurt._core.spec import Shape
-from gpurt._ops.quant.depthwise import DEPTHWISE
 from gpurt._ops.window import Window
-from gpurt.quant._operands import channel_vectors, ending_of
-from gpurt.quant._products import convolved, multiplied
+from gpurt.quant._products import centred_sums, convolved
 
 ZeroPoint = int | Tensor  # A tensor is int32.
 
@@ -57,15 +54,7 @@ def matrix_sums(
         b_zero_point = by_column(op, "b_zero_point", b_zero_point, b)
     a, za = _signed(a[None] if a.ndim == 1 else a, a_zero_point)
     b, zb = _signed(b[:, None] if b.ndim == 1 else b, b_zero_point)
-    if isinstance(za, int):
-        sums = multiplied(op, a, b.mT, None, None, int32, za)
-    elif za.ndim == 0 and b.ndim == 2:  # As a bias, it takes no pass of its own.
-        sums = multiplied(op, a, b.mT, za * -b.sum(0, int32), None, int32)
-    else:
-        sums = multiplied(op, a, b.mT, None, None, int32) - za * b.sum(-2, int32, keepdims=True)
-    if isinstance(zb, int) and not zb:
-        return sums
-    return sums - zb * (a.sum(-1, int32, keepdims=True) - za * a.shape[-1])
+    return centred_sums(op, a, za, b.mT, zb, int32)
 
 
 def window_sums(
@@ -95,11 +84,11 @@ def window_sums(
     w, zw = _signed(xp.moveaxis(w, 1, -1), w_zero_point)
     if window.rank == 3 or isinstance(zx, Tensor):
         x, window = _padded(x, zx, window)
-    sums = _centred_sums(op, x, zx, w, bias, window)
+    sums = _less_zero_point(op, x, zx, w, bias, window)
     if isinstance(zw, int) and not zw:
         return sums
     ones = xp.ones((groups, *w.shape[1:]), int8, x.device)
-    totals = _centred_sums(op, x, zx, ones, None, window)
+    totals = _less_zero_point(op, x, zx, ones, None, window)
     return sums - zw * (xp.repeat(totals, len(w) // groups, -1) if 1 < groups != len(w) else totals)
 
 
@@ -126,7 +115,7 @@ def _padded(x: Tensor, zero_point: ZeroPoint, window: Window) -> tuple[Tensor, W
     return whole, window._replace(before=none, after=none)
 
 
-def _centred_sums(
+def _less_zero_point(
     op: str, x: Tensor, zero_point: ZeroPoint, w: Tensor, bias: Tensor | None, window: Window
 ) -> Tensor:
     """With a zero point on the device, the window has no padding."""
@@ -152,11 +141,4 @@ def _convolved(
         w = xp.moveaxis(w, 1, -1).reshape(len(w), *w.shape[2:4], w.shape[4] * len(starts))
         sums = _convolved(op, images, w, bias, window.along(slice(1, None)), zero_point)
         return sums.reshape(len(x), depth, *sums.shape[1:])
-    if w.shape[-1] > 1 or x.shape[-1] == 1:
-        return convolved(op, x, w, bias, window, None, int32, zero_point)
-    size = window.output_size(op, x._spec.permute((0, 3, 1, 2)))
-    sums = xp.empty((len(x), *size, len(w)), int32, x.device)
-    operands = x, xp.swapaxes(w, 0, 3), *channel_vectors(op, bias, None, x, len(w))
-    options = {"window": window, "ending": ending_of(op, None, int32), "zero_point": zero_point}
-    apply_into(DEPTHWISE, (sums,), operands, **options, weight_bits=8)
-    return sums
+    return convolved(op, x, w, bias, window, None, int32, zero_point)

@@ -72,6 +72,8 @@ def _refuse_lacks(graph: Graph, graph_count: int) -> None:
     for x in (*graph.inputs, *graph.outputs):
         for what in _peculiarities(x):
             lacks.note(what, f"tensor {x.name!r}")
+        if x.is_variable:
+            lacks.note("variable tensors as inputs or outputs", f"tensor {x.name!r}")
         if x.type not in _EDGE_TYPES:
             lacks.note(f"type {x.type}", f"tensor {x.name!r}")
     lacks.refuse()

@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -61,7 +61,9 @@ def _file(data: bytes) -> File:
     operators = [_operator(code) for code in _tables(model, "OperatorCodes")]
     buffers = [_buffer(buffer, data) for buffer in _tables(model, "Buffers")]
     tensors = _tables(main, "Tensors")
-    values = [_value(tensors[at], at, name, buffers) for at, name in enumerate(_names(tensors))]
+    edges = [at for field in ("Inputs", "Outputs") for at in _vector(main, field, np.int32)]
+    names = _names(tensors, {*edges})
+    values = [_value(x, at, names[at], buffers) for at, x in enumerate(tensors)]
     nodes = [_node(*pair, operators, values) for pair in enumerate(_tables(main, "Operators"))]
     graph = Graph(_listed(main, "Inputs", values), tuple(nodes), _listed(main, "Outputs", values))
     metadata = ModelMetadata(
@@ -92,15 +94,19 @@ def _buffer(buffer: Any, data: bytes) -> NDArray[np.uint8]:
     return _vector(buffer, "Data", np.uint8)
 
 
-def _names(tensors: Sequence[Any]) -> list[str]:
-    """Feeds go by name, but a file may leave names out or repeat them."""
-    names: dict[str, None] = {}
-    for at, tensor in enumerate(tensors):
-        name = _text(tensor.Name())
-        while not name or name in names:
+def _names(tensors: Sequence[Any], edges: Container[int]) -> dict[int, str]:
+    """Feeds go by name, but a file may leave names out or repeat them. Its edges choose first."""
+    given = [_text(tensor.Name()) for tensor in tensors]
+    owners: dict[str, int] = {}
+    for at in sorted(range(len(given)), key=lambda at: at not in edges):
+        owners.setdefault(given[at], at)
+    names = {at: name for name, at in owners.items() if name}
+    for at, name in enumerate(given):
+        while at not in names:
             name = f"{name or 'tensor'}_{at}"
-        names[name] = None
-    return [*names]
+            if owners.setdefault(name, at) == at:
+                names[at] = name
+    return names
 
 
 def _value(tensor: Any, index: int, name: str, buffers: Sequence[NDArray[np.uint8]]) -> Value:

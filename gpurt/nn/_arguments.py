@@ -52,7 +52,7 @@ def sliding_window(
         dilation=sizes(op, "dilation", dilation, rank, least=1),
     )
     if not isinstance(padding, str):
-        before, after = _sides(op, padding, rank)
+        before, after = sides(op, "padding", padding, rank)
         return window._replace(before=before, after=after)
     if padding == "valid":
         return window
@@ -70,15 +70,15 @@ def refuse_named_padding(op: str, padding: object) -> None:
         raise ArgumentError(f"{op}: padding must be sizes, but got {padding!r}.")
 
 
-def _sides(op: str, padding: Any, rank: int) -> tuple[Shape, Shape]:
+def sides(op: str, name: str, padding: Any, rank: int) -> tuple[Shape, Shape]:
     if not is_sequence(padding) or not any(map(is_sequence, padding)):
-        each_side = sizes(op, "padding", padding, rank, least=0)
+        each_side = sizes(op, name, padding, rank, least=0)
         return each_side, each_side
     pairs = [axis if is_sequence(axis) else (axis, axis) for axis in padding]
     if len(pairs) != rank or any(len(pair) != 2 for pair in pairs):
         raise ArgumentError(
-            f"{op}: uneven padding must be one (before, after) for each of the {rank} spatial "
+            f"{op}: uneven {name} must be one (before, after) for each of the {rank} spatial "
             f"axes, but got {padding!r}."
         )
-    before, after = (sizes(op, "padding", side, rank, least=0) for side in zip(*pairs, strict=True))
+    before, after = (sizes(op, name, side, rank, least=0) for side in zip(*pairs, strict=True))
     return before, after

@@ -1,7 +1,6 @@
 """Sums, differences and products of stored integers, and conversions to and from them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from numpy.typing import DTypeLike
 
@@ -10,7 +9,6 @@ from gpurt._api.operands import converted, scalar
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import as_dtype, float16, float32, int8, int16, int32, uint8
 from gpurt._core.errors import ArgumentError, UnsupportedError
-from gpurt._core.shapes import is_sequence
 from gpurt._ops.plan import Op
 from gpurt._ops.quant.pointwise import (
     ADD,
@@ -22,7 +20,7 @@ from gpurt._ops.quant.pointwise import (
     SUBTRACT,
     Scaling,
 )
-from gpurt.quant._operands import clamp_of, stored, zero_point_of
+from gpurt.quant._operands import clamp_of, operand, pair_of, stored, zero_point_of, zero_points_of
 from gpurt.quant._scales import factor_of, scale_of
 
 __all__ = ["add", "dequantize", "mul", "multiply", "quantize", "sub", "subtract"]
@@ -138,13 +136,10 @@ def _combined(
     clamp: tuple[int, int] | None,
 ) -> Tensor:
     name = op.name
-    dtype = stored(name, "a", a).dtype
-    stored(name, "b", b, (dtype,))
-    scales = [scale_of(name, "each of scales", x) for x in _pair(name, "scales", scales)]
-    zero_points = [
-        zero_point_of(name, "each of zero_points", x, dtype)
-        for x in _pair(name, "zero_points", zero_points)
-    ]
+    a = stored(name, "a", a, others=(b,))
+    dtype, b = a.dtype, operand(name, "b", b, a, [a.dtype])
+    scales = [scale_of(name, "each of scales", x) for x in pair_of(name, "scales", scales)]
+    zero_points = zero_points_of(name, zero_points, a, b)
     output_scale = scale_of(name, "output_scale", output_scale)
     output_zero_point = zero_point_of(name, "output_zero_point", output_zero_point, dtype)
     if op is MULTIPLY:
@@ -161,12 +156,6 @@ def _combined(
     factor = factor_of(name, "the factor from scales to output_scale", unit / output_scale)
     output = Scaling(output_zero_point, *factor)
     return apply(op, a, b, scalings=(output, *inputs), clamp=clamp_of(name, clamp, dtype))
-
-
-def _pair(op: str, name: str, value: Any) -> tuple[Any, ...]:
-    if not is_sequence(value) or len(pair := tuple(value)) != 2:
-        raise ArgumentError(f"{op}: {name} must be a pair, for a and b, but got {value!r}.")
-    return pair
 
 
 def _constants(op: str, beside: Tensor, scale: float, zero_point: int) -> tuple[Tensor, Tensor]:

@@ -2,8 +2,10 @@
 
 from gpurt._api.execute import apply
 from gpurt._api.tensor import Tensor
+from gpurt._core.dtypes import DType
 from gpurt._core.errors import ShapeError
 from gpurt._ops.quant.depthwise import DEPTHWISE
+from gpurt._ops.window import Window
 from gpurt.nn._arguments import Padding, Sizes
 from gpurt.quant._int4 import Int4
 from gpurt.quant._operands import (
@@ -11,6 +13,7 @@ from gpurt.quant._operands import (
     ending_of,
     require_requant,
     stored,
+    weight_bytes,
     weight_of,
     window_of,
     zero_point_of,
@@ -33,21 +36,39 @@ def depthwise_conv2d(
 ) -> Tensor:
     """`x` is NHWC and `w` [1, KH, KW, C * m]. Output channel `o` reads input channel `o // m`."""
     op = DEPTHWISE.name
-    x = stored(op, "x", x)
+    x = stored(op, "x", x, others=(w, bias))
     require_requant(op, requant)
-    weight, shape = weight_of(op, w, x, 4)
+    w = weight_of(op, w, x, 4)
+    shape = w.shape
     if x.ndim != 4 or shape[0] != 1 or 0 in (*shape, x.shape[3]) or shape[3] % x.shape[3]:
         raise ShapeError(
             f"{op}: x must be [N, H, W, C] and the weight [1, KH, KW, C * multiplier], but they "
             f"are {x.shape} and {shape}."
         )
+    window = window_of(op, shape[1:3], stride, pads, dilation)
+    return by_channel(op, x, w, bias, window, requant, x.dtype, input_zero_point)
+
+
+def by_channel(
+    op: str,
+    x: Tensor,
+    w: Tensor | Int4,
+    bias: Tensor | None,
+    window: Window,
+    requant: Requant | None,
+    dtype: DType,
+    zero_point: int,
+) -> Tensor:
+    """Of checked operands. Without `requant`, the sums and their bias."""
     return apply(
         DEPTHWISE,
         x,
-        weight,
-        *channel_vectors(op, bias, requant, x, shape[3]),
-        window=window_of(op, shape[1:3], stride, pads, dilation),
-        ending=ending_of(op, requant, x.dtype),
-        zero_point=zero_point_of(op, "input_zero_point", input_zero_point, x.dtype),
+        weight_bytes(w, x),
+        *channel_vectors(op, bias, requant, x, w.shape[3]),
+        window=window,
+        size=window.output_size(op, x._spec.permute((0, 3, 1, 2))),
+        dtype=dtype,
+        ending=ending_of(op, requant, dtype),
+        zero_point=zero_point_of(op, "input_zero_point", zero_point, x.dtype),
         weight_bits=4 if isinstance(w, Int4) else 8,
     )

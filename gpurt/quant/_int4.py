@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from gpurt._api.operands import host_array
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
 from gpurt._core.dtypes import uint8
@@ -28,10 +29,12 @@ class Int4:
 
     def __init__(self, packed: ArrayLike | Tensor | bytes, shape: Sequence[int]) -> None:
         self._shape = as_shape("Int4", shape)
-        data = np.frombuffer(packed, uint8) if isinstance(packed, bytes) else np.asarray(packed)
+        if not self._shape:
+            raise ShapeError("Int4: a weight needs at least one axis, but the shape is ().")
+        data = _as_array(packed)
         if data.dtype.kind not in "iu" or data.itemsize != 1:
             raise ArgumentError(f"Int4: the packed array must be uint8, but is {data.dtype}.")
-        if data.size != (needed := ceil_div(prod(self._shape), 2)) or not self._shape:
+        if data.size != (needed := ceil_div(prod(self._shape), 2)):
             raise ShapeError(
                 f"Int4: a weight of shape {self._shape} packs into {needed} bytes, but the packed "
                 f"array has length {data.size}."
@@ -66,4 +69,14 @@ class Int4:
         nibbles = np.stack([self._packed & 15, self._packed >> 4], axis=-1).ravel()
         spare = [*[(0, 0)] * len(outer), (0, -last % INT4_WIDTH)]
         padded = np.pad(nibbles[: prod(self._shape)].reshape(self._shape), spare)
-        return padded[..., ::2] | padded[..., 1::2] << 4
+        return np.asarray(padded[..., ::2] | padded[..., 1::2] << 4, uint8)
+
+
+def _as_array(packed: Any) -> NDArray[Any]:
+    """Python's integers become bytes, but an array keeps its dtype."""
+    if isinstance(packed, bytes):
+        return np.frombuffer(packed, uint8)
+    if hasattr(packed, "dtype"):
+        return np.asarray(packed)
+    data, _ = host_array("Int4", packed, None)
+    return host_array("Int4", packed, uint8)[0] if data.dtype.kind == "i" else data

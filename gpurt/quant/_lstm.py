@@ -17,7 +17,7 @@ from gpurt._core.spec import round_up
 from gpurt._ops.quant.channels import Ending
 from gpurt._ops.quant.lstm import LSTM_CELL, Cell
 from gpurt.quant._int4 import Int4
-from gpurt.quant._operands import channel_vectors, clamp_of, stored, weight_of, zero_point_of
+from gpurt.quant._operands import channel_vectors, clamp_of, operand, stored, zero_point_of
 from gpurt.quant._products import multiplied
 from gpurt.quant._requant import Requant, Rule
 from gpurt.quant._scales import factor_of, scale_of
@@ -35,7 +35,7 @@ def lstm(
     x: Tensor,
     input_weights: Sequence[Tensor],
     recurrent_weights: Sequence[Tensor],
-    biases: Sequence[Tensor],
+    biases: Sequence[Tensor] | None = None,
     *,
     input_scale: float,
     input_weight_scales: Sequence[float],
@@ -54,7 +54,7 @@ def lstm(
     cell and output gates. `cell_clip` is in the cell's stored units. `rule` is by default
     "double32" for int8 and "reduced64" for int16. Each call starts from a state of zero.
     """
-    x = stored(_OP, "x", x)
+    x = stored(_OP, "x", x, others=(input_weights, recurrent_weights, biases))
     rule = ("double32" if x.dtype == int8 else "reduced64") if rule is None else rule
     require_choice(_OP, "rule", rule, get_args(Rule))
     w = _weights("input_weights", input_weights, x)
@@ -65,7 +65,8 @@ def lstm(
             f"{_OP}: x must be [{'T, B' if time_major else 'B, T'}, I], input_weights [H, I] and "
             f"recurrent_weights [H, H], but they are {x.shape}, {w.shape[1:]} and {r.shape[1:]}."
         )
-    bias = xp.stack([channel_vectors(_OP, b, None, x, units)[0] for b in _four("biases", biases)])
+    each_bias = [None] * 4 if biases is None else _four("biases", biases)
+    bias = xp.stack([channel_vectors(_OP, b, None, x, units)[0] for b in each_bias])
     input_scale = scale_of(_OP, "input_scale", input_scale)
     output_scale = scale_of(_OP, "output_scale", output_scale)
     zx = zero_point_of(_OP, "input_zero_point", input_zero_point, x.dtype)
@@ -107,9 +108,10 @@ def _weights(name: str, values: Any, x: Tensor) -> Tensor:
     given = _four(name, values)
     if any(isinstance(w, Int4) for w in given):
         raise UnsupportedError(f"{_OP}: {name} must be int8, but there is an Int4. Unpack it.")
-    weights, shapes = zip(*(weight_of(_OP, w, x, 2) for w in given), strict=True)
-    if len(set(shapes)) > 1:
-        raise ShapeError(f"{_OP}: {name} must have one shape, but have {shapes}.")
+    weights = [operand(_OP, name, w, x, [int8]) for w in given]
+    shapes = tuple(w.shape for w in weights)
+    if len(set(shapes)) > 1 or len(shapes[0]) != 2:
+        raise ShapeError(f"{_OP}: {name} must have one shape, of 2 axes, but have {shapes}.")
     return xp.stack(weights)
 
 

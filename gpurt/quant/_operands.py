@@ -1,31 +1,59 @@
 """Checks on what quantized layers take."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from gpurt._api.manipulation import broadcast_to
-from gpurt._api.operands import as_operand, host_array, require_tensor, scalar
+from gpurt._api.operands import as_operand, first_tensor, host_array, scalar
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import DType, int8, int16, int32, int64
+from gpurt._core.dtypes import DType, float32, int8, int16, int32, int64
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
-from gpurt._core.shapes import integer, integers
+from gpurt._core.shapes import integer, integers, is_sequence
 from gpurt._core.spec import Shape
 from gpurt._ops.quant.channels import Ending
 from gpurt._ops.window import Window
-from gpurt.nn._arguments import Padding, Sizes, refuse_named_padding, sliding_window
+from gpurt._runtime.selection import open_context
+from gpurt.nn._arguments import Padding, Sizes, sides, sliding_window
 from gpurt.quant._int4 import Int4
 from gpurt.quant._requant import Requant
 
 STORED = (int8, int16)
 
 
-def stored(op: str, name: str, x: Any, dtypes: Collection[DType] = STORED) -> Tensor:
-    require_tensor(op, x)
-    _require_dtype(op, name, x.dtype, dtypes)
-    tensor: Tensor = x
-    return tensor
+def stored(
+    op: str, name: str, x: Any, dtypes: Collection[DType] = STORED, *, others: Sequence[Any] = ()
+) -> Tensor:
+    """A function's first operand. A host array keeps its dtype, and joins the `others`."""
+    dtype = _dtype_of(op, x, dtypes)
+    _require_dtype(op, name, dtype, dtypes)
+    if isinstance(x, Tensor):
+        return x
+    tensor = first_tensor([x, *others])
+    return as_operand(op, x, open_context() if tensor is None else tensor._storage.context, dtype)
+
+
+def operand(op: str, name: str, value: Any, beside: Tensor, dtypes: Sequence[DType]) -> Tensor:
+    """A later one. Python's integers take the last dtype, but an array is never cut to fit."""
+    dtype = _dtype_of(op, value, dtypes)
+    if not hasattr(value, "dtype") and dtype.kind == "i":
+        dtype = dtypes[-1]
+    _require_dtype(op, name, dtype, dtypes)
+    return as_operand(op, value, beside._storage.context, dtype)
+
+
+def pair_of(op: str, name: str, value: Any) -> tuple[Any, ...]:
+    if not is_sequence(value) or len(pair := tuple(value)) != 2:
+        raise ArgumentError(f"{op}: {name} must be a pair, for a and b, but got {value!r}.")
+    return pair
+
+
+def zero_points_of(op: str, value: Any, a: Tensor, b: Tensor) -> tuple[int, ...]:
+    return tuple(
+        zero_point_of(op, "each of zero_points", zero_point, x.dtype)
+        for zero_point, x in zip(pair_of(op, "zero_points", value), (a, b), strict=True)
+    )
 
 
 def zero_point_of(op: str, name: str, value: Any, dtype: DType) -> int:
@@ -51,20 +79,19 @@ def clamp_of(op: str, clamp: Any, dtype: DType) -> tuple[int, int]:
 
 
 def window_of(op: str, size: Shape, stride: Sizes, pads: Padding, dilation: Sizes = 1) -> Window:
-    refuse_named_padding(op, pads)
-    return sliding_window(op, size, stride, pads, dilation)
+    before, after = sides(op, "pads", pads, len(size))
+    return sliding_window(op, size, stride, 0, dilation)._replace(before=before, after=after)
 
 
-def weight_of(op: str, w: Any, beside: Tensor, ndim: int) -> tuple[Tensor, Shape]:
-    """The weight on the device, and its shape. The tensor of an `Int4` is its padded bytes."""
-    if isinstance(w, Int4):
-        tensor, shape = w._on(beside._storage.context), w.shape
-    else:
-        tensor = _integers(op, "the weight (or an Int4)", w, beside, (int8,))
-        shape = tensor.shape
-    if len(shape) != ndim:
-        raise ShapeError(f"{op}: the weight needs {ndim} axes, but has shape {shape}.")
-    return tensor, shape
+def weight_of(op: str, w: Any, beside: Tensor, ndim: int) -> Tensor | Int4:
+    weight = w if isinstance(w, Int4) else operand(op, "the weight (or an Int4)", w, beside, [int8])
+    if weight.ndim != ndim:
+        raise ShapeError(f"{op}: the weight needs {ndim} axes, but has shape {weight.shape}.")
+    return weight
+
+
+def weight_bytes(w: Tensor | Int4, beside: Tensor) -> Tensor:
+    return w._on(beside._storage.context) if isinstance(w, Int4) else w
 
 
 def channel_vectors(
@@ -73,7 +100,7 @@ def channel_vectors(
     """A bias of [channel], and scales of [2, channel]."""
     zero = scalar(op, beside._storage.context, 0, int32)
     if bias is not None:
-        bias = _integers(op, "the bias", bias, beside, (int32, int64))
+        bias = operand(op, "the bias", bias, beside, (int32, int64))
         if bias.shape != (channels,):
             raise ShapeError(
                 f"{op}: the bias needs a value for each of {channels} output channels, but has "
@@ -105,13 +132,11 @@ def require_requant(op: str, requant: object) -> None:
         raise ArgumentError(f"{op}: requant must be a gpurt.quant.Requant, but got {requant!r}.")
 
 
-def _integers(op: str, name: str, value: Any, beside: Tensor, dtypes: tuple[DType, ...]) -> Tensor:
-    """A list of integers takes the widest dtype. An array is never cut to fit."""
-    dtype = value.dtype if isinstance(value, Tensor) else host_array(op, value, None)[1]
-    if not hasattr(value, "dtype") and dtype.kind == "i":
-        dtype = dtypes[-1]
-    _require_dtype(op, name, dtype, dtypes)
-    return as_operand(op, value, beside._storage.context, dtype)
+def _dtype_of(op: str, value: Any, wanted: Collection[DType]) -> DType:
+    """Where floats are not wanted, an array of float64 is not said to become float32."""
+    if isinstance(value, Tensor) or (isinstance(value, np.ndarray) and float32 not in wanted):
+        return value.dtype
+    return host_array(op, value, None)[1]
 
 
 def _require_dtype(op: str, name: str, dtype: DType, dtypes: Collection[DType]) -> None:

@@ -1,7 +1,7 @@
 """Pooling, which does not rescale, and the mean, which does."""
 
 from collections.abc import Callable
-from math import gcd, prod
+from math import prod
 from operator import ge
 
 import numpy as np
@@ -14,11 +14,10 @@ from gpurt._core.dtypes import int32
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_axes
 from gpurt._ops.pooling import AVG_POOL, Pooling
+from gpurt._ops.quant.pointwise import MEAN, Scaling
 from gpurt._ops.window import MOST_TAPS
 from gpurt.nn._arguments import Padding, Sizes, sizes
 from gpurt.quant._operands import clamp_of, stored, window_of, zero_point_of
-from gpurt.quant._products import requantized
-from gpurt.quant._requant import Requant
 from gpurt.quant._scales import factor_of, scale_of
 
 __all__ = ["avg_pool2d", "max_pool2d", "mean"]
@@ -50,34 +49,31 @@ def max_pool2d(
 
 def mean(
     x: Tensor,
-    axis: Axis,
+    axis: Axis = None,
     *,
-    scale: float,
-    zero_point: int = 0,
+    input_scale: float,
+    input_zero_point: int = 0,
     output_scale: float,
     output_zero_point: int = 0,
     keepdims: bool = False,
 ) -> Tensor:
     """The int32 sum, requantized by `double32` with a multiplier that takes in the count."""
-    op = "quant.mean"
+    op = MEAN.name
     x = stored(op, "x", x)
     axes = tuple(range(x.ndim)) if axis is None else as_axes(op, axis, x.ndim)
     if not (count := prod(x.shape[axis] for axis in axes)):
         raise ShapeError(f"{op}: there is no mean of nothing: axes {axes} of shape {x.shape}.")
-    ratio = scale_of(op, "scale", scale) / scale_of(op, "output_scale", output_scale)
-    multiplier, shift = factor_of(op, "scale / output_scale", ratio)
+    ratio = scale_of(op, "input_scale", input_scale) / scale_of(op, "output_scale", output_scale)
+    multiplier, shift = factor_of(op, "input_scale / output_scale", ratio)
     spare = min(count.bit_length() - 1, 31 + shift)
-    requant = Requant(
-        (multiplier << spare) // count,
-        shift - spare,
-        zero_point_of(op, "output_zero_point", output_zero_point, x.dtype),
-        clamp_of(op, None, x.dtype),
+    zero_point = zero_point_of(op, "output_zero_point", output_zero_point, x.dtype)
+    excess = count * zero_point_of(op, "input_zero_point", input_zero_point, x.dtype)
+    scalings = (
+        Scaling(zero_point, (multiplier << spare) // count, shift - spare),
+        Scaling(int(np.int64(excess).astype(int32))),
     )
-    excess = np.int64(count * zero_point_of(op, "zero_point", zero_point, x.dtype)).astype(int32)
     sums = xp.sum(x, axes, int32, keepdims=keepdims)
-    width = gcd(sums.size, 4)  # As channels, so that their table is short.
-    rows = (sums - excess if excess else sums).reshape(sums.size // width, width)
-    return requantized(op, rows, requant, x.dtype).reshape(sums.shape)
+    return apply(MEAN, sums, scalings=scalings, clamp=clamp_of(op, None, x.dtype), dtype=x.dtype)
 
 
 def _pooled(

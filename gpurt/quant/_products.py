@@ -3,26 +3,32 @@
 from collections.abc import Sequence
 from typing import Any, get_args
 
+import numpy as np
+
 from gpurt._api.execute import apply
+from gpurt._api.manipulation import swapaxes
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, int8, int32, int64
-from gpurt._core.errors import ArgumentError, ShapeError
-from gpurt._core.shapes import is_sequence
+from gpurt._core.errors import ShapeError
 from gpurt._ops.quant.channels import REQUANTIZE
 from gpurt._ops.quant.kernel_choice import Algorithm
 from gpurt._ops.quant.products import CONVOLUTION, PRODUCT, Product
 from gpurt._ops.tiling import Tiling, check_algorithm
-from gpurt._ops.window import Window
+from gpurt._ops.window import MOST_TAPS, Window
 from gpurt.nn._arguments import Padding, Sizes
+from gpurt.quant._depthwise import by_channel
 from gpurt.quant._int4 import Int4
 from gpurt.quant._operands import (
     channel_vectors,
     ending_of,
+    operand,
     require_requant,
     stored,
+    weight_bytes,
     weight_of,
     window_of,
     zero_point_of,
+    zero_points_of,
 )
 from gpurt.quant._requant import Requant
 
@@ -43,11 +49,10 @@ def conv2d(
 ) -> Tensor:
     """`x` is NHWC and `w` [O, KH, KW, I]. If I is less than the channels, they form groups."""
     op = "quant.conv2d"
-    x = stored(op, "x", x)
+    x = stored(op, "x", x, others=(w, bias))
     require_requant(op, requant)
-    weight, shape = weight_of(op, w, x, 4)
-    window = window_of(op, shape[1:3], stride, pads, dilation)
-    w = w if isinstance(w, Int4) else weight
+    w = weight_of(op, w, x, 4)
+    window = window_of(op, w.shape[1:3], stride, pads, dilation)
     return convolved(op, x, w, bias, window, requant, x.dtype, input_zero_point, algorithm)
 
 
@@ -62,12 +67,14 @@ def fully_connected(
 ) -> Tensor:
     """`x` is [..., I] and `w` [O, I]."""
     op = "quant.fully_connected"
-    x = stored(op, "x", x)
+    x = stored(op, "x", x, others=(w, bias))
     require_requant(op, requant)
-    weight, shape = weight_of(op, w, x, 2)
-    if x.shape[-1:] != shape[1:]:
-        raise ShapeError(f"{op}: a weight of {shape} takes [..., {shape[1]}], but x is {x.shape}.")
-    rows, w = x[None] if x.ndim == 1 else x, w if isinstance(w, Int4) else weight
+    w = weight_of(op, w, x, 2)
+    if x.shape[-1:] != w.shape[1:]:
+        raise ShapeError(
+            f"{op}: a weight of {w.shape} takes [..., {w.shape[1]}], but x is {x.shape}."
+        )
+    rows = x[None] if x.ndim == 1 else x
     y = multiplied(op, rows, w, bias, requant, x.dtype, input_zero_point, algorithm)
     return y[0] if x.ndim == 1 else y
 
@@ -84,31 +91,21 @@ def batch_matmul(
 ) -> Tensor:
     """`adj_x` and `adj_y` swap the last two axes of `a` and `b`. Leading axes broadcast."""
     op = "quant.batch_matmul"
-    a = stored(op, "a", a)
-    b = stored(op, "b", b, dict.fromkeys([int8, a.dtype]))
+    a = stored(op, "a", a, others=(b,))
+    b = operand(op, "b", b, a, [*dict.fromkeys([int8, a.dtype])])
     require_requant(op, requant)
-    if not is_sequence(zero_points) or len(zero_points) != 2:
-        raise ArgumentError(f"{op}: zero_points must be a pair, but got {zero_points!r}.")
-    za, zb = (
-        zero_point_of(op, "zero_points", *x)
-        for x in zip(zero_points, (a.dtype, b.dtype), strict=True)
-    )
+    za, zb = zero_points_of(op, zero_points, a, b)
     if min(a.ndim, b.ndim) < 2 or a.shape[-2 if adj_x else -1] != b.shape[-1 if adj_y else -2]:
         raise ShapeError(
             f"{op}: shapes {a.shape} with adj_x={adj_x} and {b.shape} with adj_y={adj_y} are not "
             "matrices that can be multiplied."
         )
     a, w = a.mT if adj_x else a, b if adj_y else b.mT
-    if not zb and (not za or w.dtype == int8):
+    if not zb and _takes_in(za, w):
         return multiplied(op, a, w, None, requant, a.dtype, za, algorithm)
-    # The kernel takes in only the left zero point, and that only beside 8-bit weights.
-    folded = za if w.dtype == int8 else 0
-    wide = int32 if requant.rule == "double32" else int64
-    sums = multiplied(op, a, w, None, None, wide, folded, algorithm)
-    if za != folded:
-        sums = sums - za * w.sum(-1, wide)[..., None, :]
-    rows = a.sum(-1, int64, keepdims=True) - za * a.shape[-1]
-    return requantized(op, sums - (zb * rows).astype(wide, copy=False), requant, a.dtype)
+    sums = centred_sums(op, a, za, w, zb, int32 if requant.rule == "double32" else int64, algorithm)
+    vectors = channel_vectors(op, None, requant, sums, sums.shape[-1])
+    return apply(REQUANTIZE, sums, *vectors, dtype=a.dtype, ending=ending_of(op, requant, a.dtype))
 
 
 def convolved(
@@ -134,6 +131,9 @@ def convolved(
             f"{op}: a weight of {w.shape} makes {groups} groups of the channels of {x.shape}, "
             f"which must divide its {filters} filters."
         )
+    is_depthwise = each == 1 < groups and filters > 0 and window.taps <= MOST_TAPS
+    if is_depthwise and isinstance(w, Tensor) and algorithm is None:  # Tiles would be all padding.
+        return by_channel(op, x, swapaxes(w, 0, 3), bias, window, requant, dtype, zero_point)
     operands, product = _prepared(op, x, w, bias, filters, requant, dtype, zero_point, algorithm)
     return apply(CONVOLUTION, x, *operands, product=product, window=window, groups=groups)
 
@@ -154,10 +154,37 @@ def multiplied(
     return apply(PRODUCT, a, *operands, product=product)
 
 
-def requantized(op: str, sums: Tensor, requant: Requant, dtype: DType) -> Tensor:
-    """The last axis of the int32 or int64 `sums` is the channels."""
-    vectors = channel_vectors(op, None, requant, sums, sums.shape[-1])
-    return apply(REQUANTIZE, sums, *vectors, dtype=dtype, ending=ending_of(op, requant, dtype))
+def centred_sums(
+    op: str,
+    a: Tensor,
+    za: int | Tensor,
+    w: Tensor,
+    zw: int | Tensor,
+    dtype: DType,
+    algorithm: Algorithm | None = None,
+) -> Tensor:
+    """(a - za) @ (w.mT - zw), which wraps around in `dtype`: int32 or int64.
+
+    A zero point on the device has that dtype, and broadcasts to the result. One that the kernel
+    cannot take in becomes a term of the other operand's sums.
+    """
+    if isinstance(za, int) and _takes_in(za, w):
+        sums = multiplied(op, a, w, None, None, dtype, za, algorithm)
+    elif w.ndim == 2 and (isinstance(za, int) or za.ndim == 0):  # A bias takes no pass of its own.
+        sums = multiplied(op, a, w, za * -w.sum(1, dtype), None, dtype, 0, algorithm)
+    else:
+        sums = multiplied(op, a, w, None, None, dtype, 0, algorithm)
+        sums = sums - za * w.sum(-1, dtype)[..., None, :]
+    if isinstance(zw, int) and not zw:
+        return sums
+    depth = a.shape[-1]
+    excess = int(np.int64(za * depth).astype(dtype)) if isinstance(za, int) else za * depth
+    return sums - zw * (a.sum(-1, dtype, keepdims=True) - excess)
+
+
+def _takes_in(zero_point: int, w: Tensor) -> bool:
+    """The kernels take in the left operand's zero point only beside 8-bit weights."""
+    return not zero_point or w.dtype == int8
 
 
 def _prepared(
@@ -175,6 +202,5 @@ def _prepared(
         check_algorithm(op, algorithm, get_args(Algorithm))
     zero_point = zero_point_of(op, "input_zero_point", zero_point, x.dtype)
     ending, int4 = ending_of(op, requant, dtype), isinstance(w, Int4)
-    weight = w._on(x._storage.context) if isinstance(w, Int4) else w
-    operands = weight, *channel_vectors(op, bias, requant, x, channels)
+    operands = weight_bytes(w, x), *channel_vectors(op, bias, requant, x, channels)
     return operands, Product(op, dtype, ending, zero_point, int4, algorithm)

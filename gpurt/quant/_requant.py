@@ -17,7 +17,7 @@ __all__ = ["Requant"]
 
 Rule = Literal["double32", "reduced64"]
 Integers = NDArray[np.int32]
-_LEAST_SHIFT, _MOST_SHIFT = -31, {"double32": 30, "reduced64": 14}
+_LEAST_SHIFT, MOST_SHIFT = -31, {"double32": 30, "reduced64": 14}
 _LARGEST_STORED = 1 << 15
 
 
@@ -36,10 +36,10 @@ class Requant:
         clamp: tuple[int, int] = (-128, 127),
         rule: Rule = "double32",
     ) -> None:
-        require_choice("Requant", "rule", rule, _MOST_SHIFT)
+        require_choice("Requant", "rule", rule, MOST_SHIFT)
         parts = (
             _within("multiplier", multiplier, 0, 2**31 - 1),
-            _within("shift", shift, _LEAST_SHIFT, _MOST_SHIFT[rule]),
+            _within("shift", shift, _LEAST_SHIFT, MOST_SHIFT[rule]),
         )
         if len({x.size for x in parts} - {1}) > 1:
             raise ShapeError(
@@ -66,12 +66,23 @@ class Requant:
         clamp: tuple[int, int] = (-128, 127),
         rule: Rule = "double32",
     ) -> "Requant":
-        """For the factor `input_scale * weight_scale / output_scale`, taken in float64."""
-        factor = (
-            _scales("input_scale", input_scale)
-            * _scales("weight_scale", weight_scale)
-            / _scales("output_scale", output_scale, positive=True)
-        )
+        """For the factor `input_scale * weight_scale / output_scale`, taken in float64.
+
+        The scales count as they are given, so pass a model's own float32 values.
+        """
+        require_choice("Requant", "rule", rule, MOST_SHIFT)
+        with np.errstate(over="ignore"):
+            factor = (
+                _scales("input_scale", input_scale)
+                * _scales("weight_scale", weight_scale, by_channel=True)
+                / _scales("output_scale", output_scale, positive=True)
+            )
+        if (largest := factor.max()) >= 2 ** MOST_SHIFT[rule]:
+            raise ArgumentError(
+                f"Requant: the shift must be from {_LEAST_SHIFT} to {MOST_SHIFT[rule]}, so "
+                f"input_scale * weight_scale / output_scale must be below 2**{MOST_SHIFT[rule]}, "
+                f"but is {largest:.3g}. Check the scales."
+            )
         return cls(*fixed_point(factor), zero_point, clamp, rule)
 
     @property
@@ -129,11 +140,18 @@ def fixed_point(factor: ArrayLike) -> tuple[Integers, Integers]:
     return np.asarray(multiplier * kept, np.int32), np.asarray(shift * kept, np.int32)
 
 
-def _within(name: str, value: ArrayLike, least: int, most: int) -> Integers:
+def _array(value: Any) -> NDArray[Any]:
+    """Ragged lists give an array of objects, which no check passes."""
+    if isinstance(value, Tensor):
+        return value.numpy()
     try:
-        given = np.asarray(value)
+        return np.asarray(value)
     except ValueError:
-        given = np.asarray(None)
+        return np.asarray(None)
+
+
+def _within(name: str, value: ArrayLike, least: int, most: int) -> Integers:
+    given = _array(value)
     whole = given.dtype.kind in "iu" or all(type(x) is int for x in given.flat)
     if not whole or given.ndim > 1 or not given.size:
         raise ArgumentError(
@@ -145,12 +163,15 @@ def _within(name: str, value: ArrayLike, least: int, most: int) -> Integers:
     return given.astype(np.int32)
 
 
-def _scales(name: str, value: ArrayLike, *, positive: bool = False) -> NDArray[np.float64]:
-    try:
-        given = np.asarray(value, np.float64)
-    except (TypeError, ValueError):
-        given = np.asarray(np.nan)
+def _scales(
+    name: str, value: ArrayLike, *, by_channel: bool = False, positive: bool = False
+) -> NDArray[np.float64]:
+    given = _array(value)
+    has_shape = given.ndim <= 1 and (given.size == 1 or (by_channel and given.size > 0))
+    if given.dtype.kind not in "iuf" or not has_shape:
+        what = "a number, or a vector of them" if by_channel else "one number"
+        raise ArgumentError(f"Requant: {name} must be {what}, but got {value!r}.")
     if not np.all(np.isfinite(given) & (given > 0 if positive else given >= 0)):
         rule = "positive" if positive else "zero or more"
         raise ArgumentError(f"Requant: {name} must be finite and {rule}, but got {value!r}.")
-    return given
+    return given.astype(np.float64)

@@ -82,19 +82,20 @@ def test_errors_of_pools(vulkan_device, name, shape, change, error, words):
         getattr(quant, name)(gpurt.zeros(shape, "int8"), **{"window": 3} | change)
 
 
+NAMES = "input_scale", "input_zero_point", "output_scale", "output_zero_point"
 SCALES = {
-    "same": {"scale": 0.3, "zero_point": 0, "output_scale": 0.3, "output_zero_point": 0},
-    "finer": {"scale": 0.031, "zero_point": -17, "output_scale": 0.027, "output_zero_point": -21},
-    "vanishing": {"scale": 1e-5, "zero_point": 3, "output_scale": 7e3, "output_zero_point": 9},
+    "same": dict(zip(NAMES, (0.3, 0, 0.3, 0), strict=True)),
+    "finer": dict(zip(NAMES, (0.031, -17, 0.027, -21), strict=True)),
+    "vanishing": dict(zip(NAMES, (1e-5, 3, 7e3, 9), strict=True)),
 }
 
 
-def mean_of(x, axes, keepdims, scale, zero_point, output_scale, output_zero_point):
+def mean_of(x, axes, keepdims, input_scale, input_zero_point, output_scale, output_zero_point):
     count = math.prod(x.shape[axis] for axis in axes)
-    ratio = float(np.float32(scale)) / float(np.float32(output_scale))
+    ratio = float(np.float32(input_scale)) / float(np.float32(output_scale))
     multiplier, shift = map(int, fixed_point(ratio))
     moved = min(int(math.log2(count)), 31 + shift)
-    sums = (x.astype("int64") - zero_point).sum(axes, keepdims=keepdims)
+    sums = (x.astype("int64") - input_zero_point).sum(axes, keepdims=keepdims)
     values = np.frompyfunc(scaled, 4, 1)(
         sums, multiplier * 2**moved // count, shift - moved, "double32"
     )
@@ -128,7 +129,7 @@ def test_mean(execute, rng, shape, axes, keepdims, dtype, scales):
 def test_mean_equals_tflite_micro(vulkan_device, rng, axes, keepdims, dtype, scales):
     x, scales = spread_out(rng, (4, 6, 7, 23), dtype, axes), SCALES[scales]
     got = quant.mean(gpurt.asarray(x), axes, keepdims=keepdims, **scales).numpy()
-    source = oracle.Tensor(x.shape, dtype, scales["scale"], scales["zero_point"])
+    source = oracle.Tensor(x.shape, dtype, scales["input_scale"], scales["input_zero_point"])
     shape = x.sum(axes, keepdims=keepdims).shape
     result = oracle.Tensor(shape, dtype, scales["output_scale"], scales["output_zero_point"])
     inputs = [source, oracle.constant(np.int32(axes))]
@@ -141,10 +142,10 @@ def test_mean_equals_tflite_micro(vulkan_device, rng, axes, keepdims, dtype, sca
     [
         ({"axis": 2}, gpurt.IndexingError, "axis 2"),
         ({"axis": None}, gpurt.ShapeError, "nothing"),
-        ({"scale": 0}, gpurt.ArgumentError, "scale"),
+        ({"input_scale": 0}, gpurt.ArgumentError, "input_scale"),
         ({"output_scale": float("nan")}, gpurt.ArgumentError, "output_scale"),
-        ({"output_scale": 1e-20}, gpurt.ArgumentError, "scale / output_scale"),
-        ({"zero_point": -129}, gpurt.ArgumentError, "zero_point"),
+        ({"output_scale": 1e-20}, gpurt.ArgumentError, "input_scale / output_scale"),
+        ({"input_zero_point": -129}, gpurt.ArgumentError, "input_zero_point"),
         ({"output_zero_point": 0.5}, gpurt.ArgumentError, "output_zero_point"),
     ],
 )

@@ -30,6 +30,7 @@ LAYERS = {
     "pointwise": ((3, 5, 7, 32), (48, 1, 1, 32), {}),
     "dilated": ((1, 9, 8, 17), (5, 2, 3, 17), {"dilation": (3, 2), "pads": ((4, 0), (1, 5))}),
     "groups": ((2, 6, 5, 15), (21, 3, 1, 5), {"stride": (1, 2), "pads": ((1, 1), (0, 0))}),
+    "channel_groups": ((2, 6, 5, 3), (6, 3, 2, 1), {"stride": (2, 1), "pads": ((4, 1), (0, 3))}),
     "split_sums": ((1, 3, 3, 2001), (3, 3, 3, 2001), {"pads": ((0, 1), (1, 0))}),
     "few_filters": ((3, 13, 11, 5), (7, 1, 2, 5), {}),
     "many_pixels": ((3, 13, 11, 9), (35, 2, 1, 9), {}),
@@ -134,6 +135,16 @@ def test_batch_matmul(execute, rng, dtype, adj_x, adj_y, zero_points):
 
 
 @pytest.mark.parametrize("rule", ["double32", "reduced64"])
+def test_zero_points_whose_terms_pass_32_bits(device, rng, rule):
+    """They cancel, as the values lie near them."""
+    a, b = (rng.integers(-32768, -32760, shape, "int16") for shape in ((3, 70_001), (70_001, 2)))
+    sums = (a.astype("int64") + 32764) @ (b.astype("int64") + 32765)
+    requant = spanning(rng, abs(sums) * [1, -1], "int16", per_channel=False, rule=rule)
+    got = run(partial(quant.batch_matmul, requant=requant, zero_points=(-32764, -32765)), a, b)
+    assert_identical(got, requantized(sums, requant, "int16"))
+
+
+@pytest.mark.parametrize("rule", ["double32", "reduced64"])
 def test_every_shift_with_extreme_multipliers_and_ties(device, rng, rule):
     """The sums are the biases. Each channel's lies on or beside a tie of its own shift."""
     shifts = np.repeat(np.arange(-31, 31 if rule == "double32" else 15), 60)
@@ -179,8 +190,10 @@ X, W = np.zeros((1, 4, 4, 6), "int8"), np.zeros((4, 3, 3, 6), "int8")
         ({"requant": quant.Requant([1, 2], 0)}, gpurt.ShapeError, "one for each of 4 output"),
         ({"requant": quant.Requant(1, 0, 129)}, gpurt.ArgumentError, "zero point is 129"),
         ({"requant": quant.Requant(1, 0, 0, (0, 200))}, gpurt.ArgumentError, r"clamp .*\(0, 200\)"),
+        ({"bias": np.zeros(4)}, gpurt.UnsupportedError, "bias must be .* but is float64"),
+        ({"pads": ((0, -1), (0, 0))}, gpurt.ArgumentError, "pads must be"),
         ({"dilation": 2}, gpurt.ShapeError, "does not fit"),
-        ({"pads": "same"}, gpurt.ArgumentError, "must be sizes"),
+        ({"pads": "same"}, gpurt.ArgumentError, "pads must be"),
         ({"algorithm": "fast"}, gpurt.ArgumentError, "no algorithm 'fast'"),
         ({"x": X.astype("int16"), "algorithm": "dot"}, gpurt.UnsupportedError, "needs int8 inputs"),
     ],

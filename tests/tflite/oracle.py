@@ -9,6 +9,7 @@ Building needs only the `tflite` package. Running skips the test where tflite-mi
 """
 
 from dataclasses import dataclass
+from itertools import accumulate
 
 import flatbuffers
 import numpy as np
@@ -69,10 +70,11 @@ def lstm(x, input_weights, recurrent_weights, biases, y, cell_scale, **options):
     return Operator("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs + [None] * 4, y, **options)
 
 
-def build(*operators, inputs=None, outputs=None, subgraphs=1):
+def build(*operators, inputs=None, outputs=None, subgraphs=1, metadata=None, appended_at=None):
     """By default the inputs are what nothing makes, and the outputs what nothing reads.
 
-    An operator whose name is not built in is a custom one.
+    An operator whose name is not built in is a custom one. Equal data shares a buffer. With
+    `appended_at`, it follows the flatbuffer from that offset on, as in a very large model.
     """
     read = dict.fromkeys(x for op in operators for x in op.inputs if x is not None)
     made = dict.fromkeys(y for op in operators for y in op.outputs)
@@ -81,7 +83,10 @@ def build(*operators, inputs=None, outputs=None, subgraphs=1):
     if outputs is None:
         outputs = [y for y in made if y not in read]
     tensors = [*dict.fromkeys([*inputs, *read, *made, *outputs])]
-    stored = [x for x in tensors if x.data is not None]
+    metadata = metadata or {}
+    contents = [x.data.tobytes() for x in tensors if x.data is not None]
+    stored = [*dict.fromkeys([b"", *contents, *metadata.values()])]
+    offsets = accumulate(map(len, stored), initial=appended_at or 0)
     names = [*dict.fromkeys(op.name for op in operators)]
 
     def indices(some):
@@ -92,7 +97,7 @@ def build(*operators, inputs=None, outputs=None, subgraphs=1):
         b,
         "SubGraph",
         tensors=[
-            _tensor(b, x, f"t{at}", stored.index(x) + 1 if x in stored else 0)
+            _tensor(b, x, f"t{at}", 0 if x.data is None else stored.index(x.data.tobytes()))
             for at, x in enumerate(tensors)
         ],
         inputs=indices(inputs),
@@ -115,10 +120,24 @@ def build(*operators, inputs=None, outputs=None, subgraphs=1):
         version=3,
         operator_codes=[_code(b, name) for name in names],
         subgraphs=[graph] * subgraphs,
-        buffers=[_table(b, "Buffer"), *(_buffer(b, x.data) for x in stored)],
+        buffers=[_buffer(b, data, appended_at and next(offsets)) for data in stored],
+        metadata=[
+            _table(b, "Metadata", name=name, buffer=stored.index(data))
+            for name, data in metadata.items()
+        ],
+        signature_defs=[
+            _table(
+                b,
+                "SignatureDef",
+                signature_key="serving_default",
+                inputs=_aliases(b, indices(inputs)),
+                outputs=_aliases(b, indices(outputs)),
+            )
+        ],
     )
     b.Finish(model, b"TFL3")
-    return bytes(b.Output())
+    head = bytes(b.Output())
+    return head.ljust(appended_at, b"\0") + b"".join(stored) if appended_at else head
 
 
 def micro():
@@ -160,9 +179,17 @@ def _field(b, x):
     return x
 
 
-def _buffer(b, data):
-    b.Prep(16, data.nbytes)
-    return _table(b, "Buffer", data=np.frombuffer(data.tobytes(), np.uint8))
+def _buffer(b, data, offset):
+    if not data:
+        return _table(b, "Buffer")
+    if offset:
+        return _table(b, "Buffer", offset=offset, size=len(data))
+    b.Prep(16, len(data))
+    return _table(b, "Buffer", data=np.frombuffer(data, np.uint8))
+
+
+def _aliases(b, indices):
+    return [_table(b, "TensorMap", name=f"alias{at}", tensor_index=at) for at in indices.tolist()]
 
 
 def _tensor(b, x, name, buffer):

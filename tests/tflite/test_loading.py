@@ -77,6 +77,23 @@ def test_tensors_without_names_of_their_own_get_them(vulkan_device):
     assert [x.name for x in session.get_inputs()] == ["tensor_0", "x", "x_2"]
 
 
+def test_inputs_and_outputs_keep_the_names_that_others_repeat(vulkan_device):
+    x, other = Tensor((1,), name=""), Tensor((1,), name="tensor_0")
+    between, y = Tensor((1,), name="y"), Tensor((1,), name="y")
+    session = load(Operator("MAXIMUM", [x, other], between), Operator("MINIMUM", [between, x], y))
+    assert [x.name for x in session.get_inputs()] == ["tensor_0_0", "tensor_0"]
+    assert [y.name for y in session.get_outputs()] == ["y"]
+
+
+@pytest.mark.parametrize("edge", ["inputs", "outputs"])
+def test_an_lstms_state_is_no_input_or_output(rng, edge):
+    op = recurrent(rng, (1, 3, 4))
+    edges = {"inputs": op.inputs[:1], "outputs": [*op.outputs]}
+    edges[edge].append(op.inputs[18])
+    with pytest.raises(gpurt.UnsupportedError, match="variable tensors as inputs or outputs"):
+        load(op, **edges)
+
+
 def test_all_that_is_unsupported_is_listed_at_once(rng):
     x, floats = activation(rng, IMAGE), Tensor((1, 4), "float32")
     sparse, computed, shared = conv(rng), conv(rng), recurrent(rng, (1, 3, 4))

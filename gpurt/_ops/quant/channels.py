@@ -80,7 +80,7 @@ def epilogue_push(y: Operand, table: Operand, ending: Ending) -> dict[str, Any]:
 
 
 def finish_sums(plan: Plan, y: Operand, sums: Operand, table: Operand, ending: Ending) -> None:
-    """`sums` is dense, [split, batch, row, column], and its rows may be longer than those of `y`."""
+    """`sums` is dense, [split, batch, row, column], and its rows may be longer than `y`'s."""
     batches, rows, columns = y.spec.shape
     splits, pitch = sums.spec.shape[::3]
     plan.dispatch(

@@ -2,8 +2,9 @@
 
 from math import prod
 
+from gpurt._core.dtypes import DType
 from gpurt._core.errors import UnsupportedError
-from gpurt._core.spec import Spec, ceil_div, dense
+from gpurt._core.spec import Shape, Spec, ceil_div, dense
 from gpurt._ops.copying import from_start, reshaped
 from gpurt._ops.gemm import in_vectors
 from gpurt._ops.plan import Op, Operand, Plan
@@ -16,10 +17,9 @@ _LOOPS_EACH_TAP = 4  # At worst.
 
 
 def _infer(
-    x: Spec, _w: Spec, bias: Spec, _scales: Spec, *, window: Window, **_rest: object
+    x: Spec, _w: Spec, bias: Spec, _scales: Spec, *, size: Shape, dtype: DType, **_rest: object
 ) -> Spec:
-    size = window.output_size(NAME, x.permute((0, 3, 1, 2)))
-    return dense((x.shape[0], *size, *bias.shape), x.dtype)
+    return dense((x.shape[0], *size, *bias.shape), dtype)
 
 
 def _lower(
@@ -34,6 +34,7 @@ def _lower(
     ending: Ending,
     zero_point: int,
     weight_bits: int,
+    **_result: object,
 ) -> None:
     if (loops := plan.caps.max_loop_iterations) and window.taps > loops // _LOOPS_EACH_TAP:
         raise UnsupportedError(

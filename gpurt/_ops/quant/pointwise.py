@@ -71,6 +71,7 @@ ADD = _rescaling("quant.add", "ADD")
 SUBTRACT = _rescaling("quant.subtract", "SUB")
 MULTIPLY = _rescaling("quant.multiply", "MUL")
 REQUANTIZE = _rescaling("quant.quantize", "REQUANTIZE")
+MEAN = _rescaling("quant.mean", "REQUANTIZE")  # Of its int32 sums.
 
 
 def _lower_gate(macro: str, plan: Plan, out: Operand, x: Operand, **factor: int) -> None:

@@ -86,8 +86,8 @@ def _mean(call: Call, x: Value, axes: Value) -> Tensor:
     return quant.mean(
         call[x],
         tuple({stack_axis(call, axis, len(x.shape)) for axis in axes.array.ravel().tolist()}),
-        scale=x.scale,
-        zero_point=x.zero_point,
+        input_scale=x.scale,
+        input_zero_point=x.zero_point,
         output_scale=call.out.scale,
         output_zero_point=call.out.zero_point,
         keepdims=call.options.keep_dims,
