@@ -67,6 +67,13 @@ def test_int16_convolution(device, rng, layer, kind):
     check_convolution(rng, layer, "int16", kind)
 
 
+def test_a_group_for_each_channel_may_have_any_window(device, rng):
+    x, w = stored(rng, (1, 1, 16_403, 2), "int8"), stored(rng, (2, 1, 16_401, 1), "int8")
+    requant = spanning(rng, sums := convolution_sums(x, w), "int8")
+    got = run(partial(quant.conv2d, requant=requant), x, w)
+    assert_identical(got, requantized(sums, requant, "int8"))
+
+
 @pytest.mark.parametrize("layout", ["transposed", "reversed", "reversed_rows"])
 def test_views_under_compile(device, rng, layout):
     check_convolution(rng, "pointwise", "int8", "int4", layout=layout, compiled=True)
