@@ -143,7 +143,7 @@ def test_a_summary_reads_only_what_it_shows(device, spy, rng, shape):
     host = rng.standard_normal(shape, "float32")
     x, calls = gpurt.asarray(host), spy(device)
     assert str(x.T[::-1]) == str(host.T[::-1])
-    ((_, read),) = calls["download"]
+    (([(_, read)],),) = calls["download"]
     assert len(read) <= 4 * 8 ** len(shape)
 
 

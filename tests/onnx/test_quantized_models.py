@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import onnx
 import pytest
+import tokenizers
 from onnxruntime import quantization
-from tokenizers import Padding, Tokenizer
 
 import gpurt
 from tests.hub import from_hub
@@ -42,12 +42,12 @@ def embeddings(outputs, mask):
 @pytest.mark.parametrize(("precision", "likeness"), [("float32", 0.99), ("float16", 0.95)])
 def test_minilm_embeds_sentences_alike(device, precision, likeness):
     folder = from_hub("Xenova/all-MiniLM-L6-v2", MINILM, TOKENIZER)
-    tokenizer = Tokenizer.from_file(str(folder / TOKENIZER)).compile()
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / TOKENIZER)).compile()
     ours = gpurt.InferenceSession(folder / MINILM, precision=precision)
     theirs = oracle(folder / MINILM)
     runs = in_one_stretch, lambda session, feeds: session.run(None, feeds)
     for sentences, run in zip(BATCHES, runs, strict=True):
-        encodings = tokenizer.encode_batch(sentences, padding=Padding())
+        encodings = tokenizer.encode_batch(sentences, padding=tokenizers.Padding())
         ids, mask = np.int64([[x.ids, x.attention_mask] for x in encodings]).swapaxes(0, 1)
         feeds = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * mask}
         got, want = embeddings(run(ours, feeds), mask), embeddings(theirs.run(None, feeds), mask)
