@@ -48,11 +48,11 @@ def test_arrays_and_lists_stand_for_tensors(vulkan_device, rng, name):
 
 
 @pytest.mark.parametrize("name", [name for name, call in CALLS.items() if len(call) > 2])
-def test_an_array_joins_the_tensors_on_their_device(vulkan_device, rng, name):
+def test_an_array_joins_the_tensors_on_their_device(device, rng, monkeypatch, name):
     function, *shapes = CALLS[name]
     x, *rest = (stored(rng, shape, "int8") for shape in shapes)
-    other = gpurt.device(vulkan_device.index, driver="kompute")
-    assert function(x, *(gpurt.asarray(each, device=other) for each in rest)).device == other
+    monkeypatch.setenv("GPURT_DRIVER", "vulkan")  # Under Kompute, the default is then another.
+    assert function(x, *(gpurt.asarray(each, device=device) for each in rest)).device == device
 
 
 def test_a_list_does_not_say_which_dtype_the_result_has(vulkan_device):
