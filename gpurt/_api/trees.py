@@ -14,6 +14,8 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     kind = type(tree)
     if kind in (tuple, list):
         return kind([map_leaves(function, item) for item in tree])
+    if kind is dict:
+        return {key: map_leaves(function, item) for key, item in tree.items()}
     if isinstance(tree, tuple) and hasattr(kind, "_make"):
         return kind._make(map_leaves(function, item) for item in tree)
     if isinstance(tree, dict):

@@ -47,7 +47,7 @@ class _Known:
 
 
 class _Stretch(NamedTuple):
-    run: Callable[[Values], tuple[int, Values]]
+    run: Callable[..., tuple[int, Values]]
     arguments: list[Value]  # All that it may read of what is there when it starts.
 
 
@@ -91,9 +91,9 @@ class Program:
     def _proceed(self, at: int, values: Values) -> int:
         """Runs a stretch, or else one node. Its cost does not grow with what else is alive."""
         stop = at
-        if not self._is_blocked(at, values):
-            run, read = self._stretch(at, values)
-            stop, made = run({value: _passed(values[value]) for value in read})
+        if stretch := self._stretches.get(at) or self._new_stretch(at, values):
+            run, read = stretch
+            stop, made = run(*[_passed(values[value]) for value in read])
         if stop == at:  # Only a capture finds that a body waits for data.
             stop, read, made = at + 1, self._reads[at], self._run_eagerly(at, values)
         values |= made
@@ -118,18 +118,22 @@ class Program:
         self._constants.release(node.reads)
         return True
 
-    def _stretch(self, start: int, values: Values) -> _Stretch:
-        if start not in self._stretches:
-            limit = self._limits[bisect_right(self._limits, start)]
-            reads = dict.fromkeys(value for reads in self._reads[start:limit] for value in reads)
-            # With no cycle, the device's memory is free as soon as the session is dropped.
-            program: Any = weakref.proxy(self)
-            run = compile(partial(Program._capture, program, start, limit))
-            self._stretches.setdefault(start, _Stretch(run, [x for x in reads if x in values]))
-        return self._stretches[start]
+    def _new_stretch(self, start: int, values: Values) -> _Stretch | None:
+        if self._is_blocked(start, values):
+            return None
+        limit = self._limits[bisect_right(self._limits, start)]
+        reads = dict.fromkeys(value for reads in self._reads[start:limit] for value in reads)
+        arguments = [value for value in reads if value in values]
+        # With no cycle, the device's memory is free as soon as the session is dropped.
+        program: Any = weakref.proxy(self)
+        run = compile(partial(Program._capture, program, start, limit, arguments))
+        return self._stretches.setdefault(start, _Stretch(run, arguments))
 
-    def _capture(self, start: int, limit: int, passed: Values) -> tuple[int, Values]:
+    def _capture(
+        self, start: int, limit: int, arguments: list[Value], *given: Any
+    ) -> tuple[int, Values]:
         """Where the stretch stops, and what it makes for the nodes after it."""
+        passed = dict(zip(arguments, given, strict=True))
         values = {v: x.array if isinstance(x, _Known) else x for v, x in passed.items()}
         stop = self._advance(start, limit, values)
         made = (value for value in values if value not in passed)

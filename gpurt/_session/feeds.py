@@ -28,14 +28,20 @@ def checked(
             f"run: the feeds are a dict by input name, but got a {type(feeds).__name__}. The "
             f"model takes {_listing(required)}."
         )
-    unknown = [name for name in feeds if name not in every]
-    missing = [x.name for x in required if x.name not in feeds and not x.is_optional]
-    if unknown or missing:
-        faults = [f"there is no input {name!r}" for name in unknown]
-        faults += [f"the input {name!r} is missing" for name in missing]
-        raise ArgumentError(f"run: {'; '.join(faults)}. The model takes {_listing(required)}.")
-    absent = {x.name: None for x in required if x.is_optional}
+    absent = {} if feeds.keys() == every.keys() else _absent(feeds, required, every)
     return absent | {name: _fed(every[name], x, device) for name, x in feeds.items()}
+
+
+def _absent(
+    feeds: Mapping[str, Any], required: Sequence[Declaration], every: Mapping[str, Declaration]
+) -> dict[str, Any]:
+    """The optional inputs, as empty. It raises if another is left out, or a name is unknown."""
+    faults = [f"there is no input {name!r}" for name in feeds if name not in every]
+    missing = [x.name for x in required if x.name not in feeds and not x.is_optional]
+    faults += [f"the input {name!r} is missing" for name in missing]
+    if faults:
+        raise ArgumentError(f"run: {'; '.join(faults)}. The model takes {_listing(required)}.")
+    return {x.name: None for x in required if x.is_optional}
 
 
 def disagreement(feeds: Mapping[str, Any], inputs: Sequence[Declaration]) -> str | None:

@@ -170,11 +170,13 @@ class InferenceSession:
                 f"run: the first argument is a list of output names, or None for all, but got a "
                 f"{type(names).__name__}."
             )
-        if unknown := [name for name in names or () if name not in self._positions]:
+        if not names:
+            return range(len(self._outputs))
+        if unknown := [name for name in names if name not in self._positions]:
             raise ArgumentError(
                 f"run: there is no output {unknown[0]!r}. The model gives {[*self._positions]}."
             )
-        return [self._positions[name] for name in names] if names else range(len(self._outputs))
+        return [self._positions[name] for name in names]
 
     def _on_device(self, x: Tensor | NDArray[Any]) -> Tensor:
         """A copy, since a result may be a constant or a view of a feed."""

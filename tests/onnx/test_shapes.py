@@ -55,7 +55,8 @@ def test_a_known_shape_is_one_replay_and_a_new_one_uploads_no_weight(vulkan_devi
     session.run(None, {"x": normal(rng, (23, 37))})
     assert sum(data.size for data, _ in calls["upload"]) < 2 * 23 * 37 * 4
     assert not calls["create_pipeline"]
-    assert not calls["dispatch"]  # Nothing is packed again.
+    # The rows for this length are gathered once, and nothing is packed again.
+    assert [launch.kernel for launch, _ in calls["dispatch"]] == ["indexing/move_GATHER_INT"]
 
 
 def test_memory_stays_bounded_under_ever_new_shapes(vulkan_device, rng):
