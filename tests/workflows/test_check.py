@@ -108,7 +108,8 @@ def test_an_overflow_is_blamed_and_a_mask_is_not(checked, mask):
     constants = {"w": W * 300, "mask": np.float32([0, 0, 0, 0, 0, mask, mask])}
     made = model(nodes, FEEDS, constants=constants)
     assert checked(made)[1] == []
-    _, (culprit,) = checked(made, precision="float16")
+    with pytest.warns(RuntimeWarning, match="float16 may have overflowed"):
+        _, (culprit,) = checked(made, precision="float16")
     assert (culprit.node.name, culprit.overflows) == ("too_large", True)
 
 
