@@ -12,6 +12,7 @@ from gpurt._graph.constants import evaluate, split_off_constant
 from gpurt._graph.folding import Folds
 from gpurt._graph.fusion import drop_unused, fused
 from gpurt._graph.nodes import Graph, Value
+from gpurt._graph.patterns import recognize
 from gpurt._graph.schedule import Task, into_parts, into_stages, lower
 from gpurt._graph.workspace import Workspace
 from gpurt._runtime.context import Context
@@ -29,6 +30,8 @@ class Executable:
     def __init__(self, context: Context, graph: Graph, workspace: Workspace) -> None:
         self._context, self._workspace = context, workspace
         self._arguments, self._results = graph.arguments, graph.results
+        drop_unused(graph)
+        recognize(graph, context.caps)
         drop_unused(graph)
         self._recordings: OrderedDict[tuple[Region, ...], list[Any]] = OrderedDict()
         with context.lock:  # Also for lowering: it keeps the device open, and refuses a fork.

@@ -73,6 +73,13 @@ class Dispatch(NamedTuple):
     ranges: tuple[int, ...] | None = None  # As in a `Launch`.
 
 
+class Choice(NamedTuple):
+    """One way to run a configuration, as a line of a tuning file has it."""
+
+    workgroup: Triple
+    options: tuple[tuple[str, int | str], ...] = ()
+
+
 class Plan:
     def __init__(self, op: str, caps: Capabilities, operands: int) -> None:
         self.op = op
@@ -87,9 +94,15 @@ class Plan:
         self.temporaries.append(footprint_of(self.op, spec, self.caps))
         return Operand(self._operands + len(self.temporaries) - 1, spec)
 
+    def choose(
+        self, config_id: str, default: Choice, candidates: Callable[[], Iterable[Choice]]
+    ) -> Choice:
+        """Offers the tuner a choice. `config_id` says all that decides the candidates."""
+        return default
+
     def dispatch(
         self,
-        template: str,
+        template: str | Shader,
         macros: Iterable[str | None],
         operands: Sequence[Operand],
         *,
@@ -97,8 +110,9 @@ class Plan:
         constants: Mapping[str, Any],
         push: Mapping[str, Any],
     ) -> None:
-        """Adds a shipped variant that is built on `lib/grid.glsl`."""
-        shader = shipped_shader(template, frozenset(filter(None, macros)))
+        """Adds a shipped variant, or a shader made at run time. Both build on `lib/grid.glsl`."""
+        labels = frozenset(filter(None, macros))
+        shader = shipped_shader(template, labels) if isinstance(template, str) else template
         given = {"THREADS": self.threads, "PACKS_HALF_TO_NEAREST": self.caps.packs_half_to_nearest}
         given |= _integer_formats(shader, [operand.spec.dtype for operand in operands])
         self.dispatches.append(
