@@ -1,5 +1,6 @@
 """Turns what callers pass (tensors, numbers, arrays and lists) into tensors."""
 
+import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
@@ -27,7 +28,8 @@ _NUMBERS = (float, int, np.integer, np.bool_)
 def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], DType]:
     """`data` as an array, and the dtype that it gets on a device."""
     _refuse_image(op, data)
-    if isinstance(data, np.ma.MaskedArray):
+    # Naming `np.ma` imports it, which takes a while.
+    if "numpy.ma" in sys.modules and isinstance(data, np.ma.MaskedArray):
         raise ArgumentError(f"{op}: a tensor has no mask. Pass x.filled(value).")
     try:
         host = np.asarray(data)

@@ -17,6 +17,8 @@ from gpurt._ops.copying import COPY
 from gpurt._runtime.context import Context
 from gpurt._runtime.storage import allocate, region_of, require_bindable
 
+_NUMBER_BYTES = 8
+
 
 def upload(context: Context, host: NDArray[Any], dtype: DType, *, constant: bool) -> Tensor:
     """Happens at once, even while a function is being captured."""
@@ -28,6 +30,8 @@ def upload(context: Context, host: NDArray[Any], dtype: DType, *, constant: bool
         if data.size:
             context.stream.upload(data, region_of(storage))
     storage.constant = constant
+    if constant and data.size <= _NUMBER_BYTES:
+        storage.content = data.tobytes()
     if constant and active_recorder():  # Each capture uploads it again, but they keep one copy.
         storage.digest = sha256(data.data).digest()
     return Tensor(storage, spec)

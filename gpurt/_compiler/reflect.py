@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpurt._compiler.constants import Constants
 from gpurt._compiler.shader import Binding, BindingKind, Member, Reflection, SpecConstant
-from gpurt._compiler.spirv import Decoration, Decorations, Module, Op, Storage, Variable
+from gpurt._compiler.spirv import Decoration, Decorations, Module, Op, Storage, Variable, parsed
 from gpurt._core.errors import CompileError
 
 # Devices offer 128 to 4,096 bytes.
@@ -70,7 +70,7 @@ def _span(fields: list[_Field]) -> int:
 def reflect(spirv: bytes, specialized: Mapping[int, int] | None = None) -> Reflection:
     """`specialized` holds the bits of specialization constants by id. They may size arrays."""
     try:
-        return _Reflector(Module(spirv), specialized or {}).reflection()
+        return _Reflector(parsed(spirv), specialized or {}).reflection()
     except (LookupError, ValueError, TypeError, RecursionError) as error:
         if isinstance(error, CompileError):
             raise

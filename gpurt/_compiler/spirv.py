@@ -4,6 +4,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from enum import IntEnum
+from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -141,6 +142,12 @@ class Module:
                 self.constants[result] = Constant(op, type_id, operands[2:])
 
 
+@lru_cache(maxsize=256)
+def parsed(spirv: bytes) -> Module:
+    """Each of a shader's pipelines reads it again."""
+    return Module(spirv)
+
+
 def capabilities(spirv: bytes) -> frozenset[str]:
     leading = takewhile(lambda instruction: instruction[0] == Op.CAPABILITY, _declarations(spirv))
     return frozenset(CAPABILITY_NAMES.get(n, f"Capability{n}") for _, (n,) in leading)
@@ -148,14 +155,14 @@ def capabilities(spirv: bytes) -> frozenset[str]:
 
 def measured_bindings(spirv: bytes) -> set[int]:
     """Those whose `.length()` the shader asks for."""
-    decorations = Module(spirv).decorations
+    decorations = parsed(spirv).decorations
     blocks = (operands[2] for op, operands in _instructions(spirv) if op == Op.ARRAY_LENGTH)
     return {decorations[block].get(Decoration.BINDING, -1) for block in blocks}
 
 
 def with_defaults(spirv: bytes, values: Mapping[int, int]) -> bytes:
     """The module with new defaults for 32-bit specialization constants, given as bits by id."""
-    decorations, edited, end = Module(spirv).decorations, bytearray(spirv), _HEADER_WORDS
+    decorations, edited, end = parsed(spirv).decorations, bytearray(spirv), _HEADER_WORDS
     for op, operands in _declarations(spirv):
         end += 1 + len(operands)
         if op == Op.SPEC_CONSTANT:
@@ -166,7 +173,7 @@ def with_defaults(spirv: bytes, values: Mapping[int, int]) -> bytes:
 
 def with_uniforms_as_buffers(spirv: bytes) -> bytes:
     """The module, of SPIR-V 1.3 or older, with storage buffers in place of its uniform blocks."""
-    blocks = {v.type for v in Module(spirv).variables if v.storage == Storage.UNIFORM}
+    blocks = {v.type for v in parsed(spirv).variables if v.storage == Storage.UNIFORM}
     edited, end = bytearray(spirv), _HEADER_WORDS
     for op, operands in _declarations(spirv):
         end += 1 + len(operands)

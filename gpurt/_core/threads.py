@@ -1,15 +1,31 @@
 """Spreads work that releases the GIL over the cores."""
 
+import functools
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def computed_once(function: F) -> F:
+    """As `functools.cache`, but threads that ask for one result together wait for the first."""
+    cached = functools.cache(function)
+    locks: dict[Hashable, threading.Lock] = {}
+
+    @functools.wraps(function)
+    def once(*arguments: Hashable) -> Any:
+        with locks.setdefault(arguments, threading.Lock()):
+            return cached(*arguments)
+
+    return cast(F, once)
 
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:

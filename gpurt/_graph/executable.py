@@ -7,7 +7,7 @@ from typing import Any
 
 from gpurt._core.spec import bytes_of
 from gpurt._drivers.interface import Region
-from gpurt._graph import arena
+from gpurt._graph import arena, workload
 from gpurt._graph.constants import evaluate, split_off_constant
 from gpurt._graph.folding import Folds
 from gpurt._graph.fusion import drop_unused, fused
@@ -83,6 +83,7 @@ class Executable:
             used = {value for task in tasks for value in task.values}
             constants = evaluate(context, once, used | folds.to_check)
             if folds.check(context, {v: x.storage for v, x in constants.items() if x.storage}):
+                workload.note(graph, nodes)
                 return tasks, {value: x for value, x in constants.items() if value in used}
 
     def _plan(self, values: set[Value]) -> None:

@@ -10,13 +10,14 @@ from gpurt._runtime.context import Context
 class Storage:
     """`region` is None for a result that exists only inside a function that is being captured."""
 
-    __slots__ = ("constant", "context", "digest", "footprint", "region")
+    __slots__ = ("constant", "content", "context", "digest", "footprint", "region")
 
     def __init__(self, context: Context, footprint: Footprint, region: Region | None) -> None:
         self.context = context
         self.footprint = footprint
         self.region = region
         self.constant = False
+        self.content: bytes | None = None  # Of a constant that is small enough to be one number.
         self.digest: bytes | None = None  # Of a constant: only equal contents have the same.
 
     @property
