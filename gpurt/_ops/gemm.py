@@ -77,6 +77,7 @@ def tile_arguments(
         "TILE_K": tiling.k,
         "EACH_M": tiling.each_m,
         "EACH_N": tiling.each_n,
+        "SLICES": tiling.slices,
     }
     tiles = ceil_div(columns, tiling.n), ceil_div(rows, tiling.m)
     push = {

@@ -20,7 +20,10 @@ class Problem(NamedTuple):
 
 
 class Tiling(NamedTuple):
-    """A workgroup sums m x n outputs, k deep a step; an invocation or subgroup, each_m x each_n."""
+    """A workgroup sums m x n outputs, k deep a step; an invocation or subgroup, each_m x each_n.
+
+    Long sums are shared among `slices` of those in a workgroup, and among `splits` workgroups.
+    """
 
     algorithm: Algorithm
     m: int
@@ -28,6 +31,7 @@ class Tiling(NamedTuple):
     k: int
     each_m: int
     each_n: int
+    slices: int = 1
     splits: int = 1
 
     @property
@@ -36,12 +40,12 @@ class Tiling(NamedTuple):
         return 8 if self.algorithm == "cooperative" else 4
 
     def threads(self, caps: Capabilities) -> int:
-        owners = (self.m // self.each_m) * (self.n // self.each_n)
+        owners = (self.m // self.each_m) * (self.n // self.each_n) * self.slices
         return owners * caps.subgroup_size if self.algorithm == "cooperative" else owners
 
     def sums_each(self, caps: Capabilities) -> int:
         """How many registers an invocation keeps sums in."""
-        return self.m * self.n // self.threads(caps)
+        return self.m * self.n * self.slices // self.threads(caps)
 
     def depth(self, problem: Problem) -> int:
         """The length of the sums, once channels are padded to whole vectors."""
@@ -78,9 +82,16 @@ def fragment_shape(caps: Capabilities, tiling: Tiling) -> Triple | None:
     usable = (
         (m, n, k)
         for m, n, k in caps.matrix_shapes
-        if not (tiling.each_m % m or tiling.each_n % n or tiling.k % k or n % 8 or k % 8)
+        if not (
+            tiling.each_m % m
+            or tiling.each_n % n
+            or tiling.k % (k * tiling.slices)
+            or n % 8
+            or k % 8
+        )
         and m * tiling.each_n // 4 % caps.subgroup_size == 0
-        and tiling.each_m * tiling.each_n * tiling.k <= _MOST_FRAGMENT_PRODUCTS * m * n * k
+        and tiling.each_m * tiling.each_n * tiling.k // tiling.slices
+        <= _MOST_FRAGMENT_PRODUCTS * m * n * k
     )
     return max(usable, key=lambda shape: shape[0] * shape[1] * shape[2], default=None)
 
@@ -92,7 +103,7 @@ def fits(caps: Capabilities, tiling: Tiling) -> bool:
     if tiling.sums_each(caps) > (128 if caps.kind == "discrete" else 64):
         return False  # Smaller GPUs have fewer registers.
     if tiling.algorithm == "portable":
-        return True
+        return shared_bytes(caps, tiling) <= caps.max_shared_bytes
     if tiling.algorithm == "cooperative" and not fragment_shape(caps, tiling):
         return False
     m, n, k, width = tiling.m, tiling.n, tiling.k, tiling.width
@@ -110,7 +121,7 @@ def shared_bytes(caps: Capabilities, tiling: Tiling) -> int:
         staged = (m * (k + 8) + n * k + 8 * max(n, k)) * 2
         subgroups = tiling.threads(caps) // caps.subgroup_size
         return max(staged, subgroups * fragment[0] * (tiling.each_n + 8) * 4)
-    return 0
+    return 4 * m * n * tiling.slices if tiling.slices > 1 else 0
 
 
 def check_algorithm(op: str, algorithm: object, names: Collection[str] = ALGORITHMS) -> None:

@@ -31,7 +31,7 @@ layout(constant_id = 17) const uint FRAGMENT_N = 16;
 layout(constant_id = 18) const uint FRAGMENT_K = 16;
 const uint DOWN = EACH_M / FRAGMENT_M, ACROSS = EACH_N / FRAGMENT_N;
 const uint K_STEP = FRAGMENT_K > WIDTH ? FRAGMENT_K : WIDTH;
-const uint SUBGROUPS = (TILE_M / EACH_M) * (TILE_N / EACH_N), LANES = THREADS / SUBGROUPS;
+const uint OWNERS = (TILE_M / EACH_M) * (TILE_N / EACH_N), SUBGROUPS = OWNERS * SLICES, LANES = THREADS / SUBGROUPS;
 
 #define Left coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define Right coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
@@ -45,6 +45,7 @@ const uint STRIP_PITCH = EACH_N / 4 + 2, STRIP_SIZE = FRAGMENT_M * STRIP_PITCH, 
 shared uvec4 memory[STAGED > STRIPS ? STAGED : STRIPS];
 
 Sums sums[DOWN * ACROSS];
+uint owner, slice;
 
 uvec4 unpacked(uvec4 v) { return v; }
 uvec4 unpacked(uvec2 v) { return uvec4(gr_nibbles_to_bytes(v.x), gr_nibbles_to_bytes(v.y)); }
@@ -59,7 +60,8 @@ void stage() {
 }
 
 void multiply(uint row, uint column) {
-    [[unroll]] for (uint k = 0; k < TILE_K; k += K_STEP) {
+    [[unroll]] for (uint turn = 0; turn < TILE_K / (K_STEP * SLICES); turn++) {
+        uint k = (turn * SLICES + slice) * K_STEP;
         Left left[DOWN];
         [[unroll]] for (uint i = 0; i < DOWN; i++) {
             uint at = (row + i * FRAGMENT_M) * A_PITCH + k / WIDTH;
@@ -90,11 +92,12 @@ void multiply_second_halves(uint row, uint column) {
 }
 
 // Which invocation holds which element of a fragment is unspecified, so sums leave through memory,
-// a strip at a time. Each invocation then takes TURNS quads of the strip.
-const uint STRIP_QUADS = EACH_N / 4, TURNS = FRAGMENT_M * STRIP_QUADS / LANES;
+// a strip at a time. Each invocation of the owner's slices then takes up to TURNS quads of the strip.
+const uint STRIP_QUADS = EACH_N / 4, TAKERS = SLICES * LANES;
+const uint TURNS = (FRAGMENT_M * STRIP_QUADS + TAKERS - 1) / TAKERS;
 
 uvec2 place_in_strip(uint turn) {
-    uint quad = turn * LANES + gl_SubgroupInvocationID;
+    uint quad = turn * TAKERS + slice * LANES + gl_SubgroupInvocationID;
     return uvec2(quad / STRIP_QUADS, quad % STRIP_QUADS);
 }
 
@@ -102,11 +105,17 @@ uvec3 place_in_y(uvec3 corner, uint turn) { return corner + uvec3(0, place_in_st
 
 #ifdef QUANTIZED
 void load_addends(uvec3 corner) {}
-void store(uvec3 at, uvec4 bits, uint turn) { gr_finish(at, gr_widen(bits, true)); }
+void store(uvec3 at, uint from, uint turn) { gr_finish(at, gr_widen(memory[from], true)); }
 #else
 vec4 addends[TURNS];
 
-void store(uvec3 at, uvec4 bits, uint turn) { gr_activate_and_store(at, uintBitsToFloat(bits) + addends[turn]); }
+void store(uvec3 at, uint from, uint turn) {
+    vec4 total = addends[turn];
+    [[unroll]] for (uint part = 0; part < SLICES; part++) {
+        total += uintBitsToFloat(memory[from + part * OWNERS * STRIP_SIZE]);
+    }
+    gr_activate_and_store(at, total);
+}
 
 void load_addends(uvec3 corner) {
     uvec3 last = uvec3(corner.x, p.rows - 1, (p.columns - 1) & ~3u);
@@ -116,27 +125,32 @@ void load_addends(uvec3 corner) {
 }
 #endif
 
+void wait_for_slices() {
+    if (SLICES > 1) barrier();
+    else subgroupBarrier();
+}
+
 void emit_first_strip(uvec3 corner) {
-    uint strip = gl_SubgroupID * STRIP_SIZE;
-    subgroupBarrier();
     [[unroll]] for (uint j = 0; j < ACROSS; j++) {
-        coopMatStore(sums[j], memory, strip + j * (FRAGMENT_N / 4), STRIP_PITCH,
+        coopMatStore(sums[j], memory, gl_SubgroupID * STRIP_SIZE + j * (FRAGMENT_N / 4), STRIP_PITCH,
                      gl_CooperativeMatrixLayoutRowMajor);
     }
-    subgroupBarrier();
+    wait_for_slices();
     [[unroll]] for (uint turn = 0; turn < TURNS; turn++) {
         uvec2 place = place_in_strip(turn);
-        uvec4 bits = memory[strip + place.x * STRIP_PITCH + place.y];
         uvec3 at = place_in_y(corner, turn);
-        if (at.y < p.rows && at.z < p.columns) store(at, bits, turn);
+        if ((SLICES == 1 || place.x < FRAGMENT_M) && at.y < p.rows && at.z < p.columns) {
+            store(at, owner * STRIP_SIZE + place.x * STRIP_PITCH + place.y, turn);
+        }
     }
 }
 
 void main() {
     Tile tile;
     if (!gr_find_tile(tile)) return;
-    uint row = gl_SubgroupID / (TILE_N / EACH_N) * EACH_M;
-    uint column = gl_SubgroupID % (TILE_N / EACH_N) * EACH_N;
+    owner = gl_SubgroupID % OWNERS;
+    slice = gl_SubgroupID / OWNERS % SLICES;
+    uint row = owner / (TILE_N / EACH_N) * EACH_M, column = owner % (TILE_N / EACH_N) * EACH_N;
     uvec3 corner = uvec3(tile.y_batch, tile.row + row, tile.column + column);
     [[unroll]] for (uint i = 0; i < DOWN * ACROSS; i++) sums[i] = Sums(0);
     gr_begin_fetching(tile);
@@ -158,6 +172,7 @@ void main() {
     barrier();
     [[unroll]] for (uint strip = 0; strip < DOWN; strip++, corner.y += FRAGMENT_M) {
         if (strip > 0 || !EARLY_ADDENDS) load_addends(corner);
+        if (strip > 0) wait_for_slices();
         emit_first_strip(corner);
         GR_DROP_FIRST(sums, DOWN * ACROSS, ACROSS)
     }

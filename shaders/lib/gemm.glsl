@@ -67,6 +67,8 @@ layout(constant_id = 12) const uint TILE_N = 32;
 layout(constant_id = 13) const uint TILE_K = 16;
 layout(constant_id = 14) const uint EACH_M = 16;  // The share of an invocation, or of a subgroup.
 layout(constant_id = 15) const uint EACH_N = 16;
+// So many invocations, or subgroups, have the same share, and divide each step along k among them.
+layout(constant_id = 19) const uint SLICES = 1;
 
 struct Tile {
     uint batch, row, column, first_k, end_k;

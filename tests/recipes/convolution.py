@@ -94,6 +94,7 @@ UNEVEN = {"stride": (2, 3), "padding": ((1, 0), (2, 1)), "dilation": (1, 2)}
 MAP_CASES = {
     "direct": (FORWARD, "direct", [(2, 5, 7, 11), (7, 5, 3, 2)], UNEVEN),
     "pointwise": (FORWARD, "pointwise", [(2, 7, 3, 11), (11, 7, 1, 1)], {}),
+    "strips": (FORWARD, "gemm", [(2, 2, 7, 23), (7, 2, 3, 5)], UNEVEN),
     "depthwise": (FORWARD, "depthwise", [(2, 6, 5, 7), (6, 1, 3, 3)], {"padding": 1, "groups": 6}),
     "im2col": (FORWARD, "im2col", [(2, 5, 7, 11), (7, 5, 3, 2)], UNEVEN),
     "col2im": (TRANSPOSED, "col2im", [(2, 5, 3, 7), (5, 7, 3, 4)], UNEVEN),

@@ -13,6 +13,7 @@ from gpurt._ops.convolution.layer import (
     with_channels_last,
 )
 from gpurt._ops.convolution.patches import col2im, im2col
+from gpurt._ops.convolution.strips import in_strips
 from gpurt._ops.copying import reshaped
 from gpurt._ops.epilogue import Epilogue, with_adjacent_columns
 from gpurt._ops.gemm import Left, dispatch_gemm, in_vectors, reciprocals
@@ -29,6 +30,7 @@ _DEPTH, _PLANE = slice(1), slice(-2, None)  # Of a window's axes.
 
 def lower_implicit(plan: Plan, layer: Layer, kernel: Kernel = None) -> None:
     """The GEMM kernel gathers the windows of a channels-last tensor as it goes."""
+    layer = in_strips(plan, layer)
     epilogue = _epilogue(plan, layer)
     if layer.window.rank == 3 and layer.window.along(_DEPTH) != Window.of_one_pixel(1):
         _lower_volume(plan, layer, epilogue, kernel)
