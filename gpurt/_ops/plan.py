@@ -79,16 +79,38 @@ class Choice(NamedTuple):
     workgroup: Triple
     options: tuple[tuple[str, int | str], ...] = ()
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return *map(str, self.workgroup), *(f"{name}={value}" for name, value in self.options)
+
+
+class Offer(NamedTuple):
+    config_id: str
+    default: Choice
+    candidates: Callable[[], Iterable[Choice]]  # The most promising first.
+
+    def choices(self) -> list[Choice]:
+        """The default, then the others."""
+        return list(dict.fromkeys([self.default, *self.candidates()]))
+
+
+Chooser = Callable[[Offer], Choice]
+
 
 class Plan:
-    def __init__(self, op: str, caps: Capabilities, operands: int) -> None:
+    def __init__(
+        self, op: str, caps: Capabilities, operands: int, chooser: Chooser | None = None
+    ) -> None:
         self.op = op
         self.caps = caps
         self.dispatches: list[Dispatch] = []
         self.temporaries: list[Footprint] = []
+        self.chosen: dict[str, Choice] = {}
         self._operands = operands
+        self._chooser = chooser
         # The size of a workgroup, for kernels that have no reason to prefer another.
         self.threads = min(256, caps.max_invocations, caps.max_workgroup_size[0])
+        self.takes_any_threads = True  # So far, no kernel has a reason.
 
     def temporary(self, spec: Spec) -> Operand:
         self.temporaries.append(footprint_of(self.op, spec, self.caps))
@@ -98,7 +120,10 @@ class Plan:
         self, config_id: str, default: Choice, candidates: Callable[[], Iterable[Choice]]
     ) -> Choice:
         """Offers the tuner a choice. `config_id` says all that decides the candidates."""
-        return default
+        if self._chooser is None:
+            return default
+        choice = self.chosen[config_id] = self._chooser(Offer(config_id, default, candidates))
+        return choice
 
     def dispatch(
         self,
@@ -113,6 +138,8 @@ class Plan:
         """Adds a shipped variant, or a shader made at run time. Both build on `lib/grid.glsl`."""
         labels = frozenset(filter(None, macros))
         shader = shipped_shader(template, labels) if isinstance(template, str) else template
+        if "THREADS" in constants or not _works_alone(shader):
+            self.takes_any_threads = False
         given = {"THREADS": self.threads, "PACKS_HALF_TO_NEAREST": self.caps.packs_half_to_nearest}
         given |= _integer_formats(shader, [operand.spec.dtype for operand in operands])
         self.dispatches.append(
@@ -136,12 +163,27 @@ class Plan:
         return ceil_div(workgroups, y), y, 1
 
 
+def _works_alone(shader: Shader) -> bool:
+    """Whether an invocation has nothing to do with the others of its workgroup."""
+    in_subgroups = any(name.startswith(("Group", "Cooperative")) for name in shader.requires)
+    return not (in_subgroups or shader.reflection.shared_bytes)
+
+
 def _integer_formats(shader: Shader, dtypes: Sequence[DType]) -> dict[str, int]:
     """The constants of `lib/buffers.glsl` and `lib/integer.glsl` that the shader declares."""
     formats = [value for dtype in dtypes for value in (8 * dtype.itemsize, dtype.kind == "i")]
     by_id = dict(enumerate(formats, _FIRST_FORMAT_ID))
     by_id[_SIGNED_ID] = dtypes[min(1, len(dtypes) - 1)].kind == "i"
     return {c.name: by_id[c.id] for c in shader.reflection.spec_constants if c.id in by_id}
+
+
+def dtype_label(dtype: DType) -> str:
+    """As in a configuration's id: f16, i8."""
+    return f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+def shape_label(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape)) or "1"
 
 
 def type_macro(dtype: DType) -> str:

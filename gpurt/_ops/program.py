@@ -1,12 +1,15 @@
 """An op lowered for given operands, with its pipelines made. Eager calls and graphs share it."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
+from gpurt._core.capabilities import Capabilities
 from gpurt._core.spec import Footprint, Spec
+from gpurt._core.threads import parallel_map
 from gpurt._drivers.interface import Launch, Region
-from gpurt._ops.plan import Attributes, Dispatch, Op, Operand, Plan, Update, refuse_images
+from gpurt._ops.plan import Attributes, Chooser, Dispatch, Op, Operand, Plan, Update, refuse_images
+from gpurt._ops.tuned import threads_offer, tuned_choice
 from gpurt._runtime.context import Context
 
 
@@ -37,11 +40,37 @@ def prepare(
     context: Context, op: Op | Update, specs: tuple[Spec, ...], attributes: Attributes
 ) -> Program:
     """`specs` are the outputs', then the inputs'."""
+    chooser = partial(tuned_choice, context.tuning) if context.tuning.entries else None
+    return program_of(context, planned(context.caps, op, specs, attributes, chooser))
+
+
+def planned(
+    caps: Capabilities,
+    op: Op | Update,
+    specs: tuple[Spec, ...],
+    attributes: Attributes,
+    chooser: Chooser | None,
+) -> Plan:
+    def lower(plan: Plan) -> Plan:
+        if isinstance(op, Update) or specs[0].size:
+            op.lower(plan, *map(Operand, range(len(specs)), specs), **dict(attributes))
+        return plan
+
     refuse_images(op, specs)
-    plan = Plan(op.name, context.caps, len(specs))
-    if isinstance(op, Update) or specs[0].size:
-        op.lower(plan, *map(Operand, range(len(specs)), specs), **dict(attributes))
-    return Program(tuple(plan.temporaries), tuple(_step(context, d) for d in plan.dispatches))
+    plan = lower(Plan(op.name, caps, len(specs), chooser))
+    if chooser and isinstance(op, Op) and plan.dispatches and plan.takes_any_threads:
+        threads = chooser(threads_offer(plan, specs)).workgroup[0]
+        if threads != plan.threads:
+            chosen = plan.chosen
+            plan = Plan(op.name, caps, len(specs), lambda x: chosen.get(x.config_id, x.default))
+            plan.threads = threads
+            lower(plan)
+    return plan
+
+
+def program_of(context: Context, plan: Plan) -> Program:
+    steps = parallel_map(partial(_step, context), plan.dispatches)
+    return Program(tuple(plan.temporaries), tuple(steps))
 
 
 def _step(context: Context, dispatch: Dispatch) -> Step:

@@ -13,6 +13,8 @@ from gpurt._drivers.registry import open_driver
 from gpurt._runtime.pipelines import Pipelines
 from gpurt._runtime.pool import Pool
 from gpurt._runtime.stream import Stream
+from gpurt._runtime.tuning import Tuning
+from gpurt._runtime.tuning_file import Heading
 
 FORKED = (
     "A Vulkan device cannot be used after fork(). Start worker processes with "
@@ -41,6 +43,7 @@ class Context:
         self.pool = Pool(self.driver, self.caps)
         self.pipelines = Pipelines(self.driver, self.caps)
         self.stream = Stream(self.driver)
+        self.tuning = Tuning(Heading.of(adapter.name, adapter.driver_version, driver_name))
         self.lock: AbstractContextManager[Any] = threading.RLock()
         _opened.append(self)
         if hasattr(os, "register_at_fork"):

@@ -1,6 +1,6 @@
 """Makes an op of a table of algorithms, one of which a caller may force."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import Shape, Spec
 from gpurt._ops.convolution.layer import Layer
 from gpurt._ops.epilogue import Fusible
-from gpurt._ops.plan import Operand, Plan
+from gpurt._ops.plan import Choice, Operand, Plan, dtype_label, shape_label
 from gpurt._ops.tile_choice import DEEPEST_SUM, usable_tilings
 from gpurt._ops.tiling import Algorithm, Tiling
 from gpurt._ops.window import MOST_TAPS, Window
@@ -31,6 +31,8 @@ class Candidates(NamedTuple):
     by_name: Mapping[str, Candidate]
     # Names from the best down. The first that applies is the default.
     preference: Callable[[Capabilities, Layer], Iterable[str]]
+    # Those that the tuner tries against the default, the most promising first.
+    rivals: Callable[[Layer], Iterable[str]] = lambda _layer: ()
 
     def define(
         self, name: str, infer: Callable[..., Spec], filter_shape: Callable[[Spec], Shape]
@@ -63,7 +65,28 @@ class Candidates(NamedTuple):
         self, plan: Plan, *operands: Operand, algorithm: str | Tiling | None, **attributes: Any
     ) -> None:
         layer = _layer(*operands, **attributes)
+        if algorithm is None and not layer.x.spec.is_image:
+            algorithm = self._tuned(plan, layer)
         self.choose(plan.op, plan.caps, layer, algorithm).lower(plan, layer)
+
+    def _tuned(self, plan: Plan, layer: Layer) -> str | None:
+        """Fusion goes by the default, so its rivals must add as much as it was given to."""
+
+        def as_choice(name: str) -> Choice:
+            return Choice((plan.threads, 1, 1), (("algorithm", name),))
+
+        def fitting(names: Iterable[str]) -> Iterator[str]:
+            return (name for name in names if not self.by_name[name].obstacle(plan.caps, layer))
+
+        def rivals() -> Iterator[Choice]:
+            for name in fitting(self.rivals(layer)):
+                if len(layer.addends) <= self.by_name[name].tensor_addends:
+                    yield as_choice(name)
+
+        if (default := next(fitting(self.preference(plan.caps, layer)), None)) is None:
+            return None
+        choice = plan.choose(_config_id(plan.op, layer), as_choice(default), rivals)
+        return str(dict(choice.options)["algorithm"])
 
     def _most_addends(
         self,
@@ -76,6 +99,18 @@ class Candidates(NamedTuple):
         layer = _layer(*operands, **attributes)
         candidate = self.choose(op, caps, layer, algorithm)
         return 1 if layer.x.spec.is_image else candidate.tensor_addends
+
+
+def _config_id(op: str, layer: Layer) -> str:
+    """Such as conv2d_f16_1x64x56x56_to_128x28x28_k3x3_s2x2_d1x1_p1x1_g1_add1."""
+    x, window = layer.x.spec, layer.window
+    sizes = {"k": window.size, "s": window.stride, "d": window.dilation, "p": window.before}
+    return (
+        f"{op}_{dtype_label(x.dtype)}_{shape_label(x.shape)}_to_"
+        f"{shape_label(layer.out.spec.shape[1:])}_"
+        f"{'_'.join(letter + shape_label(size) for letter, size in sizes.items())}_"
+        f"g{layer.groups}_add{len(layer.addends)}"
+    )
 
 
 def _layer(

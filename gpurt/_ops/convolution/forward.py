@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from gpurt._core.capabilities import Capabilities
-from gpurt._core.dtypes import require_float
+from gpurt._core.dtypes import float16, require_float
 from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Shape, Spec
 from gpurt._ops import tiling, winograd
@@ -112,6 +112,18 @@ def _preference(caps: Capabilities, layer: Layer) -> Iterator[str]:
     yield "im2col"
 
 
+def _rivals(layer: Layer) -> Iterator[str]:
+    if layer.channels == 1:
+        yield from ("depthwise_w2", "depthwise")
+    else:  # Winograd's larger tiles lose digits that only float16 does not have.
+        yield from winograd.ALGORITHMS if layer.x.spec.dtype == float16 else ["winograd_f2_3"]
+    yield from ("gemm", "pointwise_c8w4", "pointwise_w4")
+    if layer.channels * layer.filters < _DIRECT_WEIGHTS:
+        yield from ("pointwise", "direct")
+    if layer.window.taps > 1:
+        yield "im2col"
+
+
 _POINTWISE = _single_pixel, _short_sums
 _DEPTHWISE = one_channel_each, short_window
 FORWARD = Candidates(
@@ -141,6 +153,7 @@ FORWARD = Candidates(
         **{name: _winograd(name) for name in winograd.ALGORITHMS},
     },
     _preference,
+    _rivals,
 )
 
 

@@ -1,0 +1,151 @@
+"""The choices that the tuner made for one device, and the file that they are kept in."""
+
+import os
+import threading
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+from gpurt._core.errors import ArgumentError
+from gpurt._core.files import data_dir, write_atomically
+from gpurt._runtime import tuning_file
+from gpurt._runtime.tuning_file import VERSION, Entry, Heading
+from gpurt._runtime.warning import warn
+
+_VARIABLE = "GPURT_TUNING"
+_OFF = "off", "0", "no", "false", "none"
+_LARGEST_FILE = 64 << 20
+_LOCK_SECONDS = 30
+_MOST_REJECTIONS_SHOWN = 5
+
+
+class _UnreadableError(Exception):
+    """Its text follows the file's name."""
+
+
+class _ForeignError(_UnreadableError): ...
+
+
+class Tuning:
+    """The file is read when an op first asks. Nothing that it holds can make an op fail."""
+
+    def __init__(self, heading: Heading) -> None:
+        self._heading = heading
+        chosen = os.environ.get(_VARIABLE, "")
+        self._is_named = bool(chosen)
+        self.path: Path | None = None
+        if chosen.casefold() not in _OFF:
+            self.path = Path(os.path.expanduser(chosen) or data_dir() / "tuning.txt").absolute()
+        self._rejected: set[str] = set()
+        self._lock = threading.Lock()  # Ops are lowered side by side.
+
+    @property
+    def entries(self) -> dict[str, Entry]:
+        with self._lock:
+            return self._entries
+
+    def reject(self, config_id: str) -> None:
+        """Says, once, that an entry is none of its configuration's candidates."""
+        with self._lock:
+            if config_id in self._rejected:
+                return
+            self._rejected.add(config_id)
+            room = _MOST_REJECTIONS_SHOWN - len(self._rejected)
+        if room >= 0:
+            warn(
+                f"{self.path}: ignoring the entry for {config_id}, which is stale or not valid for "
+                f"this device. `gpurt tune` replaces it.{'' if room else ' No more are listed.'}",
+                RuntimeWarning,
+            )
+
+    def save(self, entries: Mapping[str, Entry]) -> None:
+        """Merges them with what the file holds now, which other processes may have added to."""
+        from filelock import FileLock, Timeout
+
+        if self.path is None:
+            raise ArgumentError(f"tune: {_VARIABLE} turns tuning off. Unset it, or name a file.")
+        try:
+            path = Path(os.path.realpath(self.path))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._writable_text(path, set_aside=False)  # Leaves no lock beside another's file.
+            with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS):
+                text = tuning_file.merged(self._writable_text(path), self._heading, entries)
+                write_atomically(path, tuning_file.encoded(text), durable=True)
+        except Timeout:
+            reason = f"stayed locked by another process for {_LOCK_SECONDS} s"
+        except OSError as error:
+            reason = f"cannot be written: {error.strerror}"
+        except _UnreadableError as error:
+            reason = f"{error}, so it is left as it is"
+        else:
+            self.entries.update(entries)
+            return
+        raise ArgumentError(f"tune: {self.path} {reason}. Name another file with {_VARIABLE}=FILE.")
+
+    def _writable_text(self, path: Path, *, set_aside: bool = True) -> str:
+        if path.exists() and not os.access(path, os.W_OK):
+            raise _UnreadableError("is read-only")
+        try:
+            return _read(path)
+        except FileNotFoundError:
+            return ""
+        except _ForeignError:
+            if self._is_named:
+                raise
+        if set_aside:
+            names = (Path(f"{path}.damaged-{number}") for number in count(1))
+            kept = path.rename(next(name for name in names if not name.exists()))
+            warn(f"{path} was damaged, and is kept as {kept.name}.", RuntimeWarning)
+        return ""
+
+    @cached_property
+    def _entries(self) -> dict[str, Entry]:
+        if self.path is None:
+            return {}
+        try:
+            return self._own_entries(_read(self.path))
+        except (FileNotFoundError, NotADirectoryError):
+            reason = f"does not exist, though {_VARIABLE} names it" if self._is_named else None
+        except OSError as error:
+            reason = f"cannot be read: {error.strerror}"
+        except _UnreadableError as error:
+            reason = str(error)
+        if reason:
+            warn(f"{self.path} {reason}. Running untuned.", RuntimeWarning)
+        return {}
+
+    def _own_entries(self, text: str) -> dict[str, Entry]:
+        own, lines = self._heading, list(tuning_file.lines_of(text))
+        entries = {
+            x.config_id: x.entry for x in lines if x.heading == own and x.config_id and x.entry
+        }
+        if unknown := [
+            n for n, x in enumerate(lines, 1) if x.is_unknown and x.heading in (own, None)
+        ]:
+            more = f" and {len(unknown) - 1:,} more" if unknown[1:] else ""
+            warn(
+                f"{self.path}: ignoring line {unknown[0]}{more}, as an entry has the form "
+                f"config_id;x;y;z;name=value and stands under a heading like {own}.",
+                RuntimeWarning,
+            )
+        headings = (x.heading for x in reversed(lines) if x.heading and x.entry)
+        twins = (x for x in headings if (x.device, x.driver) == (own.device, own.driver))
+        if not entries and (twin := next(twins, None)):
+            raise _UnreadableError(
+                f"is stale: its entries were timed with driver {twin.driver_version}, not "
+                f"{own.driver_version}. Run `gpurt tune` again, or change their heading to {own}"
+            )
+        return entries
+
+
+def _read(path: Path) -> str:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise _UnreadableError("is not a file")
+    text = tuning_file.decoded(path.read_bytes()) if size <= _LARGEST_FILE else None
+    if text is None or (version := tuning_file.version_of(text)) is None:
+        raise _ForeignError(f"is damaged or no tuning file: it lacks {tuning_file.HEADER!r}")
+    if version > VERSION:
+        raise _UnreadableError(f"has version {version}, which takes a later gpurt to read")
+    return text

@@ -1,0 +1,1 @@
+"""Times the candidates that lowerings offer, and keeps the fastest."""

@@ -1,0 +1,53 @@
+"""Finds the choices that a case offers, and lowers it with any of them."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from gpurt._core.errors import OutOfMemoryError, UnsupportedError
+from gpurt._graph.workload import Case
+from gpurt._ops.plan import Choice, Offer, Plan
+from gpurt._ops.program import Program, planned, program_of
+from gpurt._ops.tuned import named_by
+from gpurt._runtime.context import Context
+
+
+class Configuration(NamedTuple):
+    context: Context
+    case: Case
+    offer: Offer
+
+    def program(self, choice: Choice) -> Program:
+        """With the device's tuning for all the other choices that the case has."""
+        plan, _ = _lowered(self.context, self.case, {self.offer.config_id: choice})
+        return program_of(self.context, plan)
+
+    def program_or_fault(self, choice: Choice) -> Program | str:
+        try:
+            return self.program(choice)
+        except (UnsupportedError, OutOfMemoryError) as error:
+            return str(error)
+
+
+def configurations_of(context: Context, case: Case) -> list[Configuration]:
+    """In the order that they are offered, which may depend on the tuning of those before."""
+    if any(spec.is_image or not spec.size for spec in case.specs):
+        return []
+    _, offers = _lowered(context, case, {})
+    return [Configuration(context, case, offer) for offer in offers.values()]
+
+
+def current_choice(context: Context, offer: Offer) -> Choice:
+    entry = context.tuning.entries.get(offer.config_id)
+    return (entry and named_by(entry, offer)) or offer.default
+
+
+def _lowered(
+    context: Context, case: Case, forced: Mapping[str, Choice]
+) -> tuple[Plan, dict[str, Offer]]:
+    offers: dict[str, Offer] = {}
+
+    def choose(offer: Offer) -> Choice:
+        offers.setdefault(offer.config_id, offer)
+        return forced.get(offer.config_id) or current_choice(context, offer)
+
+    return planned(context.caps, case.op, case.specs, case.attributes, choose), offers

@@ -1,0 +1,119 @@
+"""One case's operands on the device, on which programs are checked and timed."""
+
+from collections.abc import Sequence
+from functools import cache
+from math import isfinite
+from statistics import median
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpurt._api import closeness, statistics
+from gpurt._api.tensor import Tensor
+from gpurt._api.transfer import upload
+from gpurt._core.dtypes import DType, float16, uint32
+from gpurt._core.spec import Footprint, Spec, bytes_of, ceil_div, dense
+from gpurt._graph.workload import Case
+from gpurt._ops.program import Program, Step
+from gpurt._runtime.storage import Storage, allocate, region_of
+from gpurt._tune.stopwatch import Stopwatch
+
+# Of the largest output: room for sums in another order, and for a rounding or two in float16.
+_TOLERANCE, _HALF_TOLERANCE = 2e-5, 4e-3
+_POISON, _OTHER_POISON = 0xFFFFFFFF, 0x7FFE7FFE  # Both are NaN, in float32 and in float16.
+_RANDOM_PERIOD = 262_147  # A prime, so that no two rows of a matrix are alike.
+# A run of launches is about this long, which hides the cost of starting it.
+_RUN_SECONDS, _MOST_LAUNCHES = 4e-4, 48
+
+
+class Rig:
+    def __init__(self, stopwatch: Stopwatch, case: Case, reference: Program) -> None:
+        """Other programs must give what `reference` does."""
+        self._stopwatch, self._context, self._case = stopwatch, stopwatch.context, case
+        self._inputs = [self._random(spec, seed) for seed, spec in enumerate(case.specs[1:])]
+        self._expected = self._result(reference, _OTHER_POISON)
+        self._tolerance = (
+            _HALF_TOLERANCE if float16 in [x.dtype for x in case.specs] else _TOLERANCE
+        )
+        is_float = self._expected.dtype.kind == "f"
+        self._peak = float(statistics.max(abs(self._expected))) if is_float else None
+        self._launches = 1
+        [self.reference_seconds] = self.seconds([reference], rounds=1)[0]
+        self._launches = int(np.clip(_RUN_SECONDS / self.reference_seconds, 1, _MOST_LAUNCHES))
+
+    def is_right(self, program: Program) -> bool:
+        result, expected, peak = self._result(program, _POISON), self._expected, self._peak
+        if peak is None:
+            return closeness.array_equal(result, expected)
+        if not isfinite(peak):
+            return closeness.allclose(result, expected, self._tolerance, equal_nan=True)
+        return float(statistics.max(abs(result - expected))) <= self._tolerance * peak
+
+    def seconds(self, programs: Sequence[Program], rounds: int) -> list[list[float]]:
+        """Each program's time in each round, among dependent launches as in a network."""
+        out = self._allocate(_reach(self._case.specs[0]))
+        held = [[out, *self._inputs, *map(self._allocate, p.temporaries)] for p in programs]
+        recordings = list(map(self._recording, programs, held))
+        times = self._stopwatch.seconds(recordings * rounds)
+        each = [max(time, 1e-9) / self._launches for time in times]
+        return [each[at :: len(programs)] for at in range(len(programs))]
+
+    def typical_seconds(self, program: Program, rounds: int) -> float:
+        return median(self.seconds([program], rounds)[0])
+
+    def repeated_steps(self, program: Program) -> list[Step]:
+        """Those that a compiled network runs each time, unlike packing its weights."""
+        changing = {*range(len(self._case.specs))} - self._case.constant
+        while True:
+            steps = [step for step in program.steps if not changing.isdisjoint(step.slots)]
+            written = {step.slots[at] for step in steps for at in step.writes}
+            if written <= changing:
+                return steps
+            changing |= written
+
+    def _recording(self, program: Program, storages: Sequence[Storage]) -> Any:
+        repeated = self.repeated_steps(program)
+        self._run([step for step in program.steps if step not in repeated], storages)
+        stages = [[(x.launch, [region_of(storages[slot]) for slot in x.slots])] for x in repeated]
+        with self._context.lock:
+            return self._context.driver.record(stages * self._launches)
+
+    def _result(self, program: Program, poison: int) -> Tensor:
+        """What a program fails to write must not be left over from one that did write it."""
+        spec = self._case.specs[0]
+        out, *temporaries = fresh = [*map(self._allocate, (_reach(spec), *program.temporaries))]
+        for storage in fresh:
+            if isinstance(storage.footprint, int):
+                Tensor(storage, dense((storage.nbytes // 4,), uint32))[...] = poison
+        self._run(program.steps, [out, *self._inputs, *temporaries])
+        return Tensor(out, spec)
+
+    def _run(self, steps: Sequence[Step], storages: Sequence[Storage]) -> None:
+        with self._context.lock:
+            Program((), tuple(steps)).run(self._context, [*map(region_of, storages)])
+
+    def _allocate(self, footprint: Footprint) -> Storage:
+        size = 4 * ceil_div(bytes_of(footprint), 4) if isinstance(footprint, int) else footprint
+        with self._context.lock:
+            return allocate(self._context, size)
+
+    def _random(self, spec: Spec, seed: int) -> Storage:
+        values = np.roll(_random_values(spec.dtype), 1009 * seed)
+        count = _reach(spec) // spec.dtype.itemsize
+        host = values[:count] if count <= values.size else np.resize(values, count)
+        return upload(self._context, host, spec.dtype, constant=False)._storage
+
+
+def _reach(spec: Spec) -> int:
+    """The bytes of a storage that holds the view."""
+    last = sum(max((n - 1) * step, 0) for n, step in zip(spec.shape, spec.strides, strict=True))
+    return (spec.offset + last + 1) * spec.dtype.itemsize
+
+
+@cache
+def _random_values(dtype: DType) -> NDArray[Any]:
+    rng = np.random.default_rng(0)
+    if dtype.kind == "f":
+        return rng.uniform(-1, 1, _RANDOM_PERIOD).astype(dtype)
+    return rng.integers(0, 2 if dtype.kind == "b" else 256, _RANDOM_PERIOD).astype(dtype)

@@ -1,0 +1,64 @@
+"""Times recorded work by the device's clock, or by the host's where the driver has none."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import inf
+from time import perf_counter
+from typing import Any
+
+from gpurt._api.creation import ones
+from gpurt._api.hardware import device_of
+from gpurt._runtime.context import Context
+
+# An idle GPU's clock falls severalfold, and only heavy work for so long brings it back.
+_WARM_UP_SECONDS = 0.3
+_HARMLESS_PAUSE = 0.05
+
+
+class Stopwatch:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self._has_clock = True
+        self._last_busy = -inf
+
+    def seconds(self, recordings: Sequence[Any]) -> list[float]:
+        """Of each recording, run one after another."""
+        with self.context.lock:
+            self.context.stream.wait()
+            times = self._by_device(recordings) if self._has_clock else []
+            self._has_clock = bool(times)
+            times = times or [self._by_host(recording) for recording in recordings]
+        self._last_busy = perf_counter()
+        return times
+
+    def raise_clock(self) -> None:
+        """Works for as long as the device has been idle, within bounds."""
+        caps, pause = self.context.caps, perf_counter() - self._last_busy
+        if caps.kind == "cpu" or pause < _HARMLESS_PAUSE:
+            return
+        device = device_of(self.context)
+        square = ones((min(32 * caps.compute_units, 4096),) * 2, device=device)
+        until = None
+        while until is None or perf_counter() < until:
+            square @ square
+            device.synchronize()
+            until = until or perf_counter() + min(pause / 2, _WARM_UP_SECONDS)
+        self._last_busy = perf_counter()
+
+    def _by_device(self, recordings: Sequence[Any]) -> list[float]:
+        """In one submission, so that the host plays no part."""
+        driver = self.context.driver
+        driver.take_timestamps()  # Those of a run that was interrupted.
+        driver.barrier()
+        driver.timestamp()
+        for recording in recordings:
+            driver.replay(recording)
+            driver.barrier()
+            driver.timestamp()
+        return [(end - start) * 1e-9 for start, end in pairwise(driver.take_timestamps())]
+
+    def _by_host(self, recording: Any) -> float:
+        start = perf_counter()
+        self.context.stream.replay(recording)
+        self.context.stream.wait()
+        return perf_counter() - start
