@@ -1,112 +1,134 @@
 """softmax(scale * q @ k.T + mask) @ v in one kernel. Operands are [..., head, row, column]."""
 
-from math import prod
+from math import inf, prod
+from typing import Any, Literal, get_args
 
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.dtypes import float32
-from gpurt._core.spec import Shape, Spec, ceil_div, dense, round_up
-from gpurt._ops.copying import reshaped
+from gpurt._core.spec import Shape, Spec, ceil_div, dense
+from gpurt._ops.attention_tiles import WIDEST_SLICE, Problem, choose_tile, scalar_loops
+from gpurt._ops.copying import copy_into, reshaped
 from gpurt._ops.gemm import in_vectors
-from gpurt._ops.matrices import split_sums
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
-# As in the shader.
-_ACROSS, _KEYS, _SLICE = 8, 32, 16
-_MOST_QUADS_EACH = 4
-# Wider values are taken in slices of this many columns, and each works the scores out again.
-WIDEST_SLICE = 4 * _ACROSS * _MOST_QUADS_EACH
+# What a query gives whose softmax is undefined: zeros if it attends to nothing and otherwise NaN;
+# always NaN; or always zeros.
+Undefined = Literal["blind", "nan", "zero"]
 
 
 def obstacle(caps: Capabilities, depth: int, masked: bool) -> str | None:
     """Why the kernel cannot run, if it cannot."""
     if masked and caps.max_bindings < 5:
         return f"a mask needs 5 storage buffers, and this device binds {caps.max_bindings}"
-    if caps.max_loop_iterations and 2 * _loops(depth) > caps.max_loop_iterations:
+    if caps.max_loop_iterations and 2 * scalar_loops(depth) > caps.max_loop_iterations:
         return f"a head size of {depth} is past this device's limit on loops"
     return None
 
 
-def _loops(depth: int) -> int:
-    """An upper bound on the turns of the shader's loops for one block of keys."""
-    return 128 * ceil_div(depth, _SLICE) + 6 * _MOST_QUADS_EACH * _KEYS
+def suits(caps: Capabilities, q: Spec, k: Spec, v: Spec, masks: int) -> bool:
+    """Whether the op can run, and is faster than storing the scores."""
+    if masks > 1 or obstacle(caps, q.shape[-1], masks > 0):
+        return False
+    # Storing the scores pays only if the fused kernel would work them out many times over.
+    score_bytes = 4 * prod(q.shape[:-1]) * k.shape[-2]
+    return v.shape[-1] <= 2 * WIDEST_SLICE or score_bytes > caps.max_binding_bytes
 
 
 def _infer(q: Spec, _k: Spec, v: Spec, *_mask: Spec, **_options: object) -> Spec:
-    """`q` has every batch and head. The others broadcast, and their heads divide those of `q`."""
-    return dense((*q.shape[:-1], v.shape[-1]), q.dtype)
+    """`q` has every batch and head. The others broadcast, and their heads divide those of `q`.
+
+    The output's axes lie as those of `q` do, so that heads which were split from a matrix without
+    a copy join again without one.
+    """
+    order = *q.permute(range(q.ndim - 1)).memory_order(), q.ndim - 1
+    return dense((*q.shape[:-1], v.shape[-1]), q.dtype, order)
 
 
-def _lower(
+def _lower(plan: Plan, out: Operand, *operands: Operand, **options: Any) -> None:
+    """`out` may have any strides."""
+    *batch, heads, queries, columns = out.spec.shape
+    shape = prod(batch), heads, queries, columns
+    merged = out.spec.reshape(shape)
+    if merged and (merged.strides[-1] == 1 or columns == 1):
+        _attend(plan, out.view(merged), batch, *operands, **options)
+        return
+    y = plan.temporary(dense(shape, out.spec.dtype))
+    _attend(plan, y, batch, *operands, **options)
+    copy_into(plan, out, y.view(dense(out.spec.shape, out.spec.dtype)))
+
+
+def _attend(
     plan: Plan,
     out: Operand,
-    q: Operand,
-    k: Operand,
-    v: Operand,
-    *mask: Operand,
+    batch: list[int],
+    *operands: Operand,
     scale: float,
     causal: bool,
+    hidden: float = -inf,
+    undefined: Undefined = "blind",
 ) -> None:
-    *batch, heads, queries, columns = out.spec.shape
-    keys, depth = k.spec.shape[-2:]
-    q, k, v = (in_vectors(plan, x, 4) for x in (q, k, v))
-    q, k, v = (_one_batch_axis(plan, x, batch) for x in (q, k, v))
-    masks = [_one_batch_axis(plan, x, batch) for x in mask]
-    masks = [x.broadcast((prod(batch), heads, queries, keys)) for x in masks]
-
-    threads = 32 if queries <= 32 else 128
-    quads_each = min(ceil_div(columns, 4 * _ACROSS), _MOST_QUADS_EACH)
-    blocks = ceil_div(queries, 4 * threads // _ACROSS) * ceil_div(columns, WIDEST_SLICE)
-    workgroups, rows = prod(batch) * heads * blocks, out.spec.size // columns
-    pitch = round_up(columns, 4) + 4
-    splits, split_keys = split_sums(
-        plan.caps,
-        min(keys, queries) if causal else keys,
-        invocations=workgroups * threads,
-        part_bytes=4 * rows * pitch,
-        step=_KEYS,
-        loops=_loops(depth),
-    )
-    y = plan.temporary(dense((splits, rows, pitch), float32)) if splits > 1 else out
-    precision, aligned = type_macro(out.spec.dtype), columns % 4 == 0
+    """`hidden` takes the place of a score where a bool mask is false."""
+    batches, heads, queries, columns = out.spec.shape
+    keys, depth = operands[1].spec.shape[-2:]
+    sizes = batches, heads, queries, keys, depth, columns
+    problem = Problem(*sizes, out.spec.dtype, causal, masked=len(operands) > 3)
+    tile = choose_tile(plan, problem)
+    vectors = (in_vectors(plan, x, 8 if tile.fragment else 4) for x in operands[:3])
+    q, k, v, *masks = (_one_batch_axis(plan, x, batch) for x in (*vectors, *operands[3:]))
+    masks = [x.broadcast((batches, heads, queries, keys)) for x in masks]
+    rule = get_args(Undefined).index(undefined if keys else "blind")
+    y, precision = out, type_macro(out.spec.dtype)
+    if tile.splits > 1:
+        y = plan.temporary(dense((tile.splits * batches, heads, queries, problem.pitch), float32))
     plan.dispatch(
-        "attention/stream.comp",
-        ("MASK" if masks else None, "PARTIAL" if splits > 1 else None, precision),
+        f"attention/{tile.kernel}.comp",
+        ("MASK" if masks else None, "PARTIAL" if tile.splits > 1 else None, precision),
         (y, q, k, v, *masks),
-        workgroups=splits * workgroups,
+        workgroups=tile.workgroups(problem),
         constants={
-            "THREADS": threads,
-            "QUADS_EACH": quads_each,
+            **tile.constants(plan.caps, problem),
             "CAUSAL": causal,
-            "Y_ALIGNED": aligned or splits > 1,
+            "HIDDEN": hidden,
+            "UNDEFINED": rule,
+            "Y_ALIGNED": y.spec.has_vectors(4),
         },
         push={
+            **dict(zip(problem._fields, sizes, strict=False)),
+            "y_view": _view(y),
             "q_view": _view(q),
             "k_view": _view(k),
             "v_view": _view(v),
             "mask_view": _view(masks[0]) if masks else (0, 0, 0, 0),
             "mask_step": masks[0].spec.strides[-1] if masks else 0,
-            "batches": prod(batch),
-            "heads": heads,
-            "queries": queries,
-            "keys": keys,
-            "depth": depth,
-            "columns": columns,
             "k_group": heads // k.spec.shape[1],
             "v_group": heads // v.spec.shape[1],
-            "splits": splits,
-            "split_keys": split_keys,
+            "splits": tile.splits,
+            "split_keys": tile.split_keys(problem),
             "scale": scale,
         },
     )
-    if splits > 1:
-        plan.dispatch(
-            "attention/merge.comp",
-            (precision,),
-            (out, y),
-            workgroups=ceil_div(rows * ceil_div(columns, 4), plan.threads),
-            constants={"Y_ALIGNED": aligned},
-            push={"splits": splits, "rows": rows, "columns": columns},
-        )
+    if tile.splits > 1:
+        _merge(plan, out, y, tile.splits, rule)
+
+
+def _merge(plan: Plan, out: Operand, parts: Operand, splits: int, rule: int) -> None:
+    batches, heads, queries, columns = out.spec.shape
+    rows = batches * heads * queries
+    plan.dispatch(
+        "attention/merge.comp",
+        (type_macro(out.spec.dtype),),
+        (out, parts),
+        workgroups=ceil_div(rows * ceil_div(columns, 4), plan.threads),
+        constants={"Y_ALIGNED": out.spec.has_vectors(4), "UNDEFINED": rule},
+        push={
+            "y_view": _view(out),
+            "splits": splits,
+            "rows": rows,
+            "heads": heads,
+            "queries": queries,
+            "columns": columns,
+        },
+    )
 
 
 ATTENTION = Op("scaled_dot_product_attention", _infer, _lower)

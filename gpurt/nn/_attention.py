@@ -105,10 +105,7 @@ def _is_fused(algorithm: Algorithm | None, q: Tensor, k: Tensor, v: Tensor, mask
         raise UnsupportedError(f"{_OP}: algorithm 'fused' cannot run, as {obstacle}. Leave it out.")
     if algorithm is not None:
         return algorithm == "fused"
-    # Storing the scores pays only if the fused kernel would work them out many times over.
-    score_bytes = 4 * q.size // max(q.shape[-1], 1) * k.shape[-2]
-    wide = v.shape[-1] > 2 * attention.WIDEST_SLICE and score_bytes <= caps.max_binding_bytes
-    return not (obstacle or wide)
+    return attention.suits(caps, q._spec, k._spec, v._spec, masked)
 
 
 def _unfused(

@@ -7,7 +7,10 @@ GR_OUTPUT(0, y, ${precision})
 GR_INPUT(1, parts, FP32)
 
 layout(constant_id = 2) const bool Y_ALIGNED = false;
-layout(push_constant) uniform Params { uint splits, rows, columns; } p;
+layout(push_constant) uniform Params {
+    ivec4 y_view;  // As in lib/attention_work.glsl.
+    uint splits, rows, heads, queries, columns;
+} p;
 
 void main() {
     uint quads = gr_ceil_div(p.columns, 4), pitch = gr_partial_pitch(p.columns);
@@ -22,5 +25,7 @@ void main() {
         total = total * weights.x + part.y * weights.y;
         sums = sums * weights.x + parts_quad(first + column) * weights.y;
     }
-    y_run(row * p.columns + column, p.columns - column, Y_ALIGNED, sums * gr_normalizer(total));
+    uint query = gr_take(row, p.queries), head = gr_take(row, p.heads);
+    uint first = p.y_view.x * row + p.y_view.y * head + p.y_view.z * query + p.y_view.w;
+    y_run(first + column, p.columns - column, Y_ALIGNED, gr_normalized(sums, gr_share(total.x)));
 }

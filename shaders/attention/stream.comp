@@ -3,31 +3,12 @@
 // queries and a slice of v's columns, and streams the keys past them, KEYS at a time, keeping each
 // query's largest score so far and its sums relative to that. An invocation has four queries; the
 // ACROSS invocations that share them divide first the keys and then the columns among themselves.
-#include "lib/grid.glsl"
-#include "lib/buffers.glsl"
-#include "lib/attention.glsl"
-GR_OUTPUT(0, y, ${"FP32" if sums else precision})
+#include "lib/attention_work.glsl"
 GR_INPUT(1, q, ${precision})
 GR_INPUT(2, k, ${precision})
 GR_INPUT(3, v, ${precision})
-#ifdef MASK
-GR_INPUT(4, mask, INT)  // Its width tells bool, float16 and float32 apart.
-#endif
 
-layout(constant_id = 2) const uint QUADS_EACH = 2;  // Of the columns.
-layout(constant_id = 3) const bool CAUSAL = false;
-layout(constant_id = 4) const bool Y_ALIGNED = false;
-
-layout(push_constant) uniform Params {
-    // Strides from batch to batch, head to head and row to row, and the offset. The rows of q, k and
-    // v are aligned quads, padded with zeros.
-    ivec4 q_view, k_view, v_view, mask_view;
-    int mask_step;
-    uint batches, heads, queries, keys, depth, columns;
-    uint k_group, v_group;    // How many heads of q share one of k, and one of v.
-    uint splits, split_keys;  // With PARTIAL, each workgroup takes a part of the keys.
-    float scale;
-} p;
+layout(constant_id = 4) const uint QUADS_EACH = 2;  // Of the columns.
 
 const uint ACROSS = 8, DOWN = THREADS / ACROSS, QUERIES = 4 * DOWN, KEYS = 4 * ACROSS;
 // Rows of q and then of k are staged SLICE quads at a time. A spare quad spreads them over the banks.
@@ -35,11 +16,7 @@ const uint SLICE = 4, PITCH = SLICE + 1;
 shared vec4 staged[(QUERIES + KEYS) * PITCH];
 shared vec4 weights[KEYS * (DOWN + 1)];  // [key, down], with a lane for each query.
 
-uint down, across, batch, head, first_query;
-
-uint row_index(ivec4 view, uint group, uint row) {
-    return view.x * batch + view.y * (head / group) + view.z * row + view.w;
-}
+uint down, across;
 
 // Rows past the end repeat the last, as their scores are not used.
 void stage(uint first_key, uint first_depth) {
@@ -47,12 +24,12 @@ void stage(uint first_key, uint first_depth) {
     const uint LINES = THREADS / SLICE;
     [[unroll]] for (uint i = 0; i < QUERIES / LINES; i++) {
         uint line = i * LINES + gl_LocalInvocationID.x / SLICE;
-        uint row = row_index(p.q_view, 1, min(first_query + line, p.queries - 1));
+        uint row = gr_row(p.q_view, 1, min(work.first_query + line, p.queries - 1));
         staged[line * PITCH + place] = at < p.depth ? q_quad(row + at) : vec4(0);
     }
     [[unroll]] for (uint i = 0; i < KEYS / LINES; i++) {
         uint line = i * LINES + gl_LocalInvocationID.x / SLICE;
-        uint row = row_index(p.k_view, p.k_group, min(first_key + line, p.keys - 1));
+        uint row = gr_row(p.k_view, p.k_group, min(first_key + line, p.keys - 1));
         staged[(QUERIES + line) * PITCH + place] = at < p.depth ? k_quad(row + at) : vec4(0);
     }
 }
@@ -80,17 +57,12 @@ mat4 dot_products(uint first_key) {
 }
 
 vec4 masked(vec4 scores, uvec4 queries, uint key) {
-#ifdef MASK
-    uvec4 rows = p.mask_view.z * min(queries, p.queries - 1);
-    uvec4 bits = mask_gather(row_index(p.mask_view, 1, 0) + rows + p.mask_step * key);
-    if (mask_BITS == 8) scores = mix(scores, vec4(-GR_INF), equal(bits, uvec4(0)));
-    else scores += mask_BITS == 16 ? FP16_from_bits(bits) : FP32_from_bits(bits);
-#endif
+    scores = gr_masked(scores, queries, key);
     return CAUSAL ? mix(scores, vec4(-GR_INF), lessThan(queries, uvec4(key))) : scores;
 }
 
 vec4 v_values(uint key, uint column) {
-    uint at = row_index(p.v_view, p.v_group, key) + column;
+    uint at = gr_row(p.v_view, p.v_group, key) + column;
     return key < p.keys && column < p.columns ? v_quad(at) : vec4(0);
 }
 
@@ -102,30 +74,16 @@ vec4 largest_across(vec4 mine) {
     return mine;
 }
 
-// Takes the next digit off a number whose digits have different bases.
-uint take(inout uint number, uint base) {
-    uint digit = number % base;
-    number /= base;
-    return digit;
-}
-
 void main() {
     down = gl_LocalInvocationID.x / ACROSS;
     across = gl_LocalInvocationID.x % ACROSS;
-    const uint COLUMNS = 4 * ACROSS * QUADS_EACH;
-    uint split = gr_workgroup(), blocks = gr_ceil_div(p.queries, QUERIES);
-    uint first_column = take(split, gr_ceil_div(p.columns, COLUMNS)) * COLUMNS + 4 * across;
-    first_query = (blocks - 1 - take(split, blocks)) * QUERIES;  // Causal ones start with the longest.
-    head = take(split, p.heads);
-    batch = take(split, p.batches);
-    if (split >= p.splits) return;
-    uvec4 queries = first_query + GR_LANES * DOWN + down;
-    uint end_key = min((split + 1) * p.split_keys, p.keys);
-    if (CAUSAL) end_key = min(end_key, first_query + QUERIES);
+    if (!gr_find_work(QUERIES, 4 * ACROSS * QUADS_EACH)) return;
+    uint first_column = work.first_column + 4 * across, end_key = work.end_key;
+    uvec4 queries = work.first_query + GR_LANES * DOWN + down;
 
     vec4 peak = vec4(-GR_INF), total = vec4(0), sums[4 * QUADS_EACH];
     [[unroll]] for (uint i = 0; i < 4 * QUADS_EACH; i++) sums[i] = vec4(0);
-    for (uint first_key = split * p.split_keys; first_key < end_key; first_key += KEYS) {
+    for (uint first_key = work.first_key; first_key < end_key; first_key += KEYS) {
         mat4 scores = dot_products(first_key) * p.scale;
         vec4 old_peak = peak;
         [[unroll]] for (uint j = 0; j < 4; j++) {
@@ -154,27 +112,17 @@ void main() {
         }
     }
 
-    uvec4 rows = ((split * p.batches + batch) * p.heads + head) * p.queries + queries;
-#ifdef PARTIAL
-    uint pitch = gr_partial_pitch(p.columns);
-    vec4 scale = vec4(1);
-{% for i in range(4) %}
-    if (first_column == 0 && queries[${i}] < p.queries) {
-        y_quad((rows[${i}] + 1) * pitch - 4, vec4(peak[${i}], total[${i}], 0, 0));
-    }
-{% endfor %}
-#else
-    uint pitch = p.columns;
-    vec4 scale = gr_normalizer(total);
-#endif
     // Written out, as a driver that declined to unroll this would keep the sums in memory.
 {% for i in range(4) %}
+#ifdef PARTIAL
+    if (first_column == 0) gr_store_summary(queries[${i}], peak[${i}], total[${i}]);
+#endif
     [[unroll]] for (uint c = 0; c < QUADS_EACH; c++) {
-        uint column = first_column + 4 * ACROSS * c;
-        if (queries[${i}] < p.queries && column < p.columns) {
-            vec4 values = sums[${i} * QUADS_EACH + c] * scale[${i}];
-            y_run(rows[${i}] * pitch + column, p.columns - column, Y_ALIGNED, values);
-        }
+        vec4 values = sums[${i} * QUADS_EACH + c];
+#ifndef PARTIAL
+        values = gr_normalized(values, gr_share(total[${i}]));
+#endif
+        gr_store(queries[${i}], first_column + 4 * ACROSS * c, values);
     }
 {% endfor %}
 }
