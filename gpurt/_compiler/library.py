@@ -1,5 +1,6 @@
 """Shaders for the runtime: gpurt's own, and its users'. Every function here is thread-safe."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -23,26 +24,41 @@ from gpurt._compiler.sources import Source, SourceTree
 from gpurt._compiler.text import normalized, suggestion
 from gpurt._compiler.variants import Variant, load_variants
 from gpurt._core.errors import CompileError, UnsupportedError
+from gpurt._core.threads import computed_once
 
 
-@cache
+@computed_once
 def shipped_variants() -> tuple[Variant, ...]:
     return tuple(load_variants(shipped.MANIFEST, shipped.SHADERS))
 
 
-@cache
+@computed_once
 def shipped_shader(template: str, macros: frozenset[str]) -> Shader:
-    """The variant of `template` whose labels are exactly `macros`."""
-    variant = _shipped_variant(template, macros)
+    """The variant of `template` whose labels are exactly `macros`.
+
+    A label like `NAME=GLSL` is a macro on top of the variant, which is named for what that calls.
+    """
+    defines = dict(macro.split("=", 1) for macro in sorted(macros) if "=" in macro)
+    variant = _shipped_variant(template, frozenset(macro for macro in macros if "=" not in macro))
     if unknown := sorted(name for name in variant.requires if not can_compile(name)):
         raise UnsupportedError(
             f"{variant.name} needs {', '.join(unknown)}, which this shader compiler is too old "
             "for. Run `gpurt setup` to install a newer one."
         )
-    tree, compiler = _shipped_sources()
-    with _compiling(f"{template}, variant {variant.name}"):
-        inputs = Inputs(tree.read(shipped.SHADERS / template), variant.options, tree, compiler)
-        return as_shader(variant.name, inputs, compile_cached(inputs)[0], variant.requires)
+    called = re.findall(r"gr_(\w+)", " ".join(defines.values()))
+    name = "_".join([variant.name, *map(str.upper, called)])
+    options = variant.options._replace(defines={**variant.options.defines, **defines})
+    return _from_shipped_sources(template, name, options, variant.requires)
+
+
+@computed_once
+def generated_shader(
+    template: str, macros: tuple[str, ...], variables: tuple[tuple[str, object], ...]
+) -> Shader:
+    """A shipped template, rendered as no variant is. The macros are defined, and name it."""
+    name = "_".join([template.removesuffix(".comp"), *macros])
+    options = Options(dict.fromkeys(macros, 1), checked_variables(dict(variables)))
+    return _from_shipped_sources(template, name, options)
 
 
 def user_shader(
@@ -76,9 +92,18 @@ def can_compile(capability: str) -> bool:
     return knows_capability(capability)
 
 
-@cache
+@computed_once
 def _shipped_sources() -> tuple[SourceTree, str]:
     return SourceTree([shipped.SHADERS]), compiler_digest()
+
+
+def _from_shipped_sources(
+    template: str, name: str, options: Options, requires: frozenset[str] = frozenset()
+) -> Shader:
+    tree, compiler = _shipped_sources()
+    with _compiling(f"{template}, variant {name}"):
+        inputs = Inputs(tree.read(shipped.SHADERS / template), options, tree, compiler)
+        return as_shader(name, inputs, compile_cached(inputs)[0], requires)
 
 
 def _shipped_variant(template: str, macros: frozenset[str]) -> Variant:

@@ -1,16 +1,21 @@
-"""Rewrites a graph: drops unused nodes, and merges what follows a product into it."""
+"""Rewrites a graph: drops unused nodes, and merges those that can share a dispatch."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from gpurt._core.capabilities import Capabilities
+from gpurt._core.spec import Spec
+from gpurt._graph.chains import Chain, find_chains
 from gpurt._graph.folding import Folds
-from gpurt._graph.nodes import Graph, Node, Use
-from gpurt._ops.elementwise import ADD, RELU, RELU6, SCALE_SHIFT
+from gpurt._graph.nodes import Graph, Node, Use, Value
+from gpurt._ops.elementwise import ADD, SCALE_SHIFT
 from gpurt._ops.epilogue import Fusible
+from gpurt._ops.formula import as_activation
+from gpurt._ops.mapping import line_up
 from gpurt._ops.plan import Operand
+from gpurt._ops.views import seen_through
 
-_ACTIVATIONS: dict[object, str] = {RELU: "RELU", RELU6: "RELU6"}
 _PRODUCT_BINDINGS = 3  # The output and two operands.
 
 
@@ -26,9 +31,31 @@ def drop_unused(graph: Graph) -> None:
 
 
 def fused(graph: Graph, caps: Capabilities, folds: Folds) -> list[Node]:
+    nodes = _with_addends(graph, caps, folds)
+    readers = _readers(nodes, graph)
+    products = {n.outputs[0].value: at for at, n in enumerate(nodes) if isinstance(n.op, Fusible)}
+    kept = dict(enumerate(nodes))
+    for chain, positions in find_chains(nodes, readers, graph.mutated, caps):
+        (read, count), *others = chain.tensors.items() or [(chain.output, 0)]
+        at = None if others or count < readers[read.value] else products.get(read.value)
+        if at is not None and (product := _activated(nodes[at], read, chain, graph.mutated)):
+            kept[at] = product
+        elif len(positions) > 1:
+            kept[positions.pop()] = chain.as_node()
+        else:
+            continue
+        for position in positions:
+            del kept[position]
+    return list(kept.values())
+
+
+def _readers(nodes: Sequence[Node], graph: Graph) -> Counter[Value]:
+    return Counter([*(use.value for node in nodes for use in node.inputs), *graph.results])
+
+
+def _with_addends(graph: Graph, caps: Capabilities, folds: Folds) -> list[Node]:
     """A fused product runs where its last part ran, since only then are its addends all there."""
-    readers = Counter(use.value for node in graph.nodes for use in node.inputs)
-    readers.update(graph.results)
+    readers = _readers(graph.nodes, graph)
     nodes: dict[Any, Node] = {}  # In order. A product that can still grow is keyed by its output.
 
     def stable(node: Node) -> bool:
@@ -38,7 +65,7 @@ def fused(graph: Graph, caps: Capabilities, folds: Folds) -> list[Node]:
         replacement = [node]
         for position, use in enumerate(node.inputs):
             product = nodes.get(use.value)
-            if not (product and node.outputs and stable(node)):
+            if not (product and node.op in (ADD, SCALE_SHIFT) and stable(node)):
                 continue
             if merged := _merge(product, node, position, caps, folds):
                 del nodes[use.value]
@@ -46,8 +73,7 @@ def fused(graph: Graph, caps: Capabilities, folds: Folds) -> list[Node]:
                 break
         for new in replacement:
             grows = isinstance(new.op, Fusible) and readers[new.outputs[0].value] == 1
-            grows = grows and stable(new) and "activation" not in dict(new.attributes)
-            nodes[new.outputs[0].value if grows else object()] = new
+            nodes[new.outputs[0].value if grows and stable(new) else object()] = new
     return list(nodes.values())
 
 
@@ -55,26 +81,48 @@ def _merge(
     product: Node, node: Node, position: int, caps: Capabilities, folds: Folds
 ) -> list[Node] | None:
     """Nodes that do the work of both, ending with the new product."""
-    made, read, out = product.outputs[0], node.inputs[position], node.outputs[0]
-    if out.spec != read.spec:
+    made, read, out = product.outputs[0].spec, node.inputs[position].spec, node.outputs[0]
+    if not _keeps_places(made, read, out.spec):
         return None
-    product = product._replace(outputs=(Use(out.value, made.spec),))
-    # An activation treats all elements alike, so it may see them in another shape or order.
-    if (activation := _ACTIVATIONS.get(node.op)) and read.spec.fills(made.spec.nbytes):
-        return [product._replace(attributes=(*product.attributes, ("activation", activation)))]
-    if read.spec != made.spec:
+    product = product._replace(outputs=(Use(out.value, made),))
+    if node.op is SCALE_SHIFT:
+        return folds.fold(product, *node.inputs[1:]) if position == 0 and read == made else None
+    addend = node.inputs[1 - position]
+    if addend.spec.is_image:
         return None
-    if node.op is ADD and _can_add(product, addend := node.inputs[1 - position], caps):
-        return [product._replace(inputs=(*product.inputs, addend))]
-    if node.op is SCALE_SHIFT and position == 0:
-        return folds.fold(product, node.inputs[1], node.inputs[2])
-    return None
+    if read != made or out.spec != made:  # The sum sees the product in another shape or order.
+        if not (spec := seen_through(out.spec, made, addend.spec.broadcast(out.spec.shape))):
+            return None
+        addend = Use(addend.value, spec)
+    if not _can_add(product, addend, caps):
+        return None
+    return [product._replace(inputs=(*product.inputs, addend))]
+
+
+def _activated(product: Node, read: Use, chain: Chain, mutated: set[Value]) -> Node | None:
+    """An activation treats all elements alike, so it may see them in another shape or order."""
+    made, out = product.outputs[0].spec, chain.output
+    if not (
+        mutated.isdisjoint((read.value, out.value)) and _keeps_places(made, read.spec, out.spec)
+    ):
+        return None
+    if not (activation := as_activation(chain.formula())):
+        return None
+    attributes = *product.attributes, ("activation", activation)
+    return product._replace(outputs=(Use(out.value, made),), attributes=attributes)
+
+
+def _keeps_places(made: Spec, read: Spec, out: Spec) -> bool:
+    """Whether each element that is `made` is `read` once, for the same place of `out`."""
+    if made.is_image or out.is_image:
+        return made == read == out
+    return made.dtype == out.dtype and out.fills(made.nbytes) and len({*line_up(out, [read])}) == 1
 
 
 def _can_add(product: Node, addend: Use, caps: Capabilities) -> bool:
     assert isinstance(product.op, Fusible)
     out, a, b, *addends = (use.spec for use in (*product.outputs, *product.inputs))
-    if addend.spec.is_image or addend.spec.dtype != out.dtype:
+    if addend.spec.dtype != out.dtype:
         return False
     operands = map(Operand, range(_PRODUCT_BINDINGS), (out, a, b))
     most = product.op.most_addends(caps, *operands, **dict(product.attributes))

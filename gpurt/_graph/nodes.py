@@ -1,7 +1,10 @@
 """The graph that a capture builds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
+
+import numpy as np
 
 from gpurt._core.spec import Footprint, Spec, bytes_of
 from gpurt._ops.plan import Attributes, Op, Update
@@ -28,6 +31,15 @@ class Use(NamedTuple):
     value: Value
     spec: Spec
 
+    @property
+    def number(self) -> np.generic | None:
+        """What every element is, if it views a constant of one element, as a Python number is."""
+        storage, dtype = self.value.storage, self.spec.dtype
+        if storage is None or storage.content is None or len(storage.content) != dtype.itemsize:
+            return None
+        number: np.generic = np.frombuffer(storage.content, dtype)[0]
+        return number
+
 
 class Node(NamedTuple):
     op: Op | Update
@@ -44,3 +56,12 @@ class Graph:
     results: list[Value] = field(default_factory=list)
     # Values that are updated in place, so that what they hold depends on when they are read.
     mutated: set[Value] = field(default_factory=set)
+
+
+def derived_constants(nodes: Iterable[Node], mutated: set[Value]) -> set[Value]:
+    """The values that nodes compute from constants alone."""
+    derived: set[Value] = set()
+    for op, outputs, inputs, *_ in nodes:
+        if isinstance(op, Op) and all(x.is_constant or x in derived for x, _ in inputs):
+            derived.update(value for value, _ in outputs if value not in mutated)
+    return derived

@@ -2,7 +2,7 @@
 
 from gpurt._core.dtypes import DType
 from gpurt._core.spec import Shape, Spec, dense, merge_axes, round_up
-from gpurt._ops.mapping import dispatch_map, dispatch_views
+from gpurt._ops.mapping import MAP, dispatch_map, dispatch_quads, lane_arguments
 from gpurt._ops.plan import Op, Operand, Plan, bits_macro, type_macro
 from gpurt._ops.transposing import as_matrices, transpose_into
 
@@ -47,7 +47,8 @@ def packed(plan: Plan, x: Operand, width: int = 1) -> Operand:
             )
             for s, o in zip(lines, (out, x), strict=True)
         ]
-        dispatch_views(plan, ("PAD", bits_macro(x.spec.dtype)), (out, x), specs, unpadded=last)
+        macros, (constants, push) = ("PAD", bits_macro(x.spec.dtype)), lane_arguments(out.spec)
+        dispatch_quads(plan, MAP, macros, (out, x), specs, constants, push | {"unpadded": last})
     return out
 
 

@@ -14,28 +14,6 @@ from gpurt._ops.mapping import dispatch_map, result_spec
 from gpurt._ops.plan import Op, Operand, Plan, bits_macro, type_macro
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Elementwise(Op):
-    """Its inputs are floats of one dtype, or any mix of integers and bools."""
-
-    kinds: str  # Those of the dtypes that it computes in, by NumPy's letters.
-    least: DType | None  # What a dtype of another kind is promoted with.
-
-    def dtype_for(self, promoted: DType) -> DType:
-        """The dtype that operands are computed in."""
-        dtype = promoted
-        if dtype.kind not in self.kinds and self.least is not None:
-            dtype = result_type(self.name, dtype, self.least)
-        if dtype.kind not in self.kinds:
-            advice = (
-                "Use the logical functions, or convert it with astype."
-                if dtype.kind == "b"
-                else "Convert it to an integer dtype with astype."
-            )
-            raise ArgumentError(f"{self.name}: is not defined for {promoted}. {advice}")
-        return dtype
-
-
 @dataclass(frozen=True)
 class _Function:
     name: str
@@ -54,7 +32,7 @@ class _Function:
         return result_spec(shape, dtype, inputs)
 
     def lower(self, plan: Plan, out: Operand, *inputs: Operand, **parameters: float) -> None:
-        dtype = self._dtype(*(x.spec for x in inputs))
+        macro, dtype = self.resolved(*(x.spec for x in inputs))
         if out.spec.is_image and dtype.kind != "f":  # No variant takes these.
             result = plan.temporary(dense(out.spec.shape, dtype, CHANNELS_LAST))
             self.lower(plan, result, *(as_tensor(plan, x) for x in inputs))
@@ -62,7 +40,6 @@ class _Function:
             return
         if out.spec.is_image:
             inputs = tuple(as_image(plan, x) for x in inputs)
-        macro = self._macro(dtype)
         storage = storage_macro(plan.caps, out.spec)
         values = (
             bits_macro(dtype) if macro in (None, "WHERE") and not storage else type_macro(dtype)
@@ -76,10 +53,12 @@ class _Function:
             parameters=tuple(parameters.values()),
         )
 
-    def _macro(self, dtype: DType) -> str | None:
+    def resolved(self, *inputs: Spec) -> tuple[str | None, DType]:
+        """The macro for these inputs, and the dtype that it computes in."""
+        dtype = self._dtype(*inputs)
         if self.rounds and dtype.kind != "f":
-            return None
-        return self.on_bools if self.on_bools and dtype == bool_ else self.macro
+            return None, dtype
+        return self.on_bools if self.on_bools and dtype == bool_ else self.macro, dtype
 
     def _dtype(self, *inputs: Spec) -> DType:
         return result_type(
@@ -87,13 +66,43 @@ class _Function:
         )
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Elementwise(Op):
+    """Its inputs are floats of one dtype, or any mix of integers and bools."""
+
+    function: _Function
+    kinds: str  # Those of the dtypes that it computes in, by NumPy's letters.
+    least: DType | None  # What a dtype of another kind is promoted with.
+
+    def dtype_for(self, promoted: DType) -> DType:
+        """The dtype that operands are computed in."""
+        dtype = promoted
+        if dtype.kind not in self.kinds and self.least is not None:
+            dtype = result_type(self.name, dtype, self.least)
+        if dtype.kind not in self.kinds:
+            advice = (
+                "Use the logical functions, or convert it with astype."
+                if dtype.kind == "b"
+                else "Convert it to an integer dtype with astype."
+            )
+            raise ArgumentError(f"{self.name}: is not defined for {promoted}. {advice}")
+        return dtype
+
+
 def _define(
     kinds: str, least: DType | None, name: str, macro: str | None = "", **traits: Any
 ) -> Elementwise:
     """The macro is by default the name, in upper case."""
     function = _Function(name, name.upper() if macro == "" else macro, **traits)
-    takes_images = not function.gives_bool
-    return Elementwise(name, function.infer, function.lower, takes_images, kinds=kinds, least=least)
+    return Elementwise(
+        name,
+        function.infer,
+        function.lower,
+        takes_images=not function.gives_bool,
+        function=function,
+        kinds=kinds,
+        least=least,
+    )
 
 
 _any = partial(_define, "biuf", None)

@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from gpurt._compiler.shader import Shader
 from gpurt._core.dtypes import DType, uint32
-from gpurt._core.spec import Shape, Spec, ceil_div, dense, merge_axes
+from gpurt._core.spec import Shape, Spec, ceil_div, dense, image_spec, merge_axes
 from gpurt._ops.plan import Operand, Plan
-from gpurt._ops.views import SCATTERED, access, view_constants, view_push, within_rank
+from gpurt._ops.views import MAX_RANK, SCATTERED, access, view_constants, view_push, within_rank
 
+MAP = "elementwise/map.comp"
 # Variants made of these labels treat every bit alike.
 _BITWISE = frozenset([None, "INT", "NOT", "AND", "OR", "XOR"])
 
@@ -22,10 +24,27 @@ def result_spec(shape: Shape, dtype: DType, inputs: Sequence[Spec]) -> Spec:
     return dense(shape, dtype, largest.broadcast(shape).memory_order())
 
 
+def line_up(out: Spec, inputs: Sequence[Spec]) -> list[Spec]:
+    """Views of the output and the inputs, with the fewest axes, in the output's order in memory.
+
+    Where the output is an image, they are views of images' lanes.
+    """
+    if out.is_image:
+        images = (image_spec((1,) * (4 - x.ndim) + x.shape, x.dtype) for x in (out, *inputs))
+        return merge_axes([image.texels(out.shape) for image in images])
+    order = out.memory_order()
+    return merge_axes([x.broadcast(out.shape).permute(order) for x in (out, *inputs)])
+
+
 def lined_up(out: Operand, inputs: Sequence[Operand]) -> list[Spec]:
-    """Views of the output and the inputs, with the fewest axes, in the output's order in memory."""
-    shape, order = out.spec.shape, out.spec.memory_order()
-    return merge_axes([o.spec.broadcast(shape).permute(order) for o in (out, *inputs)])
+    return line_up(out.spec, [x.spec for x in inputs])
+
+
+def lane_arguments(out: Spec) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The specialization and push constants that keep an image's spare lanes zero."""
+    _, channels, _, width = out.shape if out.is_image else (0, 0, 0, 0)
+    push = {"image_channels": channels, "image_width": width}
+    return {"HAS_SPARE_LANES": channels % 4 != 0}, push
 
 
 def dispatch_map(
@@ -38,42 +57,28 @@ def dispatch_map(
     parameters: Sequence[float] = (),
 ) -> None:
     """The operands are all tensors or all images. `signed` defaults to the first input's sign."""
-    operands, shape = (out, *inputs), out.spec.shape
-    constants: dict[str, Any] = {} if signed is None else {"SIGNED": signed}
-    push: dict[str, Any] = {"parameters": parameters} if parameters else {}
-    if out.spec.is_image:
-        specs = merge_axes([o.spec.texels(shape) for o in operands])
-        constants["HAS_SPARE_LANES"] = shape[1] % 4 != 0
-        push |= {"image_channels": shape[1], "image_width": shape[3]}
-    else:
-        specs = lined_up(out, inputs)
-        if _BITWISE.issuperset(macros) and (words := _as_words(specs)):
-            specs, operands = words, tuple(map(Operand.view, operands, words))
-    dispatch_views(plan, macros, operands, specs, constants, **push)
-
-
-def dispatch_views(
-    plan: Plan,
-    macros: Sequence[str | None],
-    operands: Sequence[Operand],
-    specs: Sequence[Spec],
-    constants: Mapping[str, Any] | None = None,
-    **push: Any,
-) -> None:
-    push = {"image_channels": 0, "image_width": 0, **push}
-    dispatch_quads(plan, "elementwise/map.comp", macros, operands, specs, constants or {}, push)
+    operands, specs = (out, *inputs), lined_up(out, inputs)
+    constants, push = lane_arguments(out.spec)
+    if signed is not None:
+        constants["SIGNED"] = signed
+    if parameters:
+        push["parameters"] = parameters
+    if _BITWISE.issuperset(macros) and not out.spec.is_image and (words := _as_words(specs)):
+        specs, operands = words, tuple(map(Operand.view, operands, words))
+    dispatch_quads(plan, MAP, macros, operands, specs, constants, push)
 
 
 def dispatch_quads(
     plan: Plan,
-    template: str,
+    template: str | Shader,
     macros: Sequence[str | None],
     operands: Sequence[Operand],
     specs: Sequence[Spec],
     constants: Mapping[str, Any],
     push: Mapping[str, Any],
+    rank: int = MAX_RANK,
 ) -> None:
-    for part in within_rank(specs):
+    for part in within_rank(specs, rank):
         accesses = list(map(access, part))
         if "PAD" in macros:
             accesses[1] = SCATTERED
@@ -84,7 +89,7 @@ def dispatch_quads(
             operands,
             workgroups=ceil_div(part[0].size, 4 * quads_each * plan.threads),
             constants={**view_constants(part, accesses), "QUADS_EACH": quads_each, **constants},
-            push={**view_push(part), **push},
+            push={**view_push(part, rank), **push},
         )
 
 

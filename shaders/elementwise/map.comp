@@ -2,22 +2,28 @@
 // y = gr_<op>(x0, x1, ..., parameters) over strided views of one shape, four elements at a time.
 // With no op it copies, and TO_<type> converts. PAD appends zeros to the last axis.
 // An image is viewed as its lanes, whether they are a buffer's elements or an IMAGE's texels.
+// A chain is rendered at run time: `_ops/formula.py` gives the `statements` that replace the op.
+{% set is_chain = statements is defined %}
 #define GR_RESTRICT
-#include "lib/grid.glsl"
-#include "lib/images.glsl"
-#include "lib/math/generic.glsl"
-{% if op and type in ("FP32", "FP16") %}
-#include "lib/math/activations.glsl"
-#include "lib/math/hyperbolic.glsl"
-#include "lib/math/remainder.glsl"
-#include "lib/math/spacing.glsl"
-#include "lib/math/trigonometric.glsl"
-{% elif op %}
-#include "lib/math/integer_arithmetic.glsl"
-{% endif %}
+{% if is_chain %}
+bool for_halves, signed_values;  // Set before each op, and so known to the compiler.
+#define GR_FOR_HALVES for_halves
+#define SIGNED signed_values
+#define MAX_RANK ${rank}
+{% else %}
 {% set converts = op and op.startswith("TO_") %}
 {% set result = "INT" if gives_bool else op[3:] if converts else type %}
 {% set sources = [type] + ["FP32" if op in ("SCALE", "SCALE_SHIFT") else type] * (arity - 1) %}
+{% endif %}
+#include "lib/grid.glsl"
+#include "lib/images.glsl"
+#include "lib/math/generic.glsl"
+{% if is_chain or op and type in ("FP32", "FP16") %}
+#include "lib/math/all.glsl"
+{% endif %}
+{% if is_chain or op and type in ("INT", "INT64") %}
+#include "lib/math/integer_arithmetic.glsl"
+{% endif %}
 
 layout(constant_id = 4) const bool HAS_SPARE_LANES = false;
 ${"GR_TEXEL_OUTPUT" if storage else "GR_OUTPUT"}(0, y, ${result})
@@ -25,8 +31,10 @@ ${"GR_TEXEL_OUTPUT" if storage else "GR_OUTPUT"}(0, y, ${result})
 ${"GR_TEXEL_INPUT" if storage else "GR_INPUT"}(${loop.index}, x${loop.index0}, ${source})
 {% endfor %}
 
-#define GR_VIEWS ${arity + 1}
-{% if op == "PAD" %}
+#define GR_VIEWS ${sources | length + 1}
+{% if is_chain %}
+#define GR_MORE_PARAMS uint image_channels, image_width, zero{% if words %}, numbers[${words}]{% endif %};
+{% elif op == "PAD" %}
 #define GR_MORE_PARAMS uint image_channels, image_width, unpadded;
 #define GR_CONFINE(view, axis, at) if (view == 1 && axis == 0) at = min(at, p.unpadded - 1)
 {% elif parameters %}
@@ -56,8 +64,19 @@ Inputs load(uint first, bool whole) {
     return inputs;
 }
 
+{% if is_chain %}
+// No compiler knows that `p.zero` is zero. So none can contract or regroup floats across two ops, or
+// drop a rounding to float16 that is undone at once.
+vec4 FP32_as_stored(vec4 v) { return uintBitsToFloat(floatBitsToUint(v) ^ p.zero); }
+vec4 FP16_as_stored(vec4 v) {
+    return PACKS_HALF_TO_NEAREST ? FP16_decode(FP16_encode(v) ^ p.zero) : gr_nearest_half(FP32_as_stored(v));
+}
+{% endif %}
+
 ${result}_VALUES evaluate(uint first, Inputs inputs) {
-{% if op == "PAD" %}
+{% if is_chain %}
+    ${statements | join("\n    ")}
+{% elif op == "PAD" %}
     bvec4 inside = lessThan((first + GR_LANES) % p.sizes[0], uvec4(p.unpadded));
     return gr_select(inside, inputs.x0, ${type}_ZERO);
 {% elif converts or not op %}

@@ -4,7 +4,10 @@
 #include "types.glsl"
 
 // Whether values have a sign. Unless a lowering sets it, it is that of the first input.
+// An includer may make it a variable.
+#ifndef SIGNED
 layout(constant_id = 31) const bool SIGNED = false;
+#endif
 
 uvec4 gr_select(bvec4 chosen, uvec4 a, uvec4 b) { return mix(b, a, chosen); }
 Longs gr_select(bvec4 chosen, Longs a, Longs b) {

@@ -1,10 +1,13 @@
 // Strided views of one shape, which `_ops/views.py` describes. The output is view 0.
 // Define GR_VIEWS as their number, and GR_MORE_PARAMS as any other push constants.
+// Defining MAX_RANK makes room in those for more axes, or for fewer.
 // GR_CONFINE(view, axis, coordinates) may change the coordinates on any axis but the slowest.
 
 // How a view's next four elements lie in memory. Input i has X<i>_ACCESS, whose id is 6 + i.
 const uint ADJACENT = 0, REPEATED = 1, SCATTERED = 2;
-const uint MAX_RANK = 5;
+#ifndef MAX_RANK
+#define MAX_RANK 5
+#endif
 
 layout(constant_id = 2) const uint RANK = 1;
 layout(constant_id = 5) const uint Y_ACCESS = ADJACENT;

@@ -40,6 +40,13 @@ vec4 gr_gelu(vec4 x) {
 }
 
 vec4 gr_gelu_erf(vec4 x) {
+    if (GR_FOR_HALVES) {  // Half the work, for products' epilogues. The tail is 2 to a polynomial.
+        const float c[] = {-1.0,        -1.1511793,    -0.45871335, -0.05361987,
+                           0.008284907, -0.0008557487, 4.923975e-5, -1.0375568e-6};
+        vec4 size = min(abs(x), 6.0);
+        precise vec4 y = gr_relu(x) - size * exp2(gr_polynomial(size, c));
+        return y;
+    }
     vec4 tail = 0.5 * gr_normal_tails(gr_abs(x));
     return gr_gated(x, mix(1 - tail, tail, gr_signbit(x)));
 }

@@ -23,13 +23,10 @@ vec4 gr_split_exp(vec4 x, out ivec4 twos) {
 
 // e^x * 2^more, for |x| under 150. The built-in's error grows with x, but is far below a half's.
 vec4 gr_scaled_exp(vec4 x, int more) {
-#ifdef FP16
-    return exp2(fma(x, vec4(GR_LOG2E), vec4(more)));
-#else
+    if (GR_FOR_HALVES) return exp2(fma(x, vec4(GR_LOG2E), vec4(more)));
     ivec4 twos;
     precise vec4 mantissa = 1 + gr_split_exp(x, twos);
     return gr_times_two_to(mantissa, twos + more);
-#endif
 }
 
 vec4 gr_exp(vec4 x) { return gr_keep_nan(gr_scaled_exp(clamp(x, -110.0, 90.0), 0), x); }

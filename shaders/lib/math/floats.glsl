@@ -9,6 +9,15 @@
 const float GR_TINY = 1.17549435e-38, GR_HUGE = 3.40282347e38;  // The ends of the normal range.
 const uint GR_SIGN_BIT = 0x80000000u;
 
+// Whether results are for halves, which need fewer right bits. An includer may make it a variable.
+#ifndef GR_FOR_HALVES
+#ifdef FP16
+#define GR_FOR_HALVES true
+#else
+#define GR_FOR_HALVES false
+#endif
+#endif
+
 bvec4 gr_and(bvec4 a, bvec4 b) { return mix(bvec4(false), b, a); }
 bvec4 gr_or(bvec4 a, bvec4 b) { return mix(b, bvec4(true), a); }
 
@@ -73,6 +82,13 @@ vec4 gr_trunc(vec4 x) { return gr_whole(trunc(x), x); }
 // Adding this rounds a small number to a whole one, which then lies in the sum's lowest bits.
 const float GR_ROUNDER = 12582912.0;
 
+// Likewise, but with the power of two whose step is that of the halves around x.
+vec4 gr_nearest_half(vec4 x) {
+    uvec4 exponent = clamp(gr_magnitude(x) >> 23, 127u - 14u, 127u + 15u);
+    precise vec4 rounder = uintBitsToFloat(exponent + 13u << 23), size = gr_abs(x) + rounder - rounder;
+    return gr_times_sign(mix(size, vec4(GR_INF), gr_within(size, 65536.0, GR_INF)), x);
+}
+
 // The leading 12 bits. A product of such halves is exact, whether or not `fma` is fused.
 vec4 gr_upper_half(vec4 x) { return uintBitsToFloat(floatBitsToUint(x) & 0xfffff000u); }
 
@@ -122,11 +138,8 @@ vec4 gr_sqrt(vec4 x) {
 
 // A root on the way to another result. A half has bits to spare, so there it goes unrefined.
 vec4 gr_inner_sqrt(vec4 x) {
-#ifdef FP16
-    return gr_nan_if_negative(mix(x, x * inversesqrt(x), gr_is_normal(x)), x);
-#else
+    if (GR_FOR_HALVES) return gr_nan_if_negative(mix(x, x * inversesqrt(x), gr_is_normal(x)), x);
     return gr_sqrt(x);
-#endif
 }
 
 vec4 gr_rsqrt(vec4 x) {

@@ -24,15 +24,14 @@ vec4 gr_long_log2(vec4 x, out vec4 low) {
 // For a positive normal base. Past 2^40, every power gives 0, 1 or infinity.
 vec4 gr_pow_of_size(vec4 size, vec4 power) {
     vec4 bounded = clamp(power, -1e12, 1e12);
-#ifdef FP16  // A half's exponent is so short that a plain logarithm has bits to spare.
-    ivec4 twos = gr_nearest_twos(size);
-    vec4 logarithm = fma(gr_small_log1p(gr_less_twos(size, twos) - 1), vec4(GR_LOG2E), vec4(twos));
-    return exp2(clamp(bounded * logarithm, -100.0, 100.0));
-#else
+    if (GR_FOR_HALVES) {  // A half's exponent is so short that a plain logarithm has bits to spare.
+        ivec4 twos = gr_nearest_twos(size);
+        vec4 logarithm = fma(gr_small_log1p(gr_less_twos(size, twos) - 1), vec4(GR_LOG2E), vec4(twos));
+        return exp2(clamp(bounded * logarithm, -100.0, 100.0));
+    }
     vec4 low, high = gr_long_log2(size, low);
     precise vec4 upper = gr_upper_half(bounded), small = fma(bounded - upper, high, bounded * low);
     return gr_exp2_of_sum(upper * high, clamp(small, -1.0, 1.0));
-#endif
 }
 
 // `y` is the power of the base's size. Only whole powers take a negative base.

@@ -18,11 +18,8 @@ uint gr_long_remainder(uint a, uint b) {
 vec4 gr_fmod(vec4 a, vec4 b) {
     vec4 size = gr_abs(a), divisor = gr_abs(b), high = gr_upper_half(divisor);
     precise vec4 quotient = roundEven(size / divisor);
-#ifdef FP16  // The divisor has no lower half.
-    precise vec4 rest = fma(-quotient, divisor, size);
-#else
-    precise vec4 rest = fma(-quotient, divisor - high, gr_less_product(size, quotient, high));
-#endif
+    precise vec4 rest = gr_less_product(size, quotient, high);
+    if (!GR_FOR_HALVES) rest = fma(-quotient, divisor - high, rest);  // A half has no lower half.
     precise vec4 raised = mix(rest, rest + divisor, lessThan(rest, vec4(0)));
     uvec4 bits = mix(gr_magnitude(raised), gr_magnitude(a), lessThan(gr_magnitude(a), gr_magnitude(b)));
     bvec4 quick = gr_and(gr_within(b, 1e-30, 1e30), gr_below(quotient, 4096.0));
