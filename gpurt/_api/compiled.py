@@ -4,7 +4,7 @@ import functools
 import threading
 from collections import Counter, OrderedDict
 from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar, cast, get_args
 
 import numpy as np
 
@@ -30,6 +30,7 @@ R = TypeVar("R")
 
 # Captures share their weights and their workspace. Fewer are kept of those that hold much besides.
 _CAPTURES_KEPT, _LARGE_CAPTURES_KEPT = 64, 16
+_ARRAYS = frozenset(get_args(Array))
 _TENSOR = object()  # Marks where tensors go in arguments and results.
 
 
@@ -48,9 +49,7 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function, updated=())
     def compiled(*args: P.args, **kwargs: P.kwargs) -> R:
-        arrays: list[Any] = []
-        structure = trees.signature((args, kwargs), functools.partial(_describe, arrays))
-        tensors = [x if isinstance(x, Array) else _uploaded(x, arrays) for x in arrays]
+        structure, tensors = _taken_apart(args, kwargs)
         if active_recorder():  # It becomes part of the function that calls it.
             return cast(R, _call(function, (args, kwargs), tensors))
         key = structure, *[(x._storage.context, _captured_spec(x._spec)) for x in tensors]
@@ -65,6 +64,16 @@ def compile(function: Callable[P, R]) -> Callable[P, R]:
         return cast(R, capture.run(tensors))
 
     return compiled
+
+
+def _taken_apart(args: Sequence[Any], kwargs: Any) -> tuple[Hashable, Sequence[Array]]:
+    """What picks the capture besides the tensors, and the tensors."""
+    if not kwargs and _ARRAYS.issuperset(map(type, args)):  # Most calls.
+        return None, args
+    arrays: list[Any] = []
+    structure = trees.signature((args, kwargs), functools.partial(_describe, arrays))
+    tensors = [x if isinstance(x, Array) else _uploaded(x, arrays) for x in arrays]
+    return None if not kwargs and all(map(_is_array, args)) else structure, tensors
 
 
 def _evict(captures: "OrderedDict[Hashable, _Capture]") -> None:
@@ -193,9 +202,12 @@ class _Capture:
         storages = self._executable.run(arguments) if self._executable else []
         if self._checks:
             self._verify(storages)
-        results = (array_of(storages[index], spec) for index, spec in self._results)
+        results = [array_of(storages[index], spec) for index, spec in self._results]
+        if self._returned is _TENSOR:
+            return results[0]
+        remaining = iter(results)
         return trees.map_leaves(
-            lambda leaf: next(results) if leaf is _TENSOR else leaf, self._returned
+            lambda leaf: next(remaining) if leaf is _TENSOR else leaf, self._returned
         )
 
     def _verify(self, storages: Sequence[Storage]) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
-from gpurt._api.execute import Array, apply, apply_into
+from gpurt._api.execute import Array, applied, apply, apply_into
 from gpurt._api.feature_maps import FeatureMap
 from gpurt._api.image import Image
 from gpurt._api.manipulation import apart_from
@@ -38,14 +38,14 @@ class Binary(Protocol):
 
 def unary(op: Elementwise, doc: str = "") -> Unary:
     def function(x: Any, /) -> Any:
-        return compute(op, x)
+        return applied(op, _inputs(op, (x,))[0])
 
     return _published(function, op.name, doc)
 
 
 def binary(op: Elementwise, doc: str = "") -> Binary:
     def function(x1: Any, x2: Any, /) -> Any:
-        return compute(op, x1, x2)
+        return applied(op, _inputs(op, (x1, x2))[0])
 
     return _published(function, op.name, doc)
 
@@ -73,16 +73,17 @@ def compute(op: Elementwise, x: Image, /, *others: Any, **parameters: float) -> 
 @overload
 def compute(op: Elementwise, /, *values: Operand, **parameters: float) -> Tensor: ...
 def compute(op: Elementwise, /, *values: Any, **parameters: float) -> Any:
-    return apply(op, *_inputs(op, values)[0], **parameters)
+    return applied(op, _inputs(op, values)[0], tuple(parameters.items()))
 
 
 def update(op: Elementwise, target: Array, *others: Any, **parameters: float) -> None:
     """target = op(target, *others), in place."""
-    if isinstance(target, Tensor) and any(isinstance(other, Image) for other in others):
+    if isinstance(target, Tensor) and Image in map(type, others):
         raise ArgumentError(f"{op.name} in place: a tensor takes no image. Pass image.to_tensor().")
     (first, *rest), dtype = _inputs(op, (target, *others))
     for other in rest:
-        require_broadcast(f"{op.name} in place", other.shape, target.shape)
+        if other._spec.shape not in ((), target._spec.shape):
+            require_broadcast(f"{op.name} in place", other.shape, target.shape)
     if dtype == target.dtype:
         inputs = [apart_from(cast(Tensor, target), other) for other in rest]
         apply_into(op, (target,), (target, *inputs), **parameters)

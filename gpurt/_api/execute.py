@@ -8,7 +8,7 @@ from gpurt._api.image import Image
 from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import Spec
-from gpurt._graph.capture import active_recorder
+from gpurt._graph.capture import Recorder, active_recorder
 from gpurt._ops.plan import Attributes, Op, Update, refuse_images
 from gpurt._ops.program import prepare
 from gpurt._runtime.context import Context
@@ -24,10 +24,32 @@ def apply(op: Op, first: Image, /, *inputs: Array, **attributes: Any) -> Image: 
 @overload
 def apply(op: Op, /, *inputs: Array, **attributes: Any) -> Array: ...
 def apply(op: Op, /, *inputs: Array, **attributes: Any) -> Array:
-    context, options = shared_context(op.name, inputs), tuple(attributes.items())
-    spec = _infer(op, tuple([x._spec for x in inputs]), options)
-    out = array_of(new_storage(op.name, context, spec), spec)
-    _run(context, op, (out,), inputs, options)
+    return applied(op, inputs, tuple(attributes.items()))
+
+
+def applied(op: Op, inputs: Sequence[Array], attributes: Attributes = ()) -> Any:
+    """Every eager op comes through here, so it is written out, with few calls."""
+    context, specs, regions = inputs[0]._storage.context, [], []
+    for x in inputs:
+        storage = x._storage
+        if storage.context is not context:
+            shared_context(op.name, inputs)
+        specs.append(x._spec)
+        regions.append(storage.region)
+    spec, footprint, operands = _infer(op, attributes, *specs)
+    kind = Image if spec.is_image else Tensor
+    if footprint is None or footprint > context.caps.max_binding_bytes:
+        footprint = footprint_of(op.name, spec, context.caps)
+    if recorder := active_recorder():
+        out = kind(recorder.fresh(context, footprint), spec)
+        _add(recorder, op, (out,), inputs, attributes)
+        return out
+    with context.lock:
+        region = context.pool.allocate(footprint)
+        out = kind(Storage(context, footprint, region), spec)
+        if None in regions:
+            regions = [region_of(x._storage) for x in inputs]
+        prepare(context, op, operands, attributes).run(context, [region, *regions])
     return out
 
 
@@ -37,8 +59,15 @@ def apply_into(
     """The caller has checked shapes and dtypes, and that no output overlaps an input harmfully."""
     for out in outputs:
         require_writable(op.name, out)
-    context = shared_context(op.name, (*outputs, *inputs))
-    _run(context, op, outputs, inputs, tuple(attributes.items()))
+    operands = *outputs, *inputs
+    context = shared_context(op.name, operands)
+    options = tuple(attributes.items())
+    if recorder := active_recorder():
+        _add(recorder, op, outputs, inputs, options)
+        return
+    with context.lock:
+        program = prepare(context, op, tuple([x._spec for x in operands]), options)
+        program.run(context, [region_of(x._storage) for x in operands])
 
 
 def array_of(storage: Storage, spec: Spec) -> Array:
@@ -71,7 +100,7 @@ def shared_context(op: str, tensors: Sequence[Array]) -> Context:
 def require_writable(op: str, x: Array) -> None:
     if x._storage.constant:
         raise ArgumentError(f"{op}: cannot write to a constant tensor. Write to x.copy().")
-    if x._spec.repeats_elements:
+    if 0 in x._spec.strides and x._spec.repeats_elements:
         raise ArgumentError(
             f"{op}: cannot write to a broadcast view, which repeats elements. Write to x.copy()."
         )
@@ -82,23 +111,19 @@ def fills_storage(x: Array) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _infer(op: Op, inputs: tuple[Spec, ...], attributes: Attributes) -> Spec:
+def _infer(op: Op, attributes: Attributes, *inputs: Spec) -> tuple[Spec, Any, tuple[Spec, ...]]:
+    """The output's spec, its bytes unless it is an image, and all the operands' specs."""
     refuse_images(op, inputs)
-    return op.infer(*inputs, **dict(attributes))
+    spec = op.infer(*inputs, **dict(attributes))
+    return spec, None if spec.is_image else spec.nbytes, (spec, *inputs)
 
 
-def _run(
-    context: Context,
+def _add(
+    recorder: Recorder,
     op: Op | Update,
     outputs: Sequence[Array],
     inputs: Sequence[Array],
     attributes: Attributes,
 ) -> None:
-    if recorder := active_recorder():
-        written, read = ([(x._storage, x._spec) for x in xs] for xs in (outputs, inputs))
-        recorder.add(op, written, read, attributes)
-        return
-    operands = (*outputs, *inputs)
-    with context.lock:
-        program = prepare(context, op, tuple([x._spec for x in operands]), attributes)
-        program.run(context, [region_of(x._storage) for x in operands])
+    written, read = ([(x._storage, x._spec) for x in xs] for xs in (outputs, inputs))
+    recorder.add(op, written, read, attributes)

@@ -30,23 +30,24 @@ def matmul(x1: Any, x2: Any, /, *, algorithm: ProductAlgorithm | None = None) ->
     If either operand is an image, so is the result.
     """
     a, b = factors("matmul", algorithm, x1, x2)
-    if not a.ndim or not b.ndim:
+    left_axes, right_axes = a.ndim, b.ndim
+    if not left_axes or not right_axes:
         raise ShapeError(f"matmul: needs an axis on each side, got {a.shape} and {b.shape}. Use *.")
-    if Image in (type(a), type(b)) and not (2 <= a.ndim <= 4 and 2 <= b.ndim <= 4):
+    if Image in (type(a), type(b)) and not (2 <= left_axes <= 4 and 2 <= right_axes <= 4):
         raise ShapeError(
             f"matmul: an image has four axes, which the product of {a.shape} and {b.shape} would "
             "not. Pass a tensor of two to four axes, or image.to_tensor()."
         )
-    left, right = a[None] if a.ndim == 1 else a, b[:, None] if b.ndim == 1 else b
+    left, right = a[None] if left_axes == 1 else a, b[:, None] if right_axes == 1 else b
     if left.shape[-1] != right.shape[-2]:
         raise ShapeError(
             f"matmul: shape {a.shape} has {left.shape[-1]} columns, but shape {b.shape} has "
             f"{right.shape[-2]} rows. They must be equal; one side may need a transpose."
         )
     product = multiplied(left, right, algorithm=algorithm)
-    if a.ndim == 1:
+    if left_axes == 1:
         product = product[..., 0, :]
-    return product[..., 0] if b.ndim == 1 else product
+    return product[..., 0] if right_axes == 1 else product
 
 
 def factors(op: str, algorithm: object, *values: Any) -> tuple[Any, ...]:
@@ -55,7 +56,7 @@ def factors(op: str, algorithm: object, *values: Any) -> tuple[Any, ...]:
         raise ArgumentError(
             f"{op}: there is no algorithm {algorithm!r}. Use {', '.join(_ALGORITHMS)} or None."
         )
-    has_images = any(isinstance(x, Image) for x in values)
+    has_images = Image in map(type, values)
     if has_images and algorithm not in (None, "packed"):
         raise UnsupportedError(
             f"{op}: algorithm {algorithm!r} takes no images. Use 'packed', or image.to_tensor()."

@@ -70,7 +70,10 @@ def spread(function: str) -> Method:
 
 def operator(function: str) -> Operator:
     def method(x: "Tensor", other: Any) -> Any:
-        return NotImplemented if _takes_over(x, other) else getattr(_api, function)(x, other)
+        # NumPy's sign that a type wants its reflected operators to run. An image gives it.
+        if not isinstance(other, type(x)) and getattr(other, "__array_ufunc__", True) is None:
+            return NotImplemented
+        return getattr(_api, function)(x, other)
 
     return method
 
@@ -102,11 +105,6 @@ def operators(function: str) -> tuple[Operator, Operator, Operator]:
 def refuse_out(op: str, out: object) -> None:
     if out is not None:
         raise UnsupportedError(f"{op}: out= is not supported. Assign the result: out[...] = y.")
-
-
-def _takes_over(x: "Tensor", other: Any) -> bool:
-    """NumPy's sign that a type wants its reflected operators to run. An image gives it."""
-    return getattr(other, "__array_ufunc__", True) is None and not isinstance(other, type(x))
 
 
 def _named(function: str, method: Callable[..., Any]) -> Callable[..., Any]:

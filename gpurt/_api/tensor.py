@@ -43,7 +43,7 @@ class Tensor:
 
     @property
     def ndim(self) -> int:
-        return self._spec.ndim
+        return len(self._spec.shape)
 
     @property
     def size(self) -> int:

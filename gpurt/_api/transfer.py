@@ -1,6 +1,7 @@
 """Moves data between the host and a device."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -11,6 +12,7 @@ from gpurt._api.execute import apply, shared_context
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import ArgumentError
+from gpurt._core.host_copy import row_major
 from gpurt._core.spec import dense
 from gpurt._graph.capture import active_recorder, recording
 from gpurt._ops.copying import COPY
@@ -18,13 +20,13 @@ from gpurt._runtime.context import Context
 from gpurt._runtime.storage import allocate, region_of, require_bindable
 
 _NUMBER_BYTES = 8
+_dense = lru_cache(maxsize=1024)(dense)
 
 
 def upload(context: Context, host: NDArray[Any], dtype: DType, *, constant: bool) -> Tensor:
     """Happens at once, even while a function is being captured."""
-    spec = dense(host.shape, dtype)
-    require_bindable("asarray", spec.nbytes, context.caps)
-    data = np.ascontiguousarray(host, dtype).reshape(-1).view(np.uint8)
+    require_bindable("asarray", host.size * dtype.itemsize, context.caps)
+    data = row_major(host, dtype).ravel().view(np.uint8)
     with context.lock:
         storage = allocate(context, data.size)
         if data.size:
@@ -34,7 +36,7 @@ def upload(context: Context, host: NDArray[Any], dtype: DType, *, constant: bool
         storage.content = data.tobytes()
     if constant and active_recorder():  # Each capture uploads it again, but they keep one copy.
         storage.digest = sha256(data.data).digest()
-    return Tensor(storage, spec)
+    return Tensor(storage, _dense(host.shape, dtype))
 
 
 def is_readable(x: Tensor) -> bool:
@@ -55,14 +57,12 @@ def download(x: Tensor) -> NDArray[Any]:
 
 def download_all(tensors: Sequence[Tensor]) -> list[NDArray[Any]]:
     """Small tensors of one device cost a single wait."""
-    sources = [_in_row_major_order(x) for x in tensors]
-    hosts = [np.empty(x.shape, x.dtype) for x in sources]
-    regions = [region_of(x._storage) for x in sources]
-    transfers = [
-        (region, host.reshape(-1).view(np.uint8))
-        for region, host in zip(regions, hosts, strict=True)
-        if host.size
-    ]
+    sources, hosts, transfers = [*map(_in_row_major_order, tensors)], [], []
+    for x in sources:
+        region, host = region_of(x._storage), np.empty(x._spec.shape, x._spec.dtype)
+        hosts.append(host)
+        if host.size:
+            transfers.append((region, host.ravel().view(np.uint8)))
     if transfers:
         context = shared_context("download", sources)
         with context.lock:

@@ -1,11 +1,13 @@
 """Spreads work that releases the GIL over the cores."""
 
 import functools
+import operator
 import os
 import threading
-from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
@@ -28,25 +30,95 @@ def computed_once(function: F) -> F:
     return cast(F, once)
 
 
-def parallel_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Raises the error of the first item that fails. Items may be many, and quickly done."""
-    remaining = enumerate(items)
-    results: dict[int, R] = {}
-    errors: dict[int, BaseException] = {}
+def parallel_map(function: Callable[[T], R], items: Sequence[T], threads: int = CORES) -> list[R]:
+    """Raises the error of the first item that fails. Calls may nest.
 
-    def work() -> None:
-        while not errors and (taken := next(remaining, None)):
-            index, item = taken
-            try:
-                results[index] = function(item)
-            except BaseException as error:
-                errors[index] = error
-
-    with ThreadPoolExecutor(CORES) as threads:
-        with suppress(RuntimeError):  # No thread can start once the main one has ended.
-            for _ in range(min(CORES, len(items)) - 1):
-                threads.submit(work)
-        work()
+    The caller works too, and waits only for items that a helper has begun.
+    """
+    if min(threads, len(items)) < 2:
+        return [*map(function, items)]
+    job = _Job(function, items)
+    try:
+        _helpers.offer(job, min(threads, CORES, len(items)) - 1)
+        job.work()
+        job.finish()
+    except BaseException:  # Ctrl-C, after which nothing may still be running.
+        job.finish()
+        raise
+    results, errors = job.take()
     if errors:
-        raise errors[min(errors)]
+        raise errors.pop(min(errors))
     return [results[index] for index in range(len(items))]
+
+
+@contextmanager
+def meanwhile(head_start: Callable[[], object]) -> Iterator[None]:
+    """Has a helper begin cached work that the caller will ask for later, and so meet its errors."""
+    job = _Job(operator.call, [head_start])
+    try:
+        _helpers.offer(job, 1)
+        yield
+    finally:
+        job.finish()
+
+
+class _Job:
+    def __init__(self, function: Callable[[Any], Any], items: Sequence[Any]) -> None:
+        self._waiting = deque((index, function, item) for index, item in enumerate(items))
+        self._results: dict[int, Any] = {}
+        self._errors: dict[int, BaseException] = {}
+        self._helping: list[threading.Lock] = []
+
+    def work(self) -> None:
+        with suppress(IndexError):  # No item is left.
+            while not self._errors:
+                index, function, item = self._waiting.popleft()
+                try:
+                    self._results[index] = function(item)
+                except BaseException as error:
+                    self._errors[index] = error
+
+    def help(self) -> None:
+        with (helping := threading.Lock()):
+            self._helping.append(helping)
+            self.work()
+
+    def finish(self) -> None:
+        self._waiting.clear()
+        for helping in self._helping:
+            with helping:
+                pass
+
+    def take(self) -> tuple[dict[int, Any], dict[int, BaseException]]:
+        """A helper that comes late still holds the job, which must then keep nothing alive."""
+        taken = self._results, self._errors
+        self._results, self._errors = {}, {}
+        return taken
+
+
+class _Helpers:
+    """Threads that stay, as starting one takes longer than many jobs do."""
+
+    def __init__(self) -> None:
+        self._forget()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget)
+
+    def offer(self, job: _Job, count: int) -> None:
+        with suppress(RuntimeError):  # No thread can start once the main one has ended.
+            while self._count < count:
+                threading.Thread(target=self._serve, name="gpurt", daemon=True).start()
+                self._count += 1
+        for _ in range(min(count, self._count)):
+            self._offers.put(job)
+
+    def _forget(self) -> None:
+        self._offers: SimpleQueue[_Job] = SimpleQueue()
+        self._count = 0
+
+    def _serve(self) -> None:
+        while True:
+            self._offers.get().help()
+
+
+_helpers = _Helpers()

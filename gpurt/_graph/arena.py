@@ -1,17 +1,17 @@
 """Packs a graph's intermediate values into arenas. Values that never live together share bytes."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping
-from heapq import heappop, heappush
+from collections.abc import Hashable, Mapping, Sequence
+from heapq import heappush, heapreplace
 from typing import NamedTuple, TypeGuard, TypeVar
+
+import numpy as np
 
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.spec import Footprint, bytes_of, round_up
-from gpurt._runtime.gaps import Gaps, add_gap, take_from_gap
 from gpurt._runtime.pool import ALIGNMENT
 
 Key = TypeVar("Key", bound=Hashable)
-_GAPS_TRIED = 16  # At each end of an arena, so that thousands of small ones slow nothing down.
 
 
 class Lifetime(NamedTuple):
@@ -32,65 +32,45 @@ def is_divisible(size: Footprint, caps: Capabilities) -> TypeGuard[int]:
 def pack(
     lifetimes: Mapping[Key, Lifetime], caps: Capabilities
 ) -> tuple[list[Footprint], dict[Key, Place]]:
-    """The arenas, and each value's place. Goes stage by stage, largest value first."""
-    arenas: list[Footprint] = []
-    whole, divided = _Whole(arenas), _Divided(arenas, caps.max_allocation_bytes)
-    places: dict[Key, Place] = {}
-    alive: list[tuple[int, Place, Footprint]] = []  # A heap, by last stage.
-    for key, (size, first, last) in sorted(
-        lifetimes.items(), key=lambda item: (item[1].first, -bytes_of(item[1].footprint))
-    ):
-        while alive and alive[0][0] < first:
-            _, place, freed = heappop(alive)
-            if is_divisible(freed, caps):
-                divided.give_back(place, freed)
-            else:
-                whole.give_back(place)
-        places[key] = divided.take(size) if is_divisible(size, caps) else whole.take(size)
-        heappush(alive, (last, places[key], size))
+    """The arenas, and each value's place."""
+    divided = {key: life for key, life in lifetimes.items() if is_divisible(life.footprint, caps)}
+    # Large values go first, as small ones then fit in what they leave.
+    keys = sorted(divided, key=lambda key: (-bytes_of(divided[key].footprint), divided[key].first))
+    lowest = _lowest_places([divided[key] for key in keys], caps.max_allocation_bytes)
+    places = dict(zip(keys, lowest, strict=True))
+    ends: defaultdict[int, int] = defaultdict(int)
+    for key, (index, offset) in places.items():
+        ends[index] = max(ends[index], offset + bytes_of(divided[key].footprint))
+    arenas: list[Footprint] = [ends[index] for index in range(len(ends))]
+
+    # For images, and where only whole buffers bind, values of one size take turns.
+    turns: defaultdict[Footprint, list[tuple[int, Place]]] = defaultdict(list)  # Heaps.
+    for key, (size, first, last) in sorted(lifetimes.items(), key=lambda item: item[1].first):
+        if key in divided:
+            continue
+        if (taken := turns[size]) and taken[0][0] < first:
+            places[key] = taken[0][1]
+            heapreplace(taken, (last, places[key]))
+        else:
+            places[key] = Place(len(arenas), 0)
+            arenas.append(size)
+            heappush(taken, (last, places[key]))
     return arenas, places
 
 
-class _Divided:
-    """Gives the lowest place that is free."""
-
-    def __init__(self, arenas: list[Footprint], capacity: int) -> None:
-        self._arenas = arenas
-        self._capacity = capacity
-        self._gaps: dict[int, Gaps] = {}
-
-    def take(self, nbytes: int) -> Place:
-        arena, offset = place = self._lowest(round_up(nbytes, ALIGNMENT))
-        self._arenas[arena] = max(bytes_of(self._arenas[arena]), offset + nbytes)
-        return place
-
-    def give_back(self, place: Place, nbytes: int) -> None:
-        add_gap(self._gaps[place.arena], place.offset, round_up(nbytes, ALIGNMENT))
-
-    def _lowest(self, needed: int) -> Place:
-        for arena, gaps in self._gaps.items():
-            places = range(len(gaps))
-            for index in (*places[:_GAPS_TRIED], *places[_GAPS_TRIED:][-_GAPS_TRIED:]):
-                start, end = gaps[index]
-                if end - start >= needed:
-                    return Place(arena, take_from_gap(gaps, index, needed))
-        self._gaps[len(self._arenas)] = [(needed, self._capacity)]
-        self._arenas.append(0)
-        return Place(len(self._arenas) - 1, 0)
-
-
-class _Whole:
-    """For images, and where only whole buffers bind: values of one size take turns."""
-
-    def __init__(self, arenas: list[Footprint]) -> None:
-        self._arenas = arenas
-        self._idle: defaultdict[Footprint, list[Place]] = defaultdict(list)
-
-    def take(self, size: Footprint) -> Place:
-        if idle := self._idle[size]:
-            return idle.pop()
-        self._arenas.append(size)
-        return Place(len(self._arenas) - 1, 0)
-
-    def give_back(self, place: Place) -> None:
-        self._idle[self._arenas[place.arena]].append(place)
+def _lowest_places(lifetimes: Sequence[Lifetime], capacity: int) -> list[Place]:
+    """Each is clear of those before it that live when it does. Arenas lie end to end meanwhile."""
+    stride = round_up(capacity, ALIGNMENT)
+    firsts, lasts = (np.array([life[at] for life in lifetimes], np.int32) for at in (1, 2))
+    starts, ends = np.zeros((2, len(lifetimes)), np.int64)
+    for at, (footprint, first, last) in enumerate(lifetimes):
+        nbytes = bytes_of(footprint)
+        others = np.flatnonzero((firsts[:at] <= last) & (lasts[:at] >= first))
+        others = others[starts[others].argsort(kind="stable")]
+        tried = np.maximum.accumulate(np.concatenate(([0], ends[others])))
+        if tried[-1] + nbytes > capacity:
+            tried += -tried % stride * (tried % stride + nbytes > capacity)
+        fitting = np.flatnonzero(tried[:-1] + nbytes <= starts[others])
+        starts[at] = start = tried[fitting[0] if len(fitting) else -1]
+        ends[at] = start + round_up(nbytes, ALIGNMENT)
+    return [Place(*divmod(start, stride)) for start in starts.tolist()]

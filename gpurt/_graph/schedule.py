@@ -14,6 +14,7 @@ from gpurt._runtime.context import Context
 
 # How far a dispatch may move ahead to share a barrier. Moving far keeps more results alive at once.
 _LOOKAHEAD = 20
+_LARGEST_MOVED = 16 << 20  # Bytes of new results. Beside more work than that, a barrier is nothing.
 # A driver may hold something for each dispatch until its command buffer ends. On lavapipe that is
 # a memory mapping, and the process dies at Linux's limit of 65,530.
 _MOST_IN_A_PART = 4096
@@ -75,6 +76,8 @@ def into_stages(tasks: Sequence[Task]) -> list[list[Task]]:
     frontier = [0] * _LOOKAHEAD  # The last stage, as it was after each task.
     for task in tasks:
         stage, written = frontier[-_LOOKAHEAD], task.written
+        if sum(v.nbytes for v in written if not (v in writable or v.storage)) > _LARGEST_MOVED:
+            stage = len(stages)
         for value in task.values:
             stage = max(stage, (writable if value in written else readable).get(value, 0))
         if stage == len(stages):

@@ -13,14 +13,16 @@ class Workspace:
 
     def __init__(self) -> None:
         self._arenas: dict[tuple[Context, int], Storage] = {}
+        self.moves = 0  # Regions hold for as long as this stays the same.
 
     def regions(self, context: Context, sizes: Sequence[int]) -> tuple[Region, ...]:
-        """At least that large. They last until the lock is released."""
+        """At least that large."""
         return tuple([self._region(context, index, size) for index, size in enumerate(sizes)])
 
     def _region(self, context: Context, index: int, nbytes: int) -> Region:
         key = context, index
         if key in self._arenas and (held := self._arenas[key].nbytes) < nbytes:
+            self.moves += 1
             del self._arenas[key]
             # Every capture records again after a move, so lengths that creep up get some room.
             nbytes = max(nbytes, min(whole_words(held * 5 // 4), context.caps.max_binding_bytes))

@@ -25,14 +25,15 @@ class Program(NamedTuple):
 
     def run(self, context: Context, operands: Sequence[Region]) -> None:
         """The caller holds the context's lock."""
-        regions = list(operands)
+        regions = [*operands]
         try:
-            regions += map(context.pool.allocate, self.temporaries)
+            for footprint in self.temporaries:
+                regions.append(context.pool.allocate(footprint))
             for launch, slots, writes in self.steps:
                 context.stream.dispatch(launch, [regions[slot] for slot in slots], writes)
         finally:
-            for region in regions[len(operands) :]:
-                context.pool.release(region)
+            while len(regions) > len(operands):
+                context.pool.release(regions.pop())
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """Hands out regions of a few large buffers, and whole images, and takes them back.
 
 A region can be reused at once, even while queued work still touches it: the stream sees the hazard.
+It compares whole regions, so a barrier goes in before their bytes are divided in another way.
 """
 
 import gc
@@ -45,16 +46,19 @@ class Pool:
         self.peak_bytes = self.used_bytes
 
     def allocate(self, footprint: Footprint) -> Region:
-        self._collect_returned()
-        region = self._find(whole_words(footprint) if isinstance(footprint, int) else footprint)
+        if self._returned:
+            self._collect_returned()
+        size = whole_words(footprint) if isinstance(footprint, int) else footprint
+        if idle := self._idle.get(size):
+            region = idle.pop(-_TAKING_TURNS if len(idle) > _TAKING_TURNS else 0)
+        else:
+            region = self._new_region(size)
         self._lent_bytes += region.nbytes
         if self._lent_bytes > self.peak_bytes:
             self.peak_bytes = self._lent_bytes
         return region
 
-    def _find(self, size: Footprint) -> Region:
-        if idle := self._idle.get(size):
-            return idle.pop(-_TAKING_TURNS if len(idle) > _TAKING_TURNS else 0)
+    def _new_region(self, size: Footprint) -> Region:
         if isinstance(size, Extent):
             return self._new_image(size)
         if region := self._carve(size):
@@ -92,7 +96,10 @@ class Pool:
         return best
 
     def _merge_idle(self) -> None:
-        for size in [size for size in self._idle if isinstance(size, int)]:
+        sizes = [size for size in self._idle if isinstance(size, int)]
+        if sizes and self._divisible:
+            self._driver.barrier()
+        for size in sizes:
             for buffer, start, nbytes in self._idle.pop(size):
                 add_gap(self._gaps.setdefault(buffer, []), start, self._aligned(nbytes))
 

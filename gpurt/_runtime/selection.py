@@ -3,10 +3,12 @@
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from numbers import Integral
 
 from gpurt._core.capabilities import Adapter
 from gpurt._core.errors import ArgumentError, DeviceError
+from gpurt._core.threads import meanwhile
 from gpurt._drivers import registry
 from gpurt._runtime.context import FORKED, Context
 from gpurt._runtime.warning import warn
@@ -64,16 +66,27 @@ def _rank(adapter: Adapter) -> tuple[int, bool]:
     return _BEST_FIRST.index(adapter.capabilities.kind), not adapter.capabilities.matrix_shapes
 
 
+def opening_ahead(which: int | str | None) -> AbstractContextManager[None]:
+    """Opens the device meanwhile, which takes some drivers a good part of a second."""
+    return meanwhile(lambda: _opened_quietly(requested_device(which), driver_name(None)))
+
+
+def _opened_quietly(which: int | str | None, driver: str) -> Context:
+    adapter = choose(adapters(driver), which)
+    with _lock:
+        if (adapter.index, driver) not in _opened:
+            _opened[adapter.index, driver] = Context(adapter, driver)
+        return _opened[adapter.index, driver]
+
+
 def open_context(which: int | str | None = None, driver: str | None = None) -> Context:
     which, driver = requested_device(which), driver_name(driver)
     if context := _by_request.get((which, driver)):
         return context
-    adapter = choose(adapters(driver), which)
+    context = _opened_quietly(which, driver)
     with _lock:
-        first = not _opened
-        if (adapter.index, driver) not in _opened:
-            _opened[adapter.index, driver] = Context(adapter, driver)
-        context = _by_request[which, driver] = _opened[adapter.index, driver]
+        first, adapter = not _by_request, context.adapter
+        _by_request[which, driver] = context
     if first and which is None and adapter.capabilities.kind == "cpu":
         warn(
             f"gpurt found no GPU, so it runs on the CPU, slowly, with {adapter.name}. Install "

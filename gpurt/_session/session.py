@@ -1,6 +1,7 @@
 """The session, with onnxruntime's interface."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -18,6 +19,7 @@ from gpurt._core.choices import require_choice
 from gpurt._core.declarations import Declaration, Dimension, ModelMetadata, Quantization
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.model_files import is_tflite
+from gpurt._runtime.selection import opening_ahead
 from gpurt._runtime.warning import warn
 from gpurt._session import feeds
 
@@ -83,7 +85,7 @@ class InferenceSession:
         self._positions = {x.name: at for at, x in enumerate(about.outputs)}
 
     def _load(self, source: Any, device: Any) -> Any:
-        """Reads the model before it opens the device, and gives its description."""
+        """Gives the model's description. Its faults are raised before the device's."""
         self._model: Any
         self._feeds_to: Device | None
         if is_tflite(source):
@@ -96,9 +98,10 @@ class InferenceSession:
             self._model, self._feeds_to = tflite.Model(lite.graph, self._device), None
             return lite
         _require("onnx", "a model that is not TFLite")
-        from gpurt._onnx import model as onnx
+        with nullcontext() if isinstance(device, Device) else opening_ahead(device):
+            from gpurt._onnx import model as onnx
 
-        about = onnx.describe(source)
+            about = onnx.describe(source)
         self._device = self._feeds_to = hardware.device(device)
         self._model = onnx.Model(about, self._device, self._half)
         return about

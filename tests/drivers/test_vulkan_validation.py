@@ -18,9 +18,11 @@ WORKLOAD = """
         small += small * 0 + 1
     assert (small.numpy() == host[:100] + 150).all()
 
-    chain = gpurt.compile(lambda x: (x + x) * 2 + x)
+    chain = gpurt.compile(lambda x: gpurt.sum((x + x)[None], 0) * 2 + x)
     results = [(chain(y), y) for y in (x, small, x, small, x + x)]
     assert all((got.numpy() == 5 * y.numpy()).all() for got, y in results)
+    for _ in range(100):  # Recorded in place after a while.
+        small = chain(small) / 5
     del chain
 
     image = gpurt.Image.from_tensor(host[:84].reshape(2, 7, 2, 3))
@@ -102,7 +104,6 @@ def said(layers, vulkan_device, validation_log):
         x = gpurt.asarray(np.ones(1000, np.float32))
         x.numpy()
         function(x)
-        vulkan_device._context.stream._hazards.assume_anything()
         vulkan_device.synchronize()
         return validation_log.read()
 
@@ -110,7 +111,7 @@ def said(layers, vulkan_device, validation_log):
 
 
 def dependent_pair(x):
-    return (x + x) + x
+    return gpurt.sum(x + x)
 
 
 def test_the_layers_catch_a_barrier_removed_between_eager_ops(said, vulkan_device, monkeypatch):

@@ -10,13 +10,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpurt
-from gpurt._graph import arena, schedule
+from gpurt._graph import arena, chains, schedule
 from gpurt._graph.constants import split_off_constant
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task
 from tests.runtime.support import capabilities
 
 LARGE = 300_000  # Elements: too many to be copied.
+
+
+@pytest.fixture(autouse=True)
+def _one_dispatch_for_each_op(monkeypatch):
+    monkeypatch.setattr(chains, "_LONGEST", 1)
+
 
 LIFETIMES = st.builds(
     lambda words, first, length: arena.Lifetime(4 * words, first, first + length),
@@ -40,6 +46,21 @@ def test_values_that_live_together_never_overlap(alignment, lifetimes):
     for (a, a_index, a_at), (b, b_index, b_at) in combinations(placed, 2):
         if a_index == b_index and a.first <= b.last and b.first <= a.last:
             assert a_at + a.footprint <= b_at or b_at + b.footprint <= a_at
+
+
+def test_small_values_do_not_push_large_ones_apart():
+    """A residual block, whose narrow values come first."""
+    spans = [(1, 0, 1), (1, 1, 2), (4, 0, 3), (1, 2, 3), (4, 3, 6), (1, 4, 5), (1, 5, 6), (4, 6, 7)]
+    lifetimes = [arena.Lifetime(size << 20, first, last) for size, first, last in spans]
+    assert arena.pack(dict(enumerate(lifetimes)), capabilities())[0] == [9 << 20]
+
+
+@pytest.mark.parametrize(("nbytes", "sizes"), [(1 << 20, [3, 3]), (64 << 20, [1] * 6)])
+def test_only_small_results_are_made_early_to_share_a_barrier(nbytes, sizes):
+    source, wide = Value(4), [Value(nbytes) for _ in range(3)]
+    pairs = [values for x in wide for values in ((x, source), (Value(4), x))]
+    stages = schedule.into_stages([Task(None, values, (0,)) for values in pairs])
+    assert list(map(len, stages)) == sizes
 
 
 def regions_of(stages):
@@ -82,6 +103,29 @@ def test_small_calls_replay_one_recording(device, spy):
     results = [fast(np.full(64, value, np.float32)) for value in range(40)]
     assert [y.tolist()[0] for y in results] == list(range(0, 160, 4))
     assert [len(calls[name]) for name in ("record", "replay", "dispatch")] == [1, 40, 0]
+
+
+def test_small_tensors_that_keep_their_addresses_stop_being_copied(device, spy):
+    fast = gpurt.compile(lambda x, unused: (chain(3)(x), gpurt.empty(0)))
+    x, calls = gpurt.zeros(67), spy(device)
+    for step in range(1, 200):
+        x += 1
+        calls.clear()
+        y = fast(x, x)[0]
+        work = len(calls["copy"]), len(calls["record"])
+        assert y.tolist() == [4 * step] * 67
+    assert work == (0, 0)
+    assert fast(x + 1, x)[0].tolist() == [800] * 67
+    assert calls["record"] == []
+
+
+@pytest.mark.parametrize(("length", "submissions"), [(2, 0), (20, 1)])
+def test_only_a_brief_function_waits_for_its_batch(vulkan_device, spy, length, submissions):
+    fast, x = gpurt.compile(chain(length)), gpurt.ones(5)
+    fast(x).numpy()
+    calls = spy(vulkan_device)
+    assert fast(x).tolist() == [length + 1] * 5
+    assert len(calls["submit"]) == submissions
 
 
 def test_a_small_result_that_is_written_in_parts_needs_one_recording(device, spy):

@@ -9,6 +9,7 @@ import pytest
 import gpurt
 from gpurt import nn
 from gpurt._drivers.interface import Launch
+from gpurt._graph import chains
 from gpurt._graph.constants import evaluate, split_off_constant
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task
@@ -140,7 +141,8 @@ def test_threads_may_run_different_captures_at_once(device):
 
 
 @pytest.mark.parametrize(("table", "kept"), [(4, 64), (1 << 21, 16)], ids=["small", "large"])
-def test_fewer_captures_are_kept_if_each_holds_much(device, table, kept):
+def test_fewer_captures_are_kept_if_each_holds_much(device, table, kept, monkeypatch):
+    monkeypatch.setattr(chains, "_LONGEST", 1)  # A chain would need no table.
     traced, kept = [], 16 if device.driver == "kompute" else kept
 
     @gpurt.compile

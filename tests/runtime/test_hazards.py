@@ -3,36 +3,66 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpurt
-from gpurt._drivers.interface import Buffer, Region
-from gpurt._runtime.hazards import Hazards
+from gpurt._drivers.interface import Launch
+from gpurt._runtime.pool import Pool
+from gpurt._runtime.stream import Stream
+from tests.runtime.support import capabilities
+from tests.runtime.test_pool import PaperDriver
 
-BUFFERS = [Buffer(None, 64), Buffer(None, 64)]
-REGIONS = st.lists(
-    st.builds(Region, st.sampled_from(BUFFERS), st.integers(0, 40), st.integers(1, 6)), max_size=3
-)
+LAUNCH = Launch(None, b"", (1, 1, 1))
+OPERANDS = st.lists(st.integers(0, 7), min_size=1, max_size=3)
 
 
-def bytes_of(regions):
-    return {(buffer, at) for buffer, start, size in regions for at in range(start, start + size)}
+class Queueing(PaperDriver):
+    def dispatch(self, *_): ...
+
+    copy = replay = submit = dispatch
+
+
+def paper_stream():
+    driver = Queueing(1 << 30)
+    return Stream(driver), Pool(driver, capabilities()), driver
+
+
+def blocks_of(regions):
+    return {(buffer, at) for buffer, start, n in regions for at in range(start, start + n, 256)}
 
 
 @settings(derandomize=True, deadline=None, max_examples=200)
-@given(st.lists(st.tuples(REGIONS, REGIONS), min_size=5, max_size=30))
-def test_a_barrier_goes_exactly_where_bytes_conflict(commands):
-    hazards, read, written = Hazards(), set(), set()
-    for reads, writes in commands:
-        expected = bool(written & bytes_of(reads + writes) or read & bytes_of(writes))
-        assert hazards.needs_barrier(reads, writes) == expected
-        if expected:
-            read, written = set(), set()
-        read |= bytes_of(reads)
-        written |= bytes_of(writes)
+@given(st.lists(st.tuples(OPERANDS, st.none() | st.integers(1, 5)), min_size=5, max_size=30))
+def test_a_barrier_goes_where_bytes_conflict_however_the_pool_divides_them(commands):
+    stream, pool, driver = paper_stream()
+    pool.allocate((8 << 20) - 8 * 1024)  # So that other sizes must reuse the bytes of the rest.
+    live = [pool.allocate(1024) for _ in range(8)]
+    read, written, barriers, divided = set(), set(), 0, False
+    for slots, blocks in commands:
+        if blocks:
+            pool.release(live[slots[0]])
+            live[slots[0]], divided = pool.allocate(256 * blocks), True
+        regions = [live[slot] for slot in slots]
+        conflict = bool(written & blocks_of(regions) or read & blocks_of(regions[:1]))
+        stream.dispatch(LAUNCH, regions, (0,))
+        if driver.barriers > barriers:
+            assert conflict or divided
+            read, written, barriers = set(), set(), driver.barriers
+        else:
+            assert not conflict
+        read |= blocks_of(regions)
+        written |= blocks_of(regions[:1])
 
 
-def test_unlisted_accesses_cost_one_barrier():
-    hazards = Hazards()
-    hazards.assume_anything()
-    assert [hazards.needs_barrier([], []) for _ in range(2)] == [True, False]
+def test_unlisted_accesses_get_a_barrier_on_each_side_until_the_host_waits():
+    stream, pool, driver = paper_stream()
+    counts = []
+    for command in ["dispatch", "replay", "copy", "dispatch", "dispatch", "replay", "wait", "replay"]:
+        {
+            "dispatch": lambda: stream.dispatch(LAUNCH, [pool.allocate(4)], (0,)),
+            "replay": lambda: stream.replay(None),
+            "copy": lambda: stream.copy([(None, None)] * 2),
+            "wait": stream.wait,
+        }[command]()
+        counts.append(driver.barriers)
+    assert counts == [0, 1, 2, 3, 3, 4, 4, 4]
 
 
 def test_independent_ops_get_no_barrier_and_dependent_ones_do(device, spy):

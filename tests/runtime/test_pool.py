@@ -20,6 +20,7 @@ BOTH_KINDS = pytest.mark.parametrize("alignment", [256, None], ids=["divisible",
 class PaperDriver:
     def __init__(self, capacity):
         self.capacity, self.buffers, self.allocations, self.idle = capacity, set(), 0, True
+        self.barriers = 0
 
     def allocate(self, nbytes):
         if sum(buffer.nbytes for buffer in self.buffers) + nbytes > self.capacity:
@@ -32,6 +33,9 @@ class PaperDriver:
         image = self.allocate(extent.nbytes)
         image.extent = extent
         return image
+
+    def barrier(self):
+        self.barriers += 1
 
     def wait(self):
         self.idle = True

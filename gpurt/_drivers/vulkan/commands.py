@@ -56,6 +56,7 @@ class CommandBuffer:
         self.handle = handle[0]
         self._copy = ffi.new("VkBufferCopy*")
         self._bound: Pipeline | None = None
+        self._pushed = b""  # The constants that the bound pipeline has.
         self._pipelines: set[Pipeline] = set()  # Kept alive for as long as commands name them.
         self._descriptor_pools: list[DescriptorPool] = []
 
@@ -79,6 +80,11 @@ class CommandBuffer:
             self.handle, source.buffer.handle.buffer, target.buffer.handle.buffer, 1, self._copy
         )
 
+    def update(self, data: bytes, target: Region) -> None:
+        """The data, of whole words and at most 64 KiB, travels inside the command."""
+        buffer, offset, _ = target
+        lib.vkCmdUpdateBuffer(self.handle, buffer.handle.buffer, offset, len(data), data)
+
     def copy_image(self, source: Texture, target: Texture) -> None:
         whole = ffi.addressof(source.whole_copy)
         lib.vkCmdCopyImage(self.handle, source.image, LAYOUT, target.image, LAYOUT, 1, whole)
@@ -97,21 +103,22 @@ class CommandBuffer:
         )
 
     def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
-        pipeline, push, workgroups, ranges, _ = launch
+        pipeline, push, (x, y, z), ranges, _ = launch
         handle = self.handle
         if pipeline is not self._bound:
             self._pipelines.add(pipeline)
             lib.vkCmdBindPipeline(handle, _COMPUTE, pipeline.handle)
-            self._bound = pipeline
+            self._bound, self._pushed = pipeline, b""
+        if push != self._pushed:
+            lib.vkCmdPushConstants(handle, pipeline.layout, _COMPUTE_STAGE, 0, len(push), push)
+            self._pushed = push
         descriptors = pipeline.descriptors
         records = descriptors.records(regions, ranges)
         if descriptors.are_pushed:
             self._device.push_descriptors(handle, pipeline.template, pipeline.layout, 0, records)
         elif regions:
             self._bind_new_set(pipeline, records)
-        if push:
-            lib.vkCmdPushConstants(handle, pipeline.layout, _COMPUTE_STAGE, 0, len(push), push)
-        lib.vkCmdDispatch(handle, *workgroups)
+        lib.vkCmdDispatch(handle, x, y, z)
 
     def _bind_new_set(self, pipeline: Pipeline, records: bytes) -> None:
         pools, count = self._descriptor_pools, pipeline.descriptors.count

@@ -21,7 +21,8 @@ from gpurt._drivers.vulkan.queue import Queue
 from gpurt._drivers.vulkan.staging import SLICE_BYTES, StagingRing, in_slices
 from gpurt._drivers.vulkan.timestamps import Timestamps
 
-_POLL_SECONDS = 0.002
+_POLL_SECONDS = 0.01
+_LARGEST_INLINE_UPLOAD = 4096
 
 
 class VulkanDriver(Driver):
@@ -51,6 +52,9 @@ class VulkanDriver(Driver):
         return Pipeline(self._device, self._machine_code, shader, constants, robust)
 
     def upload(self, data: Bytes, target: Region) -> None:
+        if data.size <= _LARGEST_INLINE_UPLOAD:
+            self._queue.commands().update(data.tobytes() + bytes(-data.size % 4), target)
+            return
         for start in range(0, data.size, SLICE_BYTES):
             piece = data[start : start + SLICE_BYTES]
             staged = self._staging.take(piece.size)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpurt._core.host_copy import copy_into
 from gpurt._core.spec import round_up
 from gpurt._drivers.interface import Buffer, Bytes, Download, Region
 from gpurt._drivers.vulkan.api import check, ffi, lib, vk
@@ -70,12 +71,12 @@ class StagingRing:
         return Region(self._buffer, start % _RING_BYTES, nbytes)
 
     def write(self, data: Bytes, region: Region) -> None:
-        self._bytes[region.offset : region.offset + region.nbytes] = data
+        copy_into(self._bytes[region.offset : region.offset + region.nbytes], data)
         self._synchronize("vkFlushMappedMemoryRanges", region)
 
     def read(self, region: Region, data: Bytes) -> None:
         self._synchronize("vkInvalidateMappedMemoryRanges", region)
-        data[:] = self._bytes[region.offset : region.offset + region.nbytes]
+        copy_into(data, self._bytes[region.offset : region.offset + region.nbytes])
 
     def _synchronize(self, call: str, region: Region) -> None:
         if not self._allocation.coherent:
