@@ -27,9 +27,10 @@ def apply(op: Op, /, *inputs: Array, **attributes: Any) -> Array:
     return applied(op, inputs, tuple(attributes.items()))
 
 
-def applied(op: Op, inputs: Sequence[Array], attributes: Attributes = ()) -> Any:
+def applied(op: Op, inputs: Sequence[Array], attributes: Attributes = ()) -> Array:
     """Every eager op comes through here, so it is written out, with few calls."""
-    context, specs, regions = inputs[0]._storage.context, [], []
+    context, specs = inputs[0]._storage.context, []
+    regions: list[Any] = []
     for x in inputs:
         storage = x._storage
         if storage.context is not context:
@@ -45,10 +46,10 @@ def applied(op: Op, inputs: Sequence[Array], attributes: Attributes = ()) -> Any
         _add(recorder, op, (out,), inputs, attributes)
         return out
     with context.lock:
-        region = context.pool.allocate(footprint)
-        out = kind(Storage(context, footprint, region), spec)
         if None in regions:
             regions = [region_of(x._storage) for x in inputs]
+        region = context.pool.allocate(footprint)
+        out = kind(Storage(context, footprint, region), spec)
         prepare(context, op, operands, attributes).run(context, [region, *regions])
     return out
 

@@ -14,7 +14,7 @@ from gpurt._graph.fusion import drop_unused, fused
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.patterns import recognize
 from gpurt._graph.schedule import Task, into_parts, into_stages, lower
-from gpurt._graph.workspace import Workspace
+from gpurt._graph.workspace import Workspace, new_arena
 from gpurt._runtime.context import Context
 from gpurt._runtime.pool import whole_words
 from gpurt._runtime.storage import Storage, allocate, region_of
@@ -156,7 +156,7 @@ class Executable:
         sizes, self._places = arena.pack(lifetimes, caps)
         # Images, and buffers that only bind whole, are of no use to a capture of other shapes.
         self._arenas = [
-            None if arena.is_divisible(size, caps) else allocate(self._context, size)
+            None if arena.is_divisible(size, caps) else new_arena(self._context, size)
             for size in sizes
         ]
         self._to_borrow = [bytes_of(size) for size in sizes if arena.is_divisible(size, caps)]

@@ -1,11 +1,27 @@
 """Memory that the captures of one function take turns in, as nothing stays there between runs."""
 
 from collections.abc import Sequence
+from weakref import WeakSet
 
+from gpurt._core.spec import Footprint
 from gpurt._drivers.interface import Region
 from gpurt._runtime.context import Context
 from gpurt._runtime.pool import whole_words
 from gpurt._runtime.storage import Storage, allocate, region_of
+
+_arenas: WeakSet[Storage] = WeakSet()
+
+
+def new_arena(context: Context, footprint: Footprint) -> Storage:
+    arena = allocate(context, footprint)
+    _arenas.add(arena)
+    return arena
+
+
+def arena_bytes(context: Context) -> int:
+    """What compiled functions hold for their intermediate values."""
+    with context.lock:
+        return sum(region_of(arena).nbytes for arena in _arenas if arena.context is context)
 
 
 class Workspace:
@@ -27,5 +43,5 @@ class Workspace:
             # Every capture records again after a move, so lengths that creep up get some room.
             nbytes = max(nbytes, min(whole_words(held * 5 // 4), context.caps.max_binding_bytes))
         if key not in self._arenas:
-            self._arenas[key] = allocate(context, nbytes)
+            self._arenas[key] = new_arena(context, nbytes)
         return region_of(self._arenas[key])

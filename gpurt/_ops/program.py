@@ -27,8 +27,8 @@ class Program(NamedTuple):
         """The caller holds the context's lock."""
         regions = [*operands]
         try:
-            for footprint in self.temporaries:
-                regions.append(context.pool.allocate(footprint))
+            if self.temporaries:
+                regions += map(context.pool.allocate, self.temporaries)
             for launch, slots, writes in self.steps:
                 context.stream.dispatch(launch, [regions[slot] for slot in slots], writes)
         finally:

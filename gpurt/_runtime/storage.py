@@ -10,7 +10,7 @@ from gpurt._runtime.context import Context
 class Storage:
     """`region` is None for a result that exists only inside a function that is being captured."""
 
-    __slots__ = ("constant", "content", "context", "digest", "footprint", "region")
+    __slots__ = ("__weakref__", "constant", "content", "context", "digest", "footprint", "region")
 
     def __init__(self, context: Context, footprint: Footprint, region: Region | None) -> None:
         self.context = context

@@ -24,8 +24,8 @@ def cache(vulkan_device, tmp_path, monkeypatch):
     return use_empty_cache(tmp_path / "cache", monkeypatch)
 
 
-def run():
-    done = run_python(SCRIPT)
+def run(*before):
+    done = run_python(*before, SCRIPT)
     assert not done.stderr
     return tuple(count > 0 for count in json.loads(done.stdout))
 
@@ -37,6 +37,16 @@ def test_both_caches_are_used_and_mended(cache):
         data = path.read_bytes()
         path.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
     assert [run(), run()] == [cold, warm]
+
+
+def test_a_pipeline_cache_that_has_grown_too_large_starts_afresh(cache):
+    run()
+    run("""
+        from gpurt._drivers.vulkan import pipelines
+        pipelines._LARGEST_CACHE = 0
+        pipelines.PipelineCache._saved_bytes = property(lambda _: 1, lambda *_: None)
+    """)
+    assert run() == (False, False)
 
 
 def test_caches_that_cannot_be_written_only_cost_time(cache):

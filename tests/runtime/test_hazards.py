@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -53,14 +55,14 @@ def test_a_barrier_goes_where_bytes_conflict_however_the_pool_divides_them(comma
 
 def test_unlisted_accesses_get_a_barrier_on_each_side_until_the_host_waits():
     stream, pool, driver = paper_stream()
+
+    def dispatch():
+        stream.dispatch(LAUNCH, [pool.allocate(4)], (0,))
+
+    replay, copy = partial(stream.replay, None), partial(stream.copy, [(None, None)] * 2)
     counts = []
-    for command in ["dispatch", "replay", "copy", "dispatch", "dispatch", "replay", "wait", "replay"]:
-        {
-            "dispatch": lambda: stream.dispatch(LAUNCH, [pool.allocate(4)], (0,)),
-            "replay": lambda: stream.replay(None),
-            "copy": lambda: stream.copy([(None, None)] * 2),
-            "wait": stream.wait,
-        }[command]()
+    for command in (dispatch, replay, copy, dispatch, dispatch, replay, stream.wait, replay):
+        command()
         counts.append(driver.barriers)
     assert counts == [0, 1, 2, 3, 3, 4, 4, 4]
 

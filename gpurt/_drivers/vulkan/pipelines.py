@@ -17,6 +17,8 @@ _REQUIRE_FULL_SUBGROUPS = 2  # The `vulkan` package lacks this stage flag.
 _WITHIN_BINDING = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_2_EXT
 _WITHIN_BUFFER = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
 _WITHIN_IMAGE = vk.VK_PIPELINE_ROBUSTNESS_IMAGE_BEHAVIOR_ROBUST_IMAGE_ACCESS_2_EXT
+# Each process reads all of the cache, and no entry can leave it, so past this it starts afresh.
+_LARGEST_CACHE = 64 << 20
 
 
 class PipelineCache:
@@ -36,6 +38,9 @@ class PipelineCache:
         size = ffi.new("size_t*")
         lib.vkGetPipelineCacheData(self._device.handle, self.handle, size, NULL)
         if size[0] == self._saved_bytes:
+            return
+        if size[0] > _LARGEST_CACHE:
+            cache.store("pipelines", self._key, b"")
             return
         data = ffi.new("char[]", size[0])
         if lib.vkGetPipelineCacheData(self._device.handle, self.handle, size, data) == 0:
