@@ -12,36 +12,17 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
-import torch
-import torchvision
 
 import gpurt
 from gpurt._workflows.comparison import compare
+from tools.benchmark.exports import redrawn as redrawn
+from tools.benchmark.exports import save_onnx
 
 TOLERANCES = {"float32": 1e-3, "float16": 2e-2}
 
 
-def redrawn(name: str) -> torch.nn.Module:
-    """Initial weights give logits that are zero, tiny or huge, on which any result would pass."""
-    torch.manual_seed(0)
-    torch.backends.mha.set_fastpath_enabled(False)  # It cannot be exported.
-    network = torchvision.models.get_model(name).requires_grad_(False)
-    for module in network.modules():
-        if isinstance(module, torch.nn.Linear):
-            module.weight.normal_(0, module.in_features**-0.5)
-            module.bias.normal_(0, 0.1)
-        elif isinstance(module, torch.nn.BatchNorm2d | torch.nn.LayerNorm):
-            module.weight.uniform_(0.5, 1)
-            module.bias.normal_(0.5, 0.2)
-            module.momentum = None  # The statistics become those of the next batch.
-    network.train()(torch.randn(4, 3, 224, 224))
-    return network.eval()
-
-
 def check(name: str, path: Path, dynamo: bool) -> bool:
-    options = {"input_names": ["images"], "dynamic_axes": {"images": {0: "batch"}}}
-    example = (torch.randn(2, 3, 224, 224),)
-    torch.onnx.export(redrawn(name), example, path, dynamo=dynamo, verbose=False, **options)
+    save_onnx(name, path, dynamo=dynamo)
     reference = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     rng, agrees = np.random.default_rng(0), True
     for precision, tolerance in TOLERANCES.items():

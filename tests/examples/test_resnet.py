@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import gpurt
 from examples import checkpoint, images
 from examples.resnet import ResNet
-from tools.benchmark.weights import save_random_resnet
+from tests.examples.random_resnet import save_random_resnet
 from tools.benchmark.workloads import relative_error
 
 

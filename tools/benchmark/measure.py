@@ -1,76 +1,70 @@
-"""Times one job and checks its result, in the contender's own process."""
+"""Measures one job and checks its result, in the contender's own process."""
 
 import importlib
 import statistics
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 
 from tools.benchmark.bench import Bench, BenchmarkError
 from tools.benchmark.plan import PEERS, Job
+from tools.benchmark.trials import Costs, Trial
+from tools.benchmark.workloads import Workload
 
 # A peer may sum in float16. Refusing its result for that would only flatter gpurt.
 PEER_TOLERANCE_FACTOR = 10
-SAMPLING_SECONDS = 0.5
-# An idle GPU takes about 0.3 s of work to raise its clock again.
-WARMING_SECONDS = 0.4
 
-
-@dataclass(frozen=True)
-class Trial:
-    """`call` starts the work, `wait` returns once it is done, `fetch` reads a call's result."""
-
-    call: Callable[[], Any]
-    wait: Callable[[], object] = lambda: None
-    fetch: Callable[[Any], np.ndarray] = np.asarray
-    min_samples: int = 5
+_rehearsed: dict[Job, Trial] = {}
 
 
 @dataclass(frozen=True)
 class Measurement:
-    seconds: float  # The median, for one call.
-    samples: int
-    first_call_seconds: float
+    costs: Costs
     error: float
+    samples: int
     version: str
 
+    def cost(self, parts: str = "") -> float:
+        """The geometric mean over the parts whose names end so."""
+        return statistics.geometric_mean(
+            x for name, x in self.costs.items() if name.endswith(parts)
+        )
 
-def contender(name: str) -> ModuleType:
-    return importlib.import_module(f"tools.benchmark.contenders.{name}")
+
+Outcome = Measurement | BenchmarkError
+
+
+def load(contender: str) -> None:
+    _contender(contender)
+
+
+def rehearse(job: Job, bench: Bench) -> None:
+    """Does what may overlap with other processes' work: reading models, and compiling."""
+    if job.workload.group:
+        trial = _set_up(job, bench)
+        trial.rehearse()
+        _rehearsed[job] = trial
 
 
 def measure(job: Job, bench: Bench) -> Measurement:
-    module, workload = contender(job.contender), job.workload
-    trial: Trial = getattr(module, job.function)(workload, bench)
-    first_call_seconds, result = _time(trial, calls=1)
+    def check(workload: Workload, result: np.ndarray) -> float:
+        error = workload.error(result, bench)
+        allowed = workload.tolerance * (PEER_TOLERANCE_FACTOR if job.contender in PEERS else 1)
+        if not error <= allowed:
+            where = "" if workload == job.workload else f" for {workload.title}"
+            raise BenchmarkError(
+                f"wrong result{where}: relative error {error:.1e}, allowed {allowed:.0e}"
+            )
+        return error
 
-    warm = time.perf_counter() + WARMING_SECONDS
-    while trial.min_samples > 1 and time.perf_counter() < warm:
-        _time(trial, workload.calls_per_wait)
-
-    samples = []
-    deadline = time.perf_counter() + SAMPLING_SECONDS
-    while len(samples) < trial.min_samples or time.perf_counter() < deadline:
-        seconds, result = _time(trial, workload.calls_per_wait)
-        samples.append(seconds)
-
-    # The last timed call is the one to check: a first call often takes another path.
-    error = workload.error(trial.fetch(result), bench)
-    allowed = workload.tolerance * (PEER_TOLERANCE_FACTOR if job.contender in PEERS else 1)
-    if not error <= allowed:
-        raise BenchmarkError(f"wrong result: relative error {error:.1e}, allowed {allowed:.0e}")
-    median = statistics.median(samples)
-    return Measurement(median, len(samples), first_call_seconds, error, module.version())
+    trial = _rehearsed.get(job) or _set_up(job, bench)
+    return Measurement(*trial.read(job.workload, check), _contender(job.contender).version())
 
 
-def _time(trial: Trial, calls: int) -> tuple[float, Any]:
-    """The seconds per call, and the last call's result."""
-    start = time.perf_counter()
-    for _ in range(calls):
-        result = trial.call()
-    trial.wait()
-    return (time.perf_counter() - start) / calls, result
+def _set_up(job: Job, bench: Bench) -> Trial:
+    return getattr(_contender(job.contender), job.function)(job.workload, bench)
+
+
+def _contender(name: str) -> ModuleType:
+    return importlib.import_module(f"tools.benchmark.contenders.{name}")

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from tools.benchmark.bench import Bench
-from tools.benchmark.workloads import Figure, relative_error
+from tools.benchmark.workloads import Figure, Workload, relative_error
 
 # The inputs of a batch repeat, as the reference is slow. A prime period still shows a wrong index.
 DISTINCT_INPUTS = 61
 
 
 @dataclass(frozen=True)
-class Int8Gemm:
+class Int8Gemm(Workload):
     """A fully connected layer with a zero point, a bias and a multiplier for each channel."""
 
     size: int
@@ -40,17 +40,16 @@ class Int8Gemm:
         expected = double32(sums.astype(np.int64), factors).clip(-128, 127)
         return relative_error(result[::17], expected)
 
-    def figure(self, seconds: float) -> Figure:
-        return 2 * self.size**3 / seconds / 1e12, "TOP/s"
+    def figure(self, cost: float) -> Figure:
+        return 2 * self.size**3 / cost / 1e12, "TOP/s"
 
 
 @dataclass(frozen=True)
-class TfLiteModel:
+class TfLiteModel(Workload):
     """An int8 model of one input, from a host array to a host array."""
 
     name: str
     batch: int
-    calls_per_wait = 1
     tolerance = 0.0
 
     @property
@@ -67,8 +66,8 @@ class TfLiteModel:
     def error(self, result: np.ndarray, bench: Bench) -> float:
         return relative_error(result, self._repeated(np.load(bench.tflite_reference)["outputs"]))
 
-    def figure(self, seconds: float) -> Figure:
-        return self.batch / seconds, "inputs/s"
+    def figure(self, cost: float) -> Figure:
+        return self.batch / cost, "inputs/s"
 
     def _repeated(self, distinct: np.ndarray) -> np.ndarray:
         return distinct[np.arange(self.batch) % len(distinct)]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tools.benchmark.bench import Bench
-from tools.benchmark.workloads import Figure, Precision, relative_error
+from tools.benchmark.workloads import Figure, Precision, Workload, normal, relative_error
 
 Function = Callable[..., Any]
 
@@ -87,7 +87,7 @@ KINDS = {
 
 
 @dataclass(frozen=True)
-class Streaming:
+class Streaming(Workload):
     """One of `KINDS`, on an array that is already on the device."""
 
     kind: str
@@ -104,9 +104,8 @@ class Streaming:
         return 1e-3 if self.precision == "float16" else 1e-6
 
     def operands(self) -> list[np.ndarray]:
-        x = _normal(math.prod(self.shape), self.precision).reshape(self.shape)
         rows = np.random.default_rng(1).uniform(0.5, 2, (2, self.shape[-1]))
-        return [x, *rows.astype(self.precision)]
+        return [normal(self.shape, self.precision), *rows.astype(self.precision)]
 
     def error(self, result: np.ndarray, bench: Bench) -> float:
         """On about a million elements, in evenly spread slices from the first to the last."""
@@ -116,13 +115,6 @@ class Streaming:
         sample = [array.astype(np.float64) for array in (x.take(chosen, kind.axes[0]), *rows)]
         return relative_error(result.take(chosen, kind.axes[1]), kind.numpy(*sample))
 
-    def figure(self, seconds: float) -> Figure:
+    def figure(self, cost: float) -> Figure:
         moved = KINDS[self.kind].passes * math.prod(self.shape) * np.dtype(self.precision).itemsize
-        return moved / seconds / 1e9, "GB/s"
-
-
-@functools.cache
-def _normal(size: int, precision: Precision) -> np.ndarray:
-    # Drawing it all would take seconds. A prime period still shows up a wrong index.
-    period = np.random.default_rng(0).standard_normal(1_000_003, np.float32)
-    return np.resize(period.astype(precision), size)
+        return moved / cost / 1e9, "GB/s"

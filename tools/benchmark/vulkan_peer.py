@@ -16,8 +16,8 @@ def open_loader() -> None:
     load_vulkan()
 
 
-def require_same_device(contender: str, bench: Bench) -> None:
-    opened = set(_DEVICE_OPENED.findall(bench.log(contender).read_text(errors="replace")))
+def require_same_device(process: str, bench: Bench) -> None:
+    opened = set(_DEVICE_OPENED.findall(bench.log(process).read_text(errors="replace")))
     if opened != {bench.device.name}:
         where = ", ".join(sorted(opened)) or "no Vulkan device"
         raise BenchmarkError(f"it opened {where}, not {bench.device.name}")

@@ -30,6 +30,9 @@ class Worker:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._stop(patience=5)
 
     def call(self, function: Callable[..., Result], *arguments: object) -> Result:

@@ -1,17 +1,39 @@
-"""The work that is timed. Each workload makes its own inputs and judges a result."""
+"""The work that is measured. Each workload makes its own inputs and judges a result."""
 
+import csv
 import functools
 import math
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import numpy as np
 
-from examples import images
 from tools.benchmark.bench import Bench
 
 Precision = Literal["float16", "float32"]
 Figure = tuple[float, str]
+
+# Derived from an Arm Compute Library tuner file; see README.md.
+_SHAPES = Path(__file__).with_name("gemm-shapes.csv")
+# Drawing gigabytes would take seconds. A prime period still shows up a wrong index.
+_PERIOD = 1_000_003
+
+
+class Workload:
+    title: str
+    tolerance: float
+    calls_per_wait = 1
+    items = 1  # Costs are compared for one item.
+    # A contender sets up the workloads of a group in one process, ahead of time and beside other
+    # groups. Without a group, each is set up in its turn and let go, to save memory.
+    group: str | None = None
+
+    def error(self, result: np.ndarray, bench: Bench) -> float:
+        raise NotImplementedError
+
+    def figure(self, cost: float) -> Figure:
+        return cost * 1e3, "ms"
 
 
 def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
@@ -20,72 +42,88 @@ def relative_error(found: np.ndarray, expected: np.ndarray) -> float:
     return float(np.linalg.norm(found.astype(np.float64) - expected) / np.linalg.norm(expected))
 
 
-def large_batch(small: bool) -> int:
-    return 2 if small else 32
+def normal(shape: tuple[int, ...], precision: Precision, seed: int = 0) -> np.ndarray:
+    """A view of numbers that later calls share."""
+    size = math.prod(shape)
+    return _periods(seed, precision, 1 << (size // _PERIOD).bit_length())[:size].reshape(shape)
+
+
+@functools.cache
+def _periods(seed: int, precision: Precision, count: int) -> np.ndarray:
+    period = np.random.default_rng(seed).standard_normal(_PERIOD, np.float32)
+    return np.tile(period.astype(precision), count)
 
 
 @dataclass(frozen=True)
-class ResNet:
-    """One forward pass, from a host array to a host array."""
+class Gemm(Workload):
+    """`[batch, m, k] @ [k, n]`, on row-major matrices that are already on the device."""
 
     batch: int
+    m: int
+    n: int
+    k: int
     precision: Precision
-    calls_per_wait = 1
-
-    @property
-    def title(self) -> str:
-        return f"ResNet-50, batch {self.batch}, {self.precision}"
-
-    @property
-    def tolerance(self) -> float:
-        return 1e-2 if self.precision == "float16" else 1e-4
-
-    def images(self, bench: Bench) -> np.ndarray:
-        """The photograph, shifted and faded so that no two images have the same logits."""
-        photograph = images.open_rgb(images.PHOTOGRAPH)
-        first = images.preprocess(photograph, {"size": 64 if bench.small else 224})[0]
-        batch = [np.roll(first, index, axis=-1) * 0.97**index for index in range(self.batch)]
-        return np.stack(batch).astype(self.precision)
-
-    def error(self, result: np.ndarray, bench: Bench) -> float:
-        return relative_error(result, np.load(bench.reference_logits)[: self.batch])
-
-    def figure(self, seconds: float) -> Figure:
-        return seconds * 1e3, "ms"
-
-
-@dataclass(frozen=True)
-class Gemm:
-    """The product of two square, row-major matrices that are already on the device."""
-
-    size: int
-    precision: Precision
-    transposed: bool
+    transposed: bool = False
     calls_per_wait = 20
+    group = "arrays"
 
     @property
     def title(self) -> str:
-        return f"GEMM {self.size}, {self.precision}, `a @ b{'.T' if self.transposed else ''}`"
+        return f"[{self.batch},{self.m},{self.k}] @ [{self.k},{self.n}], {self.precision}"
 
     @property
     def tolerance(self) -> float:
         return 1e-3 if self.precision == "float16" else 1e-5  # TF32 would give 3e-4.
 
-    def operands(self) -> np.ndarray:
-        return _normal_pair((self.size, self.size), self.precision)
+    def operands(self) -> tuple[np.ndarray, np.ndarray]:
+        right = (self.n, self.k) if self.transposed else (self.k, self.n)
+        a = normal((self.batch, self.m, self.k), self.precision)
+        return a, normal(right, self.precision, seed=1)
 
     def error(self, result: np.ndarray, bench: Bench) -> float:
         # Freivalds' check: every element counts, for the cost of a few matrix-vector products.
         a, b = self.operands()
-        probes = np.random.default_rng(1).standard_normal((self.size, 8))
+        probes = np.random.default_rng(1).standard_normal((self.n, 8))
         return relative_error(result @ probes, a @ ((b.T if self.transposed else b) @ probes))
 
-    def figure(self, seconds: float) -> Figure:
-        return 2 * self.size**3 / seconds / 1e12, "TFLOP/s"
+    def figure(self, cost: float) -> Figure:
+        return 2 * self.batch * self.m * self.n * self.k / cost / 1e12, "TFLOP/s"
+
+
+class SquareGemm(Gemm):
+    @property
+    def title(self) -> str:
+        return f"GEMM {self.m}, {self.precision}, `a @ b{'.T' if self.transposed else ''}`"
 
 
 @dataclass(frozen=True)
-class LargeAdd:
+class GemmShapes(Workload):
+    """The products of gemm-shapes.csv. One call launches one of them many times, in turn."""
+
+    small: bool
+    title = "`gemm-shapes.csv`"
+    calls_per_wait = 3
+    group = "shapes"
+
+    @property
+    def launches(self) -> int:
+        return 3 if self.small else 64
+
+    def products(self) -> list[Gemm]:
+        with _SHAPES.open(newline="") as file:
+            rows = list(csv.DictReader(file))
+        products = [
+            Gemm(*(int(row[size]) for size in ("batch", "m", "n", "k")), f"float{row['dtype'][1:]}")
+            for row in rows
+        ]
+        return products[:4] if self.small else products
+
+    def figure(self, cost: float) -> Figure:
+        return cost * 1e6, "µs"
+
+
+@dataclass(frozen=True)
+class LargeAdd(Workload):
     """`a + b` in float32, on arrays far larger than any cache."""
 
     size: int
@@ -109,35 +147,60 @@ class LargeAdd:
         ]
         return float(np.max(errors))
 
-    def figure(self, seconds: float) -> Figure:
-        return 3 * 4 * self.size / seconds / 1e9, "GB/s"
+    def figure(self, cost: float) -> Figure:
+        return 3 * 4 * self.size / cost / 1e9, "GB/s"
 
     @staticmethod
     def _periods() -> np.ndarray:
-        # Drawing gigabytes would take seconds. A prime period still shows up a wrong index.
-        return _normal_pair((8191,), "float32")
+        return normal((2, 8191), "float32")
 
 
-@dataclass(frozen=True)
 class TinyAdd(LargeAdd):
     """`a + b` on so few elements that only the cost of a call is left."""
 
     calls_per_wait = 1000
+    group = "arrays"
 
     @property
     def title(self) -> str:
-        return f"Add, {self.size} elements, eager"
+        return f"Add, {self.size:,} elements, eager"
 
-    def figure(self, seconds: float) -> Figure:
-        return seconds * 1e6, "µs"
+    def figure(self, cost: float) -> Figure:
+        return cost * 1e6, "µs"
 
 
 @dataclass(frozen=True)
-class Build:
+class Chain(Workload):
+    """Twelve elementwise ops in float32, on two arrays that are already on the device."""
+
+    size: int
+    calls_per_wait = 4
+    tolerance = 1e-6
+    group = "arrays"
+
+    @property
+    def title(self) -> str:
+        return f"Twelve elementwise ops, {self.size:,} elements, compiled"
+
+    @staticmethod
+    def function(library: Any, x: Any, y: Any) -> Any:
+        z = library.sqrt(library.abs(x * y) + 1) - x
+        z = library.tanh(library.maximum(z * 0.5, y))
+        return -((z * z + y) / 3)
+
+    def operands(self) -> list[np.ndarray]:
+        return [normal((self.size,), "float32", seed) for seed in range(2)]
+
+    def error(self, result: np.ndarray, bench: Bench) -> float:
+        x, y = (operand.astype(np.float64) for operand in self.operands())
+        return relative_error(result, self.function(np, x, y))
+
+
+@dataclass(frozen=True)
+class Build(Workload):
     """`gpurt build` of every shipped variant, as a whole process. The result is its SPIR-V."""
 
     cold: bool
-    calls_per_wait = 1
     tolerance = 0.0
 
     @property
@@ -147,13 +210,5 @@ class Build:
     def error(self, result: np.ndarray, bench: Bench) -> float:
         return relative_error(result, np.load(bench.reference_spirv))
 
-    def figure(self, seconds: float) -> Figure:
-        return seconds, "s"
-
-
-Workload = ResNet | Gemm | LargeAdd | Build
-
-
-@functools.cache
-def _normal_pair(shape: tuple[int, ...], precision: Precision) -> np.ndarray:
-    return np.random.default_rng(0).standard_normal((2, *shape), np.float32).astype(precision)
+    def figure(self, cost: float) -> Figure:
+        return cost, "s"

@@ -6,8 +6,8 @@ import numpy as np
 from tflite_micro.python.tflite_micro import runtime
 
 from tools.benchmark.bench import Bench
-from tools.benchmark.measure import Trial
 from tools.benchmark.quantized import DISTINCT_INPUTS, TfLiteModel
+from tools.benchmark.trials import Timing
 
 
 def version() -> str:
@@ -28,9 +28,9 @@ def reference_outputs(bench: Bench) -> None:
     np.savez(bench.tflite_reference, inputs=inputs, outputs=_run(interpreter, inputs))
 
 
-def tflite(workload: TfLiteModel, bench: Bench) -> Trial:
+def tflite(workload: TfLiteModel, bench: Bench) -> Timing:
     interpreter, inputs = _open(bench), workload.inputs(bench)
-    return Trial(lambda: _run(interpreter, inputs))
+    return Timing(lambda: _run(interpreter, inputs))
 
 
 def _open(bench: Bench) -> runtime.Interpreter:

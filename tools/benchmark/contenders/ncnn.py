@@ -1,12 +1,14 @@
 """ncnn's Vulkan backend, on a model converted by pnnx."""
 
+import functools
+
 import ncnn
 import numpy as np
 
 from tools.benchmark import vulkan_peer
 from tools.benchmark.bench import Bench, BenchmarkError
-from tools.benchmark.measure import Trial
-from tools.benchmark.workloads import ResNet
+from tools.benchmark.networks import Classifier
+from tools.benchmark.trials import Timing
 
 vulkan_peer.open_loader()
 
@@ -15,31 +17,35 @@ def version() -> str:
     return f"ncnn {ncnn.__version__}"
 
 
-def resnet(workload: ResNet, bench: Bench) -> Trial:
-    net = ncnn.Net()
-    net.opt.use_vulkan_compute = True
-    half = workload.precision == "float16"
-    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = half
-    net.set_vulkan_device(_device_index(bench))
-    if net.load_param(str(bench.ncnn_model("param"))) or net.load_model(
-        str(bench.ncnn_model("bin"))
-    ):
-        raise BenchmarkError("it cannot load the converted model")
-
-    vulkan_peer.require_same_device("ncnn", bench)
-    on_cpu = {layer.type for layer in net.layers() if not layer.support_vulkan}
-    if on_cpu or not net.opt.use_vulkan_compute:
-        raise BenchmarkError(f"it runs {', '.join(sorted(on_cpu)) or 'every layer'} on the CPU")
-
-    (image,) = workload.images(bench).astype(np.float32)  # It takes float32 at either precision.
+def classify(workload: Classifier, bench: Bench) -> Timing:
+    net = _net(workload.network, workload.precision == "float16", bench)
+    vulkan_peer.require_same_device(f"ncnn-{workload.group}", bench)
+    images = workload.images(bench).astype(np.float32)  # It takes float32 at either precision.
 
     def infer() -> np.ndarray:
         with net.create_extractor() as extractor:
-            extractor.input("in0", ncnn.Mat(image))
-            _, logits = extractor.extract("out0")
-            return np.array(logits)[None]
+            extractor.input("in0", ncnn.Mat(images, batch_index=0))
+            status, logits = extractor.extract("out0")
+            if status:
+                raise BenchmarkError(f"it failed with status {status}")
+            return logits.numpy(batch_index=0).copy()
 
-    return Trial(infer)
+    return Timing(infer)
+
+
+@functools.cache
+def _net(network: str, half: bool, bench: Bench) -> ncnn.Net:
+    net = ncnn.Net()
+    net.opt.use_vulkan_compute = True
+    net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = half
+    net.set_vulkan_device(_device_index(bench))
+    layers, weights = (str(bench.file(network, part)) for part in ("param", "bin"))
+    if net.load_param(layers) or net.load_model(weights):
+        raise BenchmarkError("it cannot load the converted model")
+    on_cpu = {layer.type for layer in net.layers() if not layer.support_vulkan}
+    if on_cpu or not net.opt.use_vulkan_compute:
+        raise BenchmarkError(f"it runs {', '.join(sorted(on_cpu)) or 'every layer'} on the CPU")
+    return net
 
 
 def _device_index(bench: Bench) -> int:
