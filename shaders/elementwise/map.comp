@@ -69,7 +69,7 @@ Inputs load(uint first, bool whole) {
 // drop a rounding to float16 that is undone at once.
 vec4 FP32_as_stored(vec4 v) { return uintBitsToFloat(floatBitsToUint(v) ^ p.zero); }
 vec4 FP16_as_stored(vec4 v) {
-    return PACKS_HALF_TO_NEAREST ? FP16_decode(FP16_encode(v) ^ p.zero) : gr_nearest_half(FP32_as_stored(v));
+    return PACKS_HALF_TO_NEAREST ? FP16_decode(FP16_encode(v) ^ p.zero) : gr_nearest_half(v);
 }
 {% endif %}
 
@@ -94,6 +94,10 @@ void store(uint first, uint count, ${result}_VALUES values) {
         values = gr_select(gr_is_spare(block, p.image_channels), ${result}_ZERO, values);
     }
     uvec4 at = gr_locate(0, first + GR_LANES);
+{% if is_chain %}
+    // Waiting for all four makes a CPU interleave them, rather than finish and store each in turn.
+    at += any(gr_nonzero(values)) ? p.zero : 0u;
+{% endif %}
     if (Y_ACCESS == ADJACENT && count == 4) y_quad(at.x, values);
     else y_scatter(at, count, values);
 }

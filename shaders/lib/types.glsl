@@ -50,15 +50,13 @@ uvec2 gr_join_words(uvec4 v) { return v.xz | v.yw << 16; }
 
 // Rounds to the nearest half, ties to even, for devices whose packHalf2x16 may truncate.
 uint gr_half_bits(float x) {
-    uint bits = floatBitsToUint(x), magnitude = bits & 0x7fffffffu, rounded;
-    if (magnitude > 0x7f800000u) {
-        rounded = 0x7e00u;
-    } else if (magnitude < 0x38800000u) {  // Below 2^-14, a half counts steps of 2^-24.
-        rounded = uint(roundEven(uintBitsToFloat(magnitude) * 16777216.0));
-    } else {
-        uint rebiased = magnitude - ((127u - 15u) << 23);
-        rounded = min((rebiased + 0xfffu + (rebiased >> 13 & 1u)) >> 13, 0x7c00u);
-    }
+    uint bits = floatBitsToUint(x), magnitude = bits & 0x7fffffffu;
+    uint rebiased = magnitude - ((127u - 15u) << 23);
+    uint rounded = min((rebiased + 0xfffu + (rebiased >> 13 & 1u)) >> 13, 0x7c00u);
+    // Below 2^-14, a half counts steps of 2^-24, as the floats from 0.5 up do.
+    precise float raised = uintBitsToFloat(magnitude) + 0.5;
+    rounded = mix(rounded, floatBitsToUint(raised) - floatBitsToUint(0.5), magnitude < 0x38800000u);
+    rounded = mix(rounded, 0x7e00u, magnitude > 0x7f800000u);
     return (bits >> 16 & 0x8000u) | rounded;
 }
 

@@ -82,11 +82,13 @@ vec4 gr_trunc(vec4 x) { return gr_whole(trunc(x), x); }
 // Adding this rounds a small number to a whole one, which then lies in the sum's lowest bits.
 const float GR_ROUNDER = 12582912.0;
 
-// Likewise, but with the power of two whose step is that of the halves around x.
+// Likewise, with a rounder whose step is that of the halves around x. Scaled up, 2^16 overflows.
 vec4 gr_nearest_half(vec4 x) {
-    uvec4 exponent = clamp(gr_magnitude(x) >> 23, 127u - 14u, 127u + 15u);
-    precise vec4 rounder = uintBitsToFloat(exponent + 13u << 23), size = gr_abs(x) + rounder - rounder;
-    return gr_times_sign(mix(size, vec4(GR_INF), gr_within(size, 65536.0, GR_INF)), x);
+    const float TO_LIMIT = 5.192296858534828e33;  // 2^112
+    uvec4 bits = floatBitsToUint(x), power = clamp(bits & 0x7f800000u, 113u << 23, 142u << 23);
+    vec4 rounder = uintBitsToFloat(power + (13u << 23 | 1u << 22));
+    precise vec4 y = (x + rounder - rounder) * TO_LIMIT * (1 / TO_LIMIT);
+    return uintBitsToFloat(floatBitsToUint(y) | bits & GR_SIGN_BIT);
 }
 
 // The leading 12 bits. A product of such halves is exact, whether or not `fma` is fused.
