@@ -1,0 +1,43 @@
+"""Removes work that is done twice, and casts that change nothing."""
+
+from gpurt._core.dtypes import float16
+from gpurt._graph.nodes import Node, Use
+from gpurt._graph.patterns.activations import ACTIVATIONS
+from gpurt._graph.patterns.algebra import unwidened
+from gpurt._graph.patterns.dataflow import Dataflow
+from gpurt._graph.patterns.norms import NORMS
+from gpurt._graph.patterns.views import carried, plain
+from gpurt._ops.normalization import SOFTMAX
+
+# These work in float32 whatever they are given, and round once.
+_ROUNDING_ONCE = {*ACTIVATIONS, *NORMS, SOFTMAX}
+
+
+def merge_duplicates(flow: Dataflow) -> None:
+    firsts: dict[object, Use] = {}
+    for node in flow.sweep():
+        (out,) = node.outputs
+        first = firsts.setdefault((node.op, node.inputs, node.attributes, out.spec), out)
+        if first is not out and flow.maker(first):
+            for reader in flow.readers(out) or ():
+                inputs = (
+                    Use(first.value, x.spec) if x.value is out.value else x for x in reader.inputs
+                )
+                flow.update(reader._replace(inputs=tuple(inputs)))
+
+
+def stay_narrow(flow: Dataflow, cast: Node) -> None:
+    """Drops the casts around an op that takes float16 to float32 and back."""
+    (out,), (read,) = cast.outputs, cast.inputs
+    node = flow.maker(read)
+    if out.spec.dtype != float16 or read.spec.dtype == float16 or not flow.only_reader(read):
+        return
+    if not node or node.op not in _ROUNDING_ONCE or "groups" in dict(node.attributes):
+        return
+    inputs, made = [unwidened(flow, x) for x in node.inputs], node.outputs[0].spec
+    if any(x.spec.dtype != float16 for x in inputs) or not read.spec.fills(made.nbytes):
+        return
+    options = dict(node.attributes)
+    narrow = node.op.infer(*(x.spec for x in inputs), **options)
+    if view := carried(plain(read.spec), made, narrow):
+        flow.replace(cast, Use(flow.emit(cast, node.op, *inputs, **options).value, view))
