@@ -11,6 +11,8 @@ from gpurt._drivers import registry
 from gpurt._drivers.interface import Driver
 from tests import validation
 
+os.environ["GPURT_TUNING"] = "off"  # What a developer has tuned must not sway a test.
+
 
 def unavailable(reason):
     """Skips a test for something that `gpurt setup` provides. CI must have it all."""

@@ -86,6 +86,7 @@ def sweep(
         rig = Rig(stopwatch, each.case, each.program(each.offer.default))
         result = Sweep(config_id, runs[config_id], {}, {})
         stopwatch.raise_clock()
+        rig.calibrate()
         for choice, program in programs[config_id].items():
             if isinstance(program, str):
                 result.faults[choice] = program

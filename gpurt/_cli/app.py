@@ -5,11 +5,13 @@ import warnings
 
 import typer
 
+from gpurt._cli.bench import bench
 from gpurt._cli.build import build
 from gpurt._cli.devices import devices
 from gpurt._cli.output import complain, warn
 from gpurt._cli.run import run
 from gpurt._cli.setup import setup
+from gpurt._cli.tune import tune
 from gpurt._cli.validate import validate
 from gpurt._core.errors import Error
 
@@ -19,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (setup, devices, build, run, validate):
+for command in (setup, devices, build, run, validate, tune, bench):
     app.command()(command)
 
 

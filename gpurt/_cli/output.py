@@ -10,8 +10,17 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.2f} ms"
+
+
 def say(text: str) -> None:
     print(printable(text), flush=True)
+
+
+def tell(text: str) -> None:
+    """Progress, which is no part of a command's result."""
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:

@@ -1,22 +1,15 @@
 """The steps of `gpurt run` that are an ONNX model's own. Importing this needs `onnx`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from gpurt._api.hardware import Device
 from gpurt._cli.output import complain, say
-from gpurt._cli.run_steps import Values, say_verdicts
+from gpurt._cli.run_steps import say_verdicts
 from gpurt._onnx.files import parse
 from gpurt._onnx.ordering import name_of
 from gpurt._workflows.check import Check, Culprit, default_tolerance
-from gpurt._workflows.feeds import MadeUp
-from gpurt._workflows.random_feeds import make_feeds
-
-
-def random_feeds(
-    model: Path, given: Values, sizes: Mapping[str, int], seed: int
-) -> dict[str, MadeUp]:
-    return make_feeds(parse(model)[0].graph, given, sizes, seed)
+from gpurt._workflows.model_inputs import Values
 
 
 def check(

@@ -1,22 +1,19 @@
 """The steps of `gpurt run`, each with what it prints. Importing this is slow."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from gpurt._api.hardware import device
-from gpurt._cli.output import say
-from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._cli.output import duration, say
 from gpurt._runtime.profiling import profiling
 from gpurt._session import InferenceSession
 from gpurt._workflows.array_files import Array, Value, write_arrays
 from gpurt._workflows.comparison import Comparison
-from gpurt._workflows.feeds import MadeUp, read_feeds
+from gpurt._workflows.model_inputs import Values, feeds_for, first_run
 from gpurt._workflows.profiles import Cost, costs, require_timestamps, write_trace
-
-Values = Mapping[str, Value]
 
 _MOST_COSTS = 10
 _MOST_VALUES_SHOWN = 4
@@ -35,14 +32,14 @@ def load(model: Path, precision: str | None, *, needs_timestamps: bool) -> Infer
 
 
 def gather_feeds(
+    model: Path,
     session: InferenceSession,
     arguments: Iterable[str],
-    make_others: Callable[[Values], Mapping[str, MadeUp]],
+    sizes: Mapping[str, int],
     seed: int,
 ) -> tuple[Values, bool]:
     """The feeds, and whether any of them is random."""
-    given = read_feeds(session.get_inputs(), session.get_overridable_initializers(), arguments)
-    made = make_others(given)
+    given, made = feeds_for(model, session, arguments, sizes, seed)
     remark = f" (those not given are random, with seed {seed})" if made else ""
     say(f"inputs{remark}:" if given or made else "inputs: none")
     rows = [(*_kind(name, value), _summary(value)) for name, value in given.items()]
@@ -53,12 +50,7 @@ def gather_feeds(
 
 def infer(session: InferenceSession, feeds: Values, *, some_random: bool) -> Values:
     start = time.perf_counter()
-    try:
-        results = session.run(None, feeds)
-    except (ArgumentError, ShapeError) as error:
-        if some_random:
-            error.args = (f"{error}\nIf the random inputs do not suit, use --input or --dim.",)
-        raise
+    results = first_run(session, feeds, some_random=some_random)
     first = _since(start)
     outputs = dict(zip((each.name for each in session.get_outputs()), results, strict=True))
     say("outputs:")
@@ -145,5 +137,4 @@ def _numbers(array: Array) -> str:
 
 
 def _since(start: float) -> str:
-    seconds = time.perf_counter() - start
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.2f} ms"
+    return duration(time.perf_counter() - start)

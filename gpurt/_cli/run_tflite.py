@@ -1,21 +1,12 @@
 """The steps of `gpurt run` that are a TFLite model's own. Importing this needs `tflite`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from gpurt._api.hardware import Device
 from gpurt._cli.output import complain, say
-from gpurt._cli.run_steps import Values, say_verdicts
-from gpurt._tflite.model import describe
-from gpurt._workflows.feeds import MadeUp
+from gpurt._cli.run_steps import say_verdicts
 from gpurt._workflows.micro_check import MicroCheck
-from gpurt._workflows.stored_feeds import make_feeds
-
-
-def random_feeds(
-    model: Path, given: Values, sizes: Mapping[str, int], seed: int
-) -> dict[str, MadeUp]:
-    return make_feeds(describe(model).graph, given, sizes, seed)
+from gpurt._workflows.model_inputs import Values
 
 
 def check(model: Path, feeds: Values, outputs: Values, on: Device) -> bool:

@@ -1,26 +1,23 @@
 """`gpurt validate`."""
 
-import signal
 import sys
-import threading
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from gpurt._cli.output import complain, printable, say
-from gpurt._cli.run import Precision
+from gpurt._cli.interrupts import INTERRUPTED, interruptible
+from gpurt._cli.options import Precision
+from gpurt._cli.output import complain, say, tell
 
 if TYPE_CHECKING:
     from gpurt._api.hardware import Device
     from gpurt._workflows.validation.case import Case
     from gpurt._workflows.validation.runner import Result
-
-_INTERRUPTED = 130  # As shells report Ctrl-C.
 
 
 class Group(StrEnum):
@@ -94,8 +91,8 @@ def validate(
     device = open_device()
     results: list[Result] = []
     with report.csv_writer(csv) as write_row:
-        runner = Runner(device, precision.value, _tell)
-        with _interruptible() as interrupted, closing(_with_progress(cases)) as remaining:
+        runner = Runner(device, precision.value, tell)
+        with interruptible() as interrupted, closing(_with_progress(cases)) as remaining:
             for case in remaining:
                 result = runner.run(case)
                 if interrupted.is_set():
@@ -109,35 +106,14 @@ def validate(
         complain(f"{failure.id}: {failure.fault}")
     say(_summary(cases, results, device, precision.value if has_models else None))
     if failures or len(results) < len(cases):
-        raise typer.Exit(_INTERRUPTED if len(results) < len(cases) else 1)
-
-
-@contextmanager
-def _interruptible() -> Iterator[threading.Event]:
-    """Ctrl-C sets the event, as an exception is lost in a finalizer. A second ends the block."""
-    interrupted = threading.Event()
-
-    def note(*_: object) -> None:
-        interrupted.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-
-    earlier = signal.signal(signal.SIGINT, note)
-    try:
-        with suppress(KeyboardInterrupt):
-            yield interrupted
-    finally:
-        signal.signal(signal.SIGINT, earlier)
-
-
-def _tell(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+        raise typer.Exit(INTERRUPTED if len(results) < len(cases) else 1)
 
 
 def _with_progress(cases: Sequence["Case"]) -> Generator["Case", None, None]:
     """Names each case before it runs, which tells the one that hangs or crashes a driver."""
     if not sys.stderr.isatty():
         for number, case in enumerate(cases, 1):
-            _tell(f"[{number}/{len(cases)}] {case.id}")
+            tell(f"[{number}/{len(cases)}] {case.id}")
             yield case
         return
     from rich.console import Console

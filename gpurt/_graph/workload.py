@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gpurt._core.spec import Spec
 from gpurt._graph.nodes import Graph, Node, Value
 from gpurt._ops.plan import Attributes, Op
+from gpurt._runtime.storage import Storage
 
 
 class Case(NamedTuple):
@@ -16,6 +17,8 @@ class Case(NamedTuple):
     specs: tuple[Spec, ...]  # The output's, then the inputs'.
     attributes: Attributes = ()
     constant: frozenset[int] = frozenset()  # Positions in `specs`.
+    # Constants that random data cannot stand in for, such as indices and quantization's shifts.
+    integers: tuple[tuple[int, Storage], ...] = ()
 
 
 _cases: ContextVar[Counter[Case] | None] = ContextVar("cases", default=None)
@@ -44,4 +47,9 @@ def note(graph: Graph, nodes: Sequence[Node]) -> None:
             derived.update({use.value for use in node.outputs} - graph.mutated)
         elif isinstance(node.op, Op):
             specs = tuple(use.spec for use in uses)
-            cases[Case(node.op, specs, node.attributes, frozenset(constant - {0}))] += 1
+            integers = tuple(
+                (at, value.storage)
+                for at, (value, spec) in enumerate(uses)
+                if value.storage and value.is_constant and spec.dtype.kind != "f"
+            )
+            cases[Case(node.op, specs, node.attributes, frozenset(constant - {0}), integers)] += 1

@@ -15,6 +15,7 @@ def tuned_choice(tuning: Tuning, offer: Offer) -> Choice:
     """An entry only ever picks among the candidates, so no file can make a result wrong."""
     if entry := tuning.entries.get(offer.config_id):
         if choice := named_by(entry, offer):
+            tuning.used.add(offer.config_id)
             return choice
         tuning.reject(offer.config_id)
     return offer.default

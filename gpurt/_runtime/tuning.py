@@ -14,7 +14,7 @@ from gpurt._runtime.tuning_file import VERSION, Entry, Heading
 from gpurt._runtime.warning import warn
 
 _VARIABLE = "GPURT_TUNING"
-_OFF = "off", "0", "no", "false", "none"
+_ON, _OFF = ("", "on", "1", "yes", "true"), ("off", "0", "no", "false", "none")
 _LARGEST_FILE = 64 << 20
 _LOCK_SECONDS = 30
 _MOST_REJECTIONS_SHOWN = 5
@@ -33,10 +33,10 @@ class Tuning:
     def __init__(self, heading: Heading) -> None:
         self._heading = heading
         chosen = os.environ.get(_VARIABLE, "")
-        self._is_named = bool(chosen)
-        self.path: Path | None = None
-        if chosen.casefold() not in _OFF:
-            self.path = Path(os.path.expanduser(chosen) or data_dir() / "tuning.txt").absolute()
+        self._is_named = chosen.casefold() not in (*_ON, *_OFF)
+        path = Path(chosen).expanduser().absolute() if self._is_named else data_dir() / "tuning.txt"
+        self.path = None if chosen.casefold() in _OFF else path
+        self.used: set[str] = set()  # The configurations whose entries ops have followed.
         self._rejected: set[str] = set()
         self._lock = threading.Lock()  # Ops are lowered side by side.
 

@@ -9,6 +9,7 @@ from gpurt._ops.plan import Choice, Offer, Plan
 from gpurt._ops.program import Program, planned, program_of
 from gpurt._ops.tuned import named_by
 from gpurt._runtime.context import Context
+from gpurt._runtime.storage import require_bindable
 
 
 class Configuration(NamedTuple):
@@ -30,8 +31,13 @@ class Configuration(NamedTuple):
 
 def configurations_of(context: Context, case: Case) -> list[Configuration]:
     """In the order that they are offered, which may depend on the tuning of those before."""
-    if any(spec.is_image or not spec.size for spec in case.specs):
+    if not _takes_random_data(case):
         return []
+    require_bindable(
+        case.op.name,
+        max(spec.nbytes for spec in case.specs if not spec.repeats_elements),
+        context.caps,
+    )
     _, offers = _lowered(context, case, {})
     return [Configuration(context, case, offer) for offer in offers.values()]
 
@@ -39,6 +45,14 @@ def configurations_of(context: Context, case: Case) -> list[Configuration]:
 def current_choice(context: Context, offer: Offer) -> Choice:
     entry = context.tuning.entries.get(offer.config_id)
     return (entry and named_by(entry, offer)) or offer.default
+
+
+def _takes_random_data(case: Case) -> bool:
+    """Wide integers may be indices or counts, which a kernel trusts."""
+    inputs = (spec for at, spec in enumerate(case.specs) if at and at not in dict(case.integers))
+    if any(spec.dtype.kind != "f" and spec.dtype.itemsize > 2 for spec in inputs):
+        return False
+    return all(spec.size and not spec.is_image for spec in case.specs)
 
 
 def _lowered(

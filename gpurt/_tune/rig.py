@@ -1,7 +1,7 @@
 """One case's operands on the device, on which programs are checked and timed."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from math import isfinite
 from statistics import median
 from typing import Any
@@ -13,16 +13,19 @@ from gpurt._api import closeness, statistics
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
 from gpurt._core.dtypes import DType, float16, uint32
-from gpurt._core.spec import Footprint, Spec, bytes_of, ceil_div, dense
+from gpurt._core.spec import Footprint, Spec, dense
 from gpurt._graph.workload import Case
 from gpurt._ops.program import Program, Step
+from gpurt._runtime.pool import whole_words
 from gpurt._runtime.storage import Storage, allocate, region_of
 from gpurt._tune.stopwatch import Stopwatch
 
 # Of the largest output: room for sums in another order, and for a rounding or two in float16.
 _TOLERANCE, _HALF_TOLERANCE = 2e-5, 4e-3
 _POISON, _OTHER_POISON = 0xFFFFFFFF, 0x7FFE7FFE  # Both are NaN, in float32 and in float16.
-_RANDOM_PERIOD = 262_147  # A prime, so that no two rows of a matrix are alike.
+# Random words repeat after a prime number of them, so that a matrix's rows differ. Each operand
+# starts at another.
+_RANDOM_PERIOD, _RANDOM_SHIFT = 262_147, 10_007
 # A run of launches is about this long, which hides the cost of starting it.
 _RUN_SECONDS, _MOST_LAUNCHES = 4e-4, 48
 
@@ -30,25 +33,27 @@ _RUN_SECONDS, _MOST_LAUNCHES = 4e-4, 48
 class Rig:
     def __init__(self, stopwatch: Stopwatch, case: Case, reference: Program) -> None:
         """Other programs must give what `reference` does."""
-        self._stopwatch, self._context, self._case = stopwatch, stopwatch.context, case
-        self._inputs = [self._random(spec, seed) for seed, spec in enumerate(case.specs[1:])]
-        self._expected = self._result(reference, _OTHER_POISON)
-        self._tolerance = (
-            _HALF_TOLERANCE if float16 in [x.dtype for x in case.specs] else _TOLERANCE
-        )
-        is_float = self._expected.dtype.kind == "f"
-        self._peak = float(statistics.max(abs(self._expected))) if is_float else None
+        self._stopwatch, self._context = stopwatch, stopwatch.context
+        self._case, self._reference = case, reference
+        given = dict(case.integers)
+        self._inputs = [given.get(at) or self._random(at) for at in range(1, len(case.specs))]
         self._launches = 1
-        [self.reference_seconds] = self.seconds([reference], rounds=1)[0]
-        self._launches = int(np.clip(_RUN_SECONDS / self.reference_seconds, 1, _MOST_LAUNCHES))
+
+    def calibrate(self) -> float:
+        """Sets the length of a run, alike for all programs, and gives the reference's time."""
+        seconds = self.seconds([self._reference], rounds=2)[0][-1]
+        self._launches = int(np.clip(_RUN_SECONDS / seconds, 1, _MOST_LAUNCHES))
+        return seconds
 
     def is_right(self, program: Program) -> bool:
-        result, expected, peak = self._result(program, _POISON), self._expected, self._peak
-        if peak is None:
+        result, expected = self._result(program, _POISON), self._expected
+        if expected.dtype.kind != "f":
             return closeness.array_equal(result, expected)
-        if not isfinite(peak):
-            return closeness.allclose(result, expected, self._tolerance, equal_nan=True)
-        return float(statistics.max(abs(result - expected))) <= self._tolerance * peak
+        has_half = any(spec.dtype == float16 for spec in self._case.specs)
+        tolerance = _HALF_TOLERANCE if has_half else _TOLERANCE
+        if not isfinite(self._peak):
+            return closeness.allclose(result, expected, tolerance, equal_nan=True)
+        return float(statistics.max(abs(result - expected))) <= tolerance * self._peak
 
     def seconds(self, programs: Sequence[Program], rounds: int) -> list[list[float]]:
         """Each program's time in each round, among dependent launches as in a network."""
@@ -72,6 +77,14 @@ class Rig:
                 return steps
             changing |= written
 
+    @cached_property
+    def _expected(self) -> Tensor:
+        return self._result(self._reference, _OTHER_POISON)
+
+    @cached_property
+    def _peak(self) -> float:
+        return float(statistics.max(abs(self._expected)))
+
     def _recording(self, program: Program, storages: Sequence[Storage]) -> Any:
         repeated = self.repeated_steps(program)
         self._run([step for step in program.steps if step not in repeated], storages)
@@ -85,7 +98,7 @@ class Rig:
         out, *temporaries = fresh = [*map(self._allocate, (_reach(spec), *program.temporaries))]
         for storage in fresh:
             if isinstance(storage.footprint, int):
-                Tensor(storage, dense((storage.nbytes // 4,), uint32))[...] = poison
+                _words(storage)[...] = poison
         self._run(program.steps, [out, *self._inputs, *temporaries])
         return Tensor(out, spec)
 
@@ -94,15 +107,23 @@ class Rig:
             Program((), tuple(steps)).run(self._context, [*map(region_of, storages)])
 
     def _allocate(self, footprint: Footprint) -> Storage:
-        size = 4 * ceil_div(bytes_of(footprint), 4) if isinstance(footprint, int) else footprint
+        size = whole_words(footprint) if isinstance(footprint, int) else footprint
         with self._context.lock:
             return allocate(self._context, size)
 
-    def _random(self, spec: Spec, seed: int) -> Storage:
-        values = np.roll(_random_values(spec.dtype), 1009 * seed)
-        count = _reach(spec) // spec.dtype.itemsize
-        host = values[:count] if count <= values.size else np.resize(values, count)
-        return upload(self._context, host, spec.dtype, constant=False)._storage
+    def _random(self, slot: int) -> Storage:
+        spec = self._case.specs[slot]
+        words = _words(storage := self._allocate(_reach(spec)))
+        host = np.roll(_random_words(spec.dtype), _RANDOM_SHIFT * slot)[: words.size]
+        period = upload(self._context, host, uint32, constant=True)
+        repeats, rest = divmod(words.size, period.size)
+        words[:rest] = period[:rest]
+        words[rest:].reshape((repeats, period.size))[...] = period
+        return storage
+
+
+def _words(storage: Storage) -> Tensor:
+    return Tensor(storage, dense((storage.nbytes // 4,), uint32))
 
 
 def _reach(spec: Spec) -> int:
@@ -112,8 +133,9 @@ def _reach(spec: Spec) -> int:
 
 
 @cache
-def _random_values(dtype: DType) -> NDArray[Any]:
-    rng = np.random.default_rng(0)
-    if dtype.kind == "f":
-        return rng.uniform(-1, 1, _RANDOM_PERIOD).astype(dtype)
-    return rng.integers(0, 2 if dtype.kind == "b" else 256, _RANDOM_PERIOD).astype(dtype)
+def _random_words(dtype: DType) -> NDArray[Any]:
+    rng, count = np.random.default_rng(0), _RANDOM_PERIOD * 4 // dtype.itemsize
+    values: NDArray[Any] = rng.uniform(-1, 1, count)
+    if dtype.kind != "f":
+        values = rng.integers(0, 2 if dtype.kind == "b" else 256, count)
+    return values.astype(dtype).view(uint32)

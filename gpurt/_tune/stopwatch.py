@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from math import inf
+from statistics import median
 from time import perf_counter
 from typing import Any
 
@@ -13,6 +14,7 @@ from gpurt._runtime.context import Context
 # An idle GPU's clock falls severalfold, and only heavy work for so long brings it back.
 _WARM_UP_SECONDS = 0.3
 _HARMLESS_PAUSE = 0.05
+_NEAR_ENOUGH = 1.05
 
 
 class Stopwatch:
@@ -20,6 +22,7 @@ class Stopwatch:
         self.context = context
         self._has_clock = True
         self._last_busy = -inf
+        self._warm_seconds = 0.0  # What the product took after the last whole warm-up.
 
     def seconds(self, recordings: Sequence[Any]) -> list[float]:
         """Of each recording, run one after another."""
@@ -32,17 +35,24 @@ class Stopwatch:
         return times
 
     def raise_clock(self) -> None:
-        """Works for as long as the device has been idle, within bounds."""
-        caps, pause = self.context.caps, perf_counter() - self._last_busy
-        if caps.kind == "cpu" or pause < _HARMLESS_PAUSE:
+        """Multiplies matrices until that is as quick as it has been, or has had time to be."""
+        caps = self.context.caps
+        if caps.kind == "cpu" or perf_counter() - self._last_busy < _HARMLESS_PAUSE:
             return
         device = device_of(self.context)
         square = ones((min(32 * caps.compute_units, 4096),) * 2, device=device)
-        until = None
-        while until is None or perf_counter() < until:
+
+        def multiply() -> float:
+            start = perf_counter()
             square @ square
             device.synchronize()
-            until = until or perf_counter() + min(pause / 2, _WARM_UP_SECONDS)
+            return perf_counter() - start
+
+        times = [multiply()]  # The first may have a pipeline to make.
+        while sum(times[1:]) < _WARM_UP_SECONDS and times[-1] > _NEAR_ENOUGH * self._warm_seconds:
+            times.append(multiply())
+        if sum(times[1:]) >= _WARM_UP_SECONDS:
+            self._warm_seconds = median(times[-5:])
         self._last_busy = perf_counter()
 
     def _by_device(self, recordings: Sequence[Any]) -> list[float]:

@@ -1,0 +1,55 @@
+"""The arguments of every command that runs a model."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpurt._core.errors import ArgumentError
+from gpurt._core.model_files import is_tflite
+
+
+class Precision(StrEnum):
+    FLOAT32 = "float32"
+    FLOAT16 = "float16"
+
+
+MODEL_HELP = "An ONNX file, or a quantized TFLite one."
+Model = Annotated[Path, typer.Argument(help=MODEL_HELP)]
+Inputs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--input",
+        "-i",
+        metavar="NAME=FILE.npy",
+        help="An input; or just FILE, for the only input or a .npz of several. Others are random.",
+    ),
+]
+PrecisionOption = Annotated[
+    Precision, typer.Option(help="Inputs and outputs keep their types in either.")
+]
+Dims = Annotated[
+    list[str] | None,
+    typer.Option("--dim", metavar="NAME=SIZE", help="A symbolic size of the random inputs."),
+]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="For the random inputs.")]
+
+
+def precision_for(model: Path, precision: Precision) -> str | None:
+    if not is_tflite(model):
+        return precision.value
+    if precision != Precision.FLOAT32:
+        raise ArgumentError("a TFLite model runs in exact integers. Leave out --precision.")
+    return None
+
+
+def sizes_of(dims: list[str] | None) -> dict[str, int]:
+    return dict(map(_parse_dim, dims or ()))
+
+
+def _parse_dim(text: str) -> tuple[str, int]:
+    name, _, size = text.rpartition("=")
+    if not (name and size.isdecimal()):
+        raise ArgumentError(f"--dim takes NAME=SIZE, such as batch=4; got {text!r}.")
+    return name, int(size)

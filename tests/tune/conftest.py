@@ -1,0 +1,47 @@
+"""A tuning file of the test's own, the command line, and made-up times."""
+
+import sys
+
+import pytest
+
+from gpurt._cli.app import main
+from gpurt._ops.program import prepare
+from gpurt._tune.rig import Rig
+from tests.tune.support import reload_tuning
+
+
+@pytest.fixture
+def tuning_path(tmp_path, monkeypatch):
+    """Request a device first."""
+    monkeypatch.setenv("GPURT_TUNING", str(tmp_path / "tuning.txt"))
+    reload_tuning(monkeypatch).save({})
+    yield tmp_path / "tuning.txt"
+    prepare.cache_clear()
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        reload_tuning(monkeypatch)
+        monkeypatch.setattr(sys, "argv", ["gpurt", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        printed = capsys.readouterr()
+        assert exited.value.code == status, printed
+        return printed
+
+    return run
+
+
+@pytest.fixture
+def timed_by_steps(monkeypatch):
+    """Programs are still run, but each is said to take a microsecond a step."""
+    real = Rig.seconds
+
+    def seconds(rig, programs, rounds):
+        real(rig, programs, 1)
+        return [[1e-6 * len(rig.repeated_steps(program))] * rounds for program in programs]
+
+    monkeypatch.setattr(Rig, "seconds", seconds)
