@@ -55,6 +55,8 @@ Download = tuple[Region, Bytes]
 
 
 class Driver(ABC):
+    saves_caches = True  # Off in a process whose pipelines are mostly of no use to later ones.
+
     @abstractmethod
     def allocate(self, nbytes: int) -> Buffer:
         """Raises `OutOfMemoryError`, and stays usable, if the memory is not there."""

@@ -7,7 +7,7 @@ MIB = 1 << 20
 
 
 def test_queued_uploads_survive_the_ring_wrapping_around(device, rng):
-    sizes = [1, 255, 257, 4095, 4096, 4097, 4 * MIB - 1, 4 * MIB, 4 * MIB + 1, 17 * MIB + 3]
+    sizes = [1, 255, 257, 4095, 4096, 4097, 4 * MIB, 16 * MIB, 32 * MIB + 1, 65 * MIB + 3]
     sizes += [int(size) for size in rng.integers(1, 3 * MIB, 40)]
     hosts = [rng.integers(0, 256, size, dtype=np.uint8) for size in rng.permutation(sizes)]
     tensors = []
@@ -39,7 +39,9 @@ def test_non_coherent_memory_is_flushed_and_invalidated(vulkan_device, monkeypat
 
             return call
 
-    monkeypatch.setattr(vulkan_device._context.driver._staging._allocation, "coherent", False)
+    driver = vulkan_device._context.driver
+    for ring in (driver._uploads, driver._downloads):
+        monkeypatch.setattr(ring._allocation, "coherent", False)
     monkeypatch.setattr(staging, "lib", Library())
     assert gpurt.asarray(np.full(4097, 9, np.uint8)).tolist() == [9] * 4097
     assert spans == [

@@ -61,7 +61,16 @@ DEVICES = {
         memory._COHERENT = 0
         """,
         """
-        assert not x.device._context.driver._staging._allocation.coherent
+        assert not x.device._context.driver._uploads._allocation.coherent
+        """,
+    ),
+    "with little memory, none of it mapped": (
+        """
+        from gpurt._drivers.vulkan import memory, staging
+        memory._SMALL_WINDOW_BYTES = staging._LARGEST_SHARE = 1 << 60
+        """,
+        """
+        assert x.device._context.driver._uploads.nbytes == 16 << 20
         """,
     ),
 }

@@ -49,6 +49,11 @@ def test_a_pipeline_cache_that_has_grown_too_large_starts_afresh(cache):
     assert run() == (False, False)
 
 
+def test_a_process_can_leave_the_pipeline_cache_as_it_was(cache):
+    run("import gpurt; gpurt.device()._context.driver.saves_caches = False")
+    assert run() == (False, False)
+
+
 def test_caches_that_cannot_be_written_only_cost_time(cache):
     for name in ("spirv", "pipelines", "compilers", "layers"):
         (cache / name).touch()  # Unlike a permission, a file in the way also stops root.

@@ -18,11 +18,12 @@ from gpurt._drivers.vulkan.memory import DEVICE_MEMORY, Allocation
 from gpurt._drivers.vulkan.physical import physical_device
 from gpurt._drivers.vulkan.pipelines import Pipeline, PipelineCache
 from gpurt._drivers.vulkan.queue import Queue
-from gpurt._drivers.vulkan.staging import SLICE_BYTES, StagingRing, in_slices
+from gpurt._drivers.vulkan.staging import download_ring, in_slices, upload_ring
 from gpurt._drivers.vulkan.timestamps import Timestamps
 
 _POLL_SECONDS = 0.01
 _LARGEST_INLINE_UPLOAD = 4096
+_LARGE_UPLOAD = 4 << 20
 
 
 class VulkanDriver(Driver):
@@ -31,7 +32,8 @@ class VulkanDriver(Driver):
         # Polling a CPU device would take a core from the work that is waited for.
         on_cpu = adapter.capabilities.kind == "cpu"
         self._queue = Queue(self._device, 0 if on_cpu else _POLL_SECONDS)
-        self._staging = StagingRing(self._device, self._queue)
+        self._uploads = upload_ring(self._device, self._queue, adapter.capabilities.memory_bytes)
+        self._downloads = download_ring(self._device, self._queue)
         self._machine_code = PipelineCache(self._device)
         self._timestamps = Timestamps(self._device)
 
@@ -55,24 +57,25 @@ class VulkanDriver(Driver):
         if data.size <= _LARGEST_INLINE_UPLOAD:
             self._queue.commands().update(data.tobytes() + bytes(-data.size % 4), target)
             return
-        for start in range(0, data.size, SLICE_BYTES):
-            piece = data[start : start + SLICE_BYTES]
-            staged = self._staging.take(piece.size)
-            self._staging.write(piece, staged)
+        most = self._uploads.nbytes // 2
+        for start in range(0, data.size, most):
+            piece = data[start : start + most]
+            staged = self._uploads.take(piece.size)
+            self._uploads.write(piece, staged)
             self.copy(staged, Region(target.buffer, target.offset + start, piece.size))
-            if piece.size == SLICE_BYTES:  # The device copies it while the host fills the next.
+            if piece.size >= _LARGE_UPLOAD:  # The device copies it while the host goes on.
                 self._queue.submit()
 
     def download(self, transfers: Sequence[Download]) -> None:
-        for pieces, nbytes in in_slices(transfers):
-            ring, start, _ = self._staging.take(nbytes)
+        for pieces, nbytes in in_slices(transfers, self._downloads.nbytes):
+            ring, start, _ = self._downloads.take(nbytes)
             staged = [Region(ring, start + offset, data.size) for offset, _, data in pieces]
             for (_, source, _), target in zip(pieces, staged, strict=True):
                 self.copy(source, target)
             self._queue.commands().barrier(BEFORE_HOST_READ)
             self.wait()
             for (_, _, data), source in zip(pieces, staged, strict=True):
-                self._staging.read(source, data)
+                self._downloads.read(source, data)
 
     def copy(self, source: Region, target: Region) -> None:
         if source.buffer.extent:
@@ -118,5 +121,6 @@ class VulkanDriver(Driver):
 
     def close(self) -> None:
         self.wait()
-        self._machine_code.save()
+        if self.saves_caches:
+            self._machine_code.save()
         self._device.close()

@@ -13,6 +13,8 @@ _CACHED = vk.VK_MEMORY_PROPERTY_HOST_CACHED_BIT
 # Memory properties, best first. Uncached memory is very slow for the host to read.
 DEVICE_MEMORY = (_LOCAL, 0)
 HOST_MEMORY = (_VISIBLE | _CACHED | _COHERENT, _VISIBLE | _CACHED, _VISIBLE)
+MAPPED_DEVICE_MEMORY = (_LOCAL | _VISIBLE,)
+_SMALL_WINDOW_BYTES = 256 << 20  # All that the host sees of some cards, for every process to share.
 
 _USAGE = (
     vk.VK_BUFFER_USAGE_STORAGE_BUFFER_BIT
@@ -35,6 +37,15 @@ class Allocation:
     def free(self) -> None:
         self._device.destroy(self.buffer)
         self._device.destroy(self.memory)
+
+
+def maps_device_memory(memory: Any) -> bool:
+    """Whether the host can write to plenty of the device's own memory."""
+    try:
+        index, _ = _memory_type(memory, -1, MAPPED_DEVICE_MEMORY)
+    except OutOfMemoryError:
+        return False
+    return bool(memory.memoryHeaps[memory.memoryTypes[index].heapIndex].size > _SMALL_WINDOW_BYTES)
 
 
 def allocate_memory(
