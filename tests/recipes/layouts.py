@@ -1,5 +1,8 @@
-"""Recipes for blocked layouts."""
+"""Recipes for blocked layouts, and for joins."""
 
+import numpy as np
+
+import gpurt
 from gpurt import layouts
 from tests.layouts import reference
 from tests.support import assert_identical, random_bits, run
@@ -12,4 +15,9 @@ def reorder(rng, type):
     assert_identical(got, reference.pack(x, "OIw4i32o4i"))
 
 
-RECIPES = {"layout/reorder.comp": reorder}
+def join(rng):
+    parts = [random_bits(rng, (5, 7, width), "float16") for width in (8, 24, 4)]
+    assert_identical(run(lambda *xs: gpurt.concat(xs, 2), *parts), np.concatenate(parts, 2))
+
+
+RECIPES = {"layout/reorder.comp": reorder, "copy/join.comp": join}
