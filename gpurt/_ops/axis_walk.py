@@ -1,10 +1,11 @@
 """The host's side of `lib/axis.glsl`: teams that walk the middle axis of a dense array."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from gpurt._core.spec import ceil_div
-from gpurt._ops.plan import Operand, Plan
+from gpurt._core.dtypes import DType
+from gpurt._core.spec import ceil_div, power_of_two
+from gpurt._ops.plan import Choice, Operand, Plan, dtype_label, shape_label
 
 # Steps that one invocation takes along an axis. Short runs keep rounding errors small as well.
 MOST_STEPS = 256
@@ -47,6 +48,37 @@ class Lines(NamedTuple):
         return max(wanted, ceil_div(self.steps, MOST_STEPS), 1)
 
 
+class Teams(NamedTuple):
+    threads: int
+    team: int
+    burst: int
+    chunks: int = 1
+
+    @property
+    def choice(self) -> Choice:
+        return Choice((self.threads, 1, 1), tuple(self._asdict().items())[1:])
+
+
+def choose_teams(
+    plan: Plan,
+    name: str,
+    dtype: DType,
+    lines: Lines,
+    default: Teams,
+    candidates: Callable[[], Iterable[Teams]],
+) -> Teams:
+    config_id = f"{name.lower()}_{dtype_label(dtype)}_{shape_label(lines)}"
+    choice = plan.choose(config_id, default.choice, lambda: (x.choice for x in candidates()))
+    return Teams(choice.workgroup[0], *(int(value) for _, value in choice.options))
+
+
+def most_threads(plan: Plan, dtype: DType) -> int:
+    """A power of two."""
+    caps = plan.caps
+    shared = caps.max_shared_bytes // (4 * max(dtype.itemsize, 4))
+    return power_of_two(min(caps.max_invocations, caps.max_workgroup_size[0], shared) + 1) // 2
+
+
 def dispatch_walk(
     plan: Plan,
     template: str,
@@ -57,12 +89,13 @@ def dispatch_walk(
     team: int,
     chunk_size: int,
     burst: int,
+    threads: int | None = None,
     constants: Mapping[str, Any] | None = None,
     divisor: float = 1,
     epsilon: float = 0,
 ) -> None:
     """The second operand is the one that is walked."""
-    chunks, threads = max(ceil_div(lines.size, chunk_size), 1), max(plan.threads, team)
+    chunks, threads = max(ceil_div(lines.size, chunk_size), 1), threads or max(plan.threads, team)
     offset = operands[1].spec.offset
     plan.dispatch(
         template,

@@ -1,19 +1,25 @@
 """Softmax, layer norm and their kin, for lines that one workgroup can take."""
 
+from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from math import prod
 
+from gpurt._core.dtypes import DType
 from gpurt._core.spec import Spec, ceil_div, dense, power_of_two
-from gpurt._ops.axis_walk import Lines, dispatch_walk
+from gpurt._ops.axis_walk import Lines, Teams, choose_teams, dispatch_walk, most_threads
 from gpurt._ops.copying import contiguous, from_start
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
-_USUAL_BYTES = 96  # Of a line, for each invocation: this many, or down to half of it.
+# Quads of a line for each invocation, or down to half as many: by the size of an element, and where
+# the lines are too few to fill the device.
+_USUAL_KEPT, _KEPT_OF_FEW = {4: 6, 2: 8}, 4
+_INVOCATIONS_PER_UNIT = 256
+_INNER_THREADS = 128  # Small workgroups spread over the device, and wait less at barriers.
 _MOST_KEPT = 16  # Quads in one invocation's registers.
 _KEPT_BY_TEAM = 8192  # And in a whole team's.
 # For longer lines, which each pass reads again: the team and its burst, by the size of an element.
 _STREAMING = {4: (1024, 4), 2: (512, 8)}
-_SHARED_BYTES_EACH = 16
 # A few teams with one burst serve lines of all lengths, with room to spare. That costs next to
 # nothing while all the room is little, or is moderate and at least half full. These count quads.
 _COMMON_BURST, _SMALLEST_COMMON_TEAM = 4, 4
@@ -88,25 +94,43 @@ def _dispatch(
     **constants: int,
 ) -> None:
     most_kept = _MOST_KEPT if plan.caps.kind == "discrete" else _MOST_KEPT // 2
-    team = _team(plan, lines, x.spec.dtype.itemsize, most_kept)
+    team = _team(plan, lines, x.spec.dtype, most_kept)
     each = ceil_div(lines.steps, team)
     # A weight for each element fixes the length, so that one exact pipeline serves all calls.
     if (constants or not affine) and (common := _common_team(plan, lines)):
         team, each = common, _COMMON_BURST
     resident = each <= most_kept and lines.steps <= _KEPT_BY_TEAM
+    burst = each if resident else _STREAMING[x.spec.dtype.itemsize][1]
+    threads = min(_INNER_THREADS, plan.threads) if lines.inner == 1 else plan.threads
+    teams = Teams(max(threads, team), team, burst)
+    if resident:
+        name = f"{macro}_affine{len(affine)}"
+        others = partial(_resident_teams, plan, lines, x.spec.dtype, most_kept)
+        teams = choose_teams(plan, name, x.spec.dtype, lines, teams, others)
     dispatch_walk(
         plan,
         "reduction/normalize.comp",
         (macro, (None, "SCALE", "SCALE_SHIFT")[len(affine)], type_macro(x.spec.dtype)),
         (out, x, *affine),
         lines,
-        team=team,
+        team=teams.team,
+        threads=teams.threads,
         chunk_size=lines.size,
-        burst=each if resident else _STREAMING[x.spec.dtype.itemsize][1],
+        burst=teams.burst,
         constants={"RESIDENT": resident, **constants},
         divisor=lines.size,
         epsilon=epsilon,
     )
+
+
+def _resident_teams(plan: Plan, lines: Lines, dtype: DType, most_kept: int) -> Iterator[Teams]:
+    """Those whose registers hold a whole line."""
+    most = most_threads(plan, dtype)
+    for least, twos in product((128, 64, 256), range(most.bit_length())):
+        team = 1 << twos
+        each = ceil_div(lines.steps, team)
+        if least <= most and team < 2 * lines.steps and each <= most_kept:
+            yield Teams(max(least, team), team, each)
 
 
 def _common_team(plan: Plan, lines: Lines) -> int | None:
@@ -119,18 +143,15 @@ def _common_team(plan: Plan, lines: Lines) -> int | None:
     return team if lines.outer * room <= most else None
 
 
-def _team(plan: Plan, lines: Lines, itemsize: int, most_kept: int) -> int:
+def _team(plan: Plan, lines: Lines, dtype: DType, most_kept: int) -> int:
     """Along the innermost axis, one so large that the line stays in its registers."""
     if lines.inner > 1:
         return min(power_of_two(lines.invocations_wanted(plan)), plan.threads)
-    caps = plan.caps
-    limit = min(
-        caps.max_invocations,
-        caps.max_workgroup_size[0],
-        caps.max_shared_bytes // _SHARED_BYTES_EACH,
-    )
-    usual = max(ceil_div(lines.size * itemsize, _USUAL_BYTES), min(lines.steps, 4))
+    each = _USUAL_KEPT[dtype.itemsize]
+    if lines.outer * lines.steps < each * _INVOCATIONS_PER_UNIT * plan.caps.compute_units:
+        each = _KEPT_OF_FEW
+    usual = max(ceil_div(lines.steps, each), min(lines.steps, 4))
     team = power_of_two(max(min(usual, plan.threads), ceil_div(lines.steps, most_kept)))
     if lines.steps > _KEPT_BY_TEAM:
-        team, _ = _STREAMING[itemsize]
-    return min(team, power_of_two(limit + 1) // 2)
+        team, _ = _STREAMING[dtype.itemsize]
+    return min(team, most_threads(plan, dtype))

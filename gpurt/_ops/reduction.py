@@ -1,13 +1,14 @@
 """Reductions, as one pass over each run of neighbouring axes. The axes stay, with size 1."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 from math import prod
 
 from gpurt._core.dtypes import DType, float32
 from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, power_of_two, round_up
-from gpurt._ops.axis_walk import Lines, dispatch_walk
+from gpurt._ops.axis_walk import MOST_STEPS, Lines, Teams, choose_teams, dispatch_walk, most_threads
 from gpurt._ops.copying import contiguous, from_start
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
@@ -44,22 +45,25 @@ def _lower(
     is_float = dtype.kind == "f"
     while passes:
         lines = passes.pop()
-        team, chunk_size = _team_and_chunk(plan, lines)
+        read_as = x.spec.dtype if is_float else dtype
+        others = partial(_candidates, plan, lines, read_as)
+        teams = choose_teams(plan, macro, read_as, lines, _default(plan, lines), others)
+        chunk_size = _chunk_size(lines, teams.chunks)
         partial_sums = lines._replace(size=max(ceil_div(lines.size, chunk_size), 1))
         if partial_sums.size > 1:
             passes.append(partial_sums)
         y = plan.temporary(dense(partial_sums, float32 if is_float else dtype)) if passes else out
         cast = "CAST" if is_float and y.spec.dtype != x.spec.dtype else None
-        bursts = _are_few_rows(lines) or min(chunk_size, lines.steps) >= _BURST * team
         dispatch_walk(
             plan,
             "reduction/reduce.comp",
-            (macro, cast, type_macro(x.spec.dtype if is_float else dtype)),
+            (macro, cast, type_macro(read_as)),
             (y, x, *centres),
             lines,
-            team=team,
+            team=teams.team,
+            threads=teams.threads,
             chunk_size=chunk_size,
-            burst=_BURST if bursts else 1,
+            burst=teams.burst,
             divisor=1 if passes else divisor,
         )
         x, centres, macro = y, (), "SUM" if macro == "SQUARES" else macro
@@ -115,18 +119,40 @@ def _are_few_rows(lines: Lines) -> bool:
     return lines.inner == 1 and lines.teams <= _FEW_ROWS
 
 
-def _team_and_chunk(plan: Plan, lines: Lines) -> tuple[int, int]:
-    """How many invocations share a line, and how much of the line each such team takes."""
+def _chunk_size(lines: Lines, chunks: int) -> int:
+    return round_up(max(ceil_div(lines.size, chunks), 1), 4)
+
+
+def _default(plan: Plan, lines: Lines) -> Teams:
+    team, chunks = _team_and_chunks(plan, lines)
+    bursts = _are_few_rows(lines) or min(_chunk_size(lines, chunks), lines.steps) > 2 * team
+    return Teams(plan.threads, team, _BURST if bursts else 1, chunks)
+
+
+def _candidates(plan: Plan, lines: Lines, dtype: DType) -> Iterator[Teams]:
+    usual = _default(plan, lines)
+    for burst, chunks, threads, factor in product(
+        (_BURST, 2 * _BURST), (usual.chunks, 1), (256, 128, 1024), (1, 0.5, 2, 4)
+    ):
+        team = max(int(usual.team * factor), 1)
+        fits = team <= threads <= most_threads(plan, dtype)
+        if fits and burst / 4 <= lines.steps / (team * chunks) <= MOST_STEPS:
+            yield Teams(threads, team, burst, chunks)
+
+
+def _team_and_chunks(plan: Plan, lines: Lines) -> tuple[int, int]:
+    """How many invocations share a line, and how many such teams."""
     wanted = lines.invocations_wanted(plan)
     if _are_few_rows(lines):
         wanted = max(wanted, _COMMON_TEAM)
+    least = wanted if lines.inner == 1 else ceil_div(3 * wanted, 4)
+    team = min(power_of_two(least), plan.threads)
     if (
         lines.steps <= _MOST_UNSHARED_STEPS * plan.threads
         and lines.steps * lines.teams <= _FEW_QUADS
     ):
-        return min(power_of_two(wanted), plan.threads), round_up(max(lines.size, 1), 4)
+        return team, 1
     # Leave room in the workgroup for teams on neighbouring lines.
-    team = min(power_of_two(wanted), plan.threads // min(power_of_two(ceil_div(lines.inner, 4)), 8))
+    team = min(team, plan.threads // min(power_of_two(ceil_div(lines.inner, 4)), 8))
     # A second pass costs a dispatch, so it must shorten the walk by much.
-    chunks = ceil_div(wanted, team) if lines.steps > 16 * team else 1
-    return team, round_up(max(ceil_div(lines.size, chunks), 1), 4)
+    return team, ceil_div(wanted, team) if lines.steps > _MOST_UNSHARED_STEPS * team else 1

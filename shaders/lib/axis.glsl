@@ -96,25 +96,34 @@ VALUES gr_filled(Step step, VALUES values, VALUES filler) {
 
 shared VALUES team_values[THREADS];
 
+// Each round of a reduction waits at a barrier, so it combines many values.
+const uint RADIX = 8, LAST_ROUND = TEAM < RADIX ? TEAM : RADIX;
+
 // Declares a function that combines a team's quads, and gives each member the result for each line.
-#define GR_TEAM_REDUCTION(name, combine)                                              \
-    VALUES name(VALUES values) {                                                      \
-        if (QUAD_LENGTH == 4) {                                                       \
-            values = combine(values, gr_lanes(values, GR_LANES ^ 2));                 \
+#define GR_TEAM_REDUCTION(name, combine)                                                  \
+    VALUES name(VALUES values) {                                                          \
+        if (QUAD_LENGTH == 4) {                                                           \
+            values = combine(values, gr_lanes(values, GR_LANES ^ 2));                     \
             values = gr_lanes(combine(values, gr_lanes(values, GR_LANES ^ 1)), uvec4(0)); \
-        }                                                                             \
-        if (TEAM == 1) return values;                                                 \
-        uint own = gl_LocalInvocationID.x;                                            \
-        barrier(); /* An earlier reduction may still be reading. */                   \
-        team_values[own] = values;                                                    \
-        [[unroll]] for (uint gap = TEAM / 2; gap > 0; gap /= 2) {                     \
-            barrier();                                                                \
-            if (gr_member() < gap) {                                                  \
-                values = combine(values, team_values[own + gap * TEAMMATE_STEP]);     \
-                team_values[own] = values;                                            \
-            }                                                                         \
-        }                                                                             \
-        barrier();                                                                    \
-        values = team_values[own - gr_member() * TEAMMATE_STEP];                      \
-        return QUAD_LENGTH == 4 ? gr_lanes(values, uvec4(0)) : values;                \
+        }                                                                                 \
+        if (TEAM == 1) return values;                                                     \
+        uint own = gl_LocalInvocationID.x, leader = own - gr_member() * TEAMMATE_STEP;    \
+        barrier(); /* An earlier reduction may still be reading. */                       \
+        team_values[own] = values;                                                        \
+        [[unroll]] for (uint left = TEAM; left > RADIX; left /= RADIX) {                  \
+            uint gap = max(left / RADIX, RADIX);                                          \
+            barrier();                                                                    \
+            if (gr_member() < gap) {                                                      \
+                [[unroll]] for (uint i = 1; i < RADIX; i++) {                             \
+                    if (i * gap < left) values = combine(values, team_values[own + i * gap * TEAMMATE_STEP]); \
+                }                                                                         \
+                team_values[own] = values;                                                \
+            }                                                                             \
+        }                                                                                 \
+        barrier();                                                                        \
+        values = team_values[leader];                                                     \
+        [[unroll]] for (uint i = 1; i < LAST_ROUND; i++) {                                \
+            values = combine(values, team_values[leader + i * TEAMMATE_STEP]);            \
+        }                                                                                 \
+        return QUAD_LENGTH == 4 ? gr_lanes(values, uvec4(0)) : values;                    \
     }

@@ -88,7 +88,20 @@ uvec4 channels(Step step) {
     (CHANNELS == 0 ? name##_run(step.position, 1, max(step.count, 1), ALIGNED) \
                    : name##_gather(channels(step)))
 
-vec4 finish(Step step, vec4 centred, vec4 summary) {
+// A short burst is bound by latency, so its scales and shifts are loaded with it.
+const bool EARLY_AFFINE = RESIDENT && BURST <= 4;
+vec4 scales[BURST], shifts[BURST];
+
+void load_affine(Step step, uint i) {
+#if defined(SCALE) || defined(SCALE_SHIFT)
+    scales[i] = AFFINE(scale);
+#endif
+#ifdef SCALE_SHIFT
+    shifts[i] = AFFINE(shift);
+#endif
+}
+
+vec4 finish(uint i, vec4 centred, vec4 summary) {
 #if defined(SOFTMAX)
     vec4 y = term(centred) * summary;
 #elif defined(LOG_SOFTMAX)
@@ -97,10 +110,10 @@ vec4 finish(Step step, vec4 centred, vec4 summary) {
     vec4 y = centred * summary;
 #endif
 #if defined(SCALE) || defined(SCALE_SHIFT)
-    y *= AFFINE(scale);
+    y *= scales[i];
 #endif
 #ifdef SCALE_SHIFT
-    y += AFFINE(shift);
+    y += shifts[i];
 #endif
     return y;
 }
@@ -113,6 +126,7 @@ vec4 centred(vec4 x, vec4 centre) {
 void main() {
     walk = gr_begin_walk();
     if (RESIDENT) load_burst(0);
+    if (EARLY_AFFINE) EACH_STEP load_affine(STEP, i);
     vec4 centre = find_centre(), total = vec4(0);
 #ifdef LOG_SOFTMAX
     // One maximum's term is left out: beside its 1, small terms would be rounded away.
@@ -131,7 +145,8 @@ void main() {
 #endif
     EACH_STEP {
         Step step = STEP;
-        vec4 y = finish(step, centred(burst[i], centre), of_line);
+        if (!EARLY_AFFINE) load_affine(step, i);
+        vec4 y = finish(i, centred(burst[i], centre), of_line);
         if (step.count > 0) y_run(step.index, step.count, step.aligned || (SKEWED && step.count == 4), y);
     }
 }
