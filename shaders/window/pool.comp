@@ -19,7 +19,13 @@ layout(constant_id = 16) const bool COUNTS_PADDING = false;
 GR_SITE_OUTPUT(${result})
 GR_SITE_INPUT(${type})
 
-#if defined(VMAX)
+#if defined(VMAX) && (defined(FP32) || defined(FP16))
+// `max` may drop a NaN. A sum of magnitudes keeps it, for a third of the cost of a test at each tap.
+#define SEEKS_NAN
+#define NOTHING ${type}_LOWEST
+#define COMBINE max
+#define TAP(values, index) values
+#elif defined(VMAX)
 #define NOTHING ${type}_LOWEST
 #define COMBINE gr_vmax
 #define TAP(values, index) values
@@ -81,22 +87,31 @@ void main() {
 
     // Padding is read at the edge and then dropped, so that no load waits for a branch.
     ${result}_VALUES volume = NOTHING;
+    vec4 magnitudes = vec4(0);
     for (int k = 0; k < TAPS_Z; k++) {
         ivec4 layer = z.start + k * DILATION_Z, z_at = gr_fold(EDGE, layer, gr_x_size(2));
         ${result}_VALUES plane = NOTHING;
         for (int j = 0; j < TAPS_Y; j++) {
             ivec4 row = y.start + j * DILATION_Y, y_at = gr_fold(EDGE, row, gr_x_size(1));
             ${result}_VALUES line = NOTHING;  // Short sums keep rounding errors small.
+            bvec4 in_row = gr_and(covers(z, layer), covers(y, row));
             for (int i = 0; i < TAPS_X; i++) {
                 ivec4 column = x.start + i * DILATION_X;
                 ${type}_VALUES values = x_read(gr_fold(EDGE, column, gr_x_size(0)), y_at, z_at);
                 ${result}_VALUES tap = TAP(values, (layer * gr_x_size(1) + row) * gr_x_size(0) + column);
-                line = gr_select(covers(x, column), COMBINE(line, tap), line);
+                tap = gr_select(gr_and(in_row, covers(x, column)), tap, NOTHING);
+                line = COMBINE(line, tap);
+#ifdef SEEKS_NAN
+                magnitudes += abs(tap);
+#endif
             }
-            plane = gr_select(covers(y, row), COMBINE(plane, line), plane);
+            plane = COMBINE(plane, line);
         }
-        volume = gr_select(covers(z, layer), COMBINE(volume, plane), volume);
+        volume = COMBINE(volume, plane);
     }
+#ifdef SEEKS_NAN
+    volume = gr_keep_nan(volume, magnitudes);
+#endif
 #if defined(MEAN) && defined(ADAPTIVE)
     volume = averaged(volume, x.counted * y.counted * z.counted);
 #elif defined(MEAN)
