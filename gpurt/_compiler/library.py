@@ -12,6 +12,7 @@ from gpurt._compiler.backend import knows_capability
 from gpurt._compiler.compilation import as_shader, compile_cached
 from gpurt._compiler.inputs import Inputs
 from gpurt._compiler.installed import compiler_digest
+from gpurt._compiler.manifest import Entry
 from gpurt._compiler.options import (
     DEFAULT_VULKAN_VERSION,
     Options,
@@ -22,7 +23,7 @@ from gpurt._compiler.options import (
 from gpurt._compiler.shader import Shader
 from gpurt._compiler.sources import Source, SourceTree
 from gpurt._compiler.text import normalized, suggestion
-from gpurt._compiler.variants import Variant, load_variants
+from gpurt._compiler.variants import Variant, expand, load_entries, load_variants
 from gpurt._core.errors import CompileError, UnsupportedError
 from gpurt._core.threads import computed_once
 
@@ -106,11 +107,22 @@ def _from_shipped_sources(
         return as_shader(name, inputs, compile_cached(inputs)[0], requires)
 
 
-def _shipped_variant(template: str, macros: frozenset[str]) -> Variant:
-    family = [variant for variant in shipped_variants() if variant.template == template]
-    if not family:
-        hint = suggestion(template, (variant.template for variant in shipped_variants()))
+@computed_once
+def _shipped_entries() -> dict[str, Entry]:
+    return load_entries(shipped.MANIFEST, shipped.SHADERS)
+
+
+@computed_once
+def _shipped_family(template: str) -> list[Variant]:
+    """A program uses few templates, and expanding all would delay its start."""
+    if template not in (entries := _shipped_entries()):
+        hint = suggestion(template, entries)
         raise CompileError(f"{shipped.MANIFEST} has no template {template!r}.{hint}")
+    return [*expand(template, entries[template], DEFAULT_VULKAN_VERSION)]
+
+
+def _shipped_variant(template: str, macros: frozenset[str]) -> Variant:
+    family = _shipped_family(template)
     matches = [variant for variant in family if frozenset(variant.labels) == macros]
     if len(matches) != 1:
         raise CompileError(

@@ -40,17 +40,21 @@ def load_variants(
     manifest: Path, shaders: Path, vulkan_version: VulkanVersion = DEFAULT_VULKAN_VERSION
 ) -> list[Variant]:
     """The manifest's variants, then the base variant of each template that it does not list."""
-    entries = load_manifest(manifest)
-    entries |= {name: Entry() for name in find_templates(shaders) if name not in entries}
+    entries = load_entries(manifest, shaders)
     count = sum(math.prod(map(len, entry.axes.values())) for entry in entries.values())
     if count > MAX_VARIANTS:
         raise CompileError(
             f"{manifest}: the axes cross into more than {MAX_VARIANTS:,} variants, the limit "
             "before exclusions. Make sizes specialization constants, or split the manifest."
         )
-    variants = [v for item in entries.items() for v in _expand(*item, vulkan_version)]
+    variants = [v for item in entries.items() for v in expand(*item, vulkan_version)]
     check_distinct(variants, _as_file_systems_compare, "file name (letter case aside)")
     return variants
+
+
+def load_entries(manifest: Path, shaders: Path) -> dict[str, Entry]:
+    entries = load_manifest(manifest)
+    return entries | {name: Entry() for name in find_templates(shaders) if name not in entries}
 
 
 def find_templates(shaders: Path) -> list[str]:
@@ -80,7 +84,7 @@ def check_distinct(variants: Iterable[Variant], key: Callable[[str], str], what:
         raise CompileError("\n".join(faults))
 
 
-def _expand(template: str, entry: Entry, vulkan_version: VulkanVersion) -> Iterator[Variant]:
+def expand(template: str, entry: Entry, vulkan_version: VulkanVersion) -> Iterator[Variant]:
     stem = posixpath.splitext(template)[0]
     for combination in itertools.product(*entry.axes.values()):
         labels = dict(zip(entry.axes, combination, strict=True))

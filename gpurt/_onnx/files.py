@@ -1,5 +1,6 @@
 """Turns a path or bytes into a ModelProto, or says what they hold instead."""
 
+import mmap
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -39,20 +40,23 @@ def parse(source: Any) -> tuple[ModelProto, Path | None]:
     return _decoded(_read(path), str(path)), path.absolute().parent
 
 
-def _read(path: Path) -> bytes:
+def _read(path: Path) -> bytes | memoryview:
     with suppress(OSError):  # Reading it says what is wrong.
         if path.stat().st_size > _LARGEST_MESSAGE:
             raise ModelError(
                 f"{path} is past the 2 GiB that an ONNX file can hold. If it is a model's external "
                 "data, pass the .onnx file beside it."
             )
+    if os.path.isfile(path):  # noqa: PTH113 (Path's raises for some names.)
+        with suppress(OSError, ValueError), path.open("rb") as file:  # It saves a copy of it all.
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
     return read_model(path)
 
 
-def _decoded(data: bytes, name: str) -> ModelProto:
+def _decoded(data: bytes | memoryview, name: str) -> ModelProto:
     if not data:
         raise ModelError(f"{name} is empty. Download or export it again.")
-    head = data[:64].removeprefix(b"\xef\xbb\xbf")
+    head = bytes(data[:64]).removeprefix(b"\xef\xbb\xbf")
     try:
         return _whole(ModelProto.FromString(data), name)
     except (DecodeError, ModelError) as error:
