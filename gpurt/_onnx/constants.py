@@ -1,13 +1,15 @@
 """A model's constants. Small ones stay on the host for folding, and each is uploaded once."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from gpurt._api.creation import constant
 from gpurt._api.hardware import Device, context_of
+from gpurt._api.joining import split
 from gpurt._api.manipulation import broadcast_to
 from gpurt._api.operands import converted, scalar
 from gpurt._api.tensor import Tensor
@@ -55,6 +57,19 @@ class Constants:
         elif not stays_on_host(x):
             x = uploaded(x, float16 if self._narrows(value, x) else x.dtype, self.device)
         self.values[value] = x
+
+    def add_side_by_side(self, weights: Mapping[Value, Host], axis: int) -> None:
+        """Takes matrices as views of one, unless only some of them are to be narrowed."""
+        dtypes = {float16 if self._narrows(value, x) else x.dtype for value, x in weights.items()}
+        if len(dtypes) == 1 and (dtype := dtypes.pop()) in DTYPES:
+            whole = uploaded(
+                np.concatenate([*weights.values()], axis, dtype=dtype), dtype, self.device
+            )
+            cuts = [*accumulate(x.shape[axis] for x in weights.values())][:-1]
+            self.values |= zip(weights, split(whole, cuts, axis), strict=True)
+        else:
+            for value, x in weights.items():
+                self.add(value, x)
 
     def release(self, values: Iterable[Value]) -> None:
         """Notes reads that are over. A constant that has no more is let go at once."""

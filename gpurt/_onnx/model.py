@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from onnx import ModelProto, TensorProto
 
-from gpurt._api.hardware import Device
+from gpurt._api.hardware import Device, context_of
 from gpurt._core.declarations import Declaration, ModelMetadata
 from gpurt._core.dtypes import float32
 from gpurt._core.origin import originating
@@ -19,6 +19,7 @@ from gpurt._onnx.graph import Graph, Node, Value
 from gpurt._onnx.program import Program
 from gpurt._onnx.ranges import Ranges
 from gpurt._onnx.reader import Reader
+from gpurt._onnx.siblings import sibling_weights
 from gpurt._onnx.weights import Weight, loaded
 
 _FIRST_OVERRIDABLE_IR = 4  # Before it, every initializer had to be listed as an input.
@@ -79,6 +80,12 @@ class Model:
         ranges = Ranges(self._graph, about.weights) if half else None
         self._weights = Constants(device, self._graph.all_reads(), ranges)
         with recording(None):
+            most_bytes = context_of(device).caps.max_binding_bytes
+            for family, axis in [*sibling_weights(self._graph, about.weights, most_bytes)]:
+                with originating(f"ONNX weight {family[0].name!r} and its siblings"):
+                    self._weights.add_side_by_side(
+                        {value: loaded(about.weights.pop(value)) for value in family}, axis
+                    )
             # One at a time, so that the host lets go of each as the device takes it.
             while about.weights:
                 value, weight = about.weights.popitem()

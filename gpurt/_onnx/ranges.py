@@ -23,6 +23,7 @@ _DOT_PRODUCTS = {"Einsum", "Gemm", "MatMul"}
 _MEANS = {"AveragePool", "GlobalAveragePool", "ReduceMean"}
 _KEEPING_STEEP = {"ReduceSum", *ARITHMETIC, *MOVES, *PRODUCTS, *_MEANS}
 _RESCALING = {"Div", "Mul", "Sigmoid", "Softmax", "Softplus"}  # May overflow, or underflow.
+_EXPONENTS = {"Cast": 1, "Reciprocal": -1, "Sqrt": 0.5}
 _LARGEST_READ = 1024  # Elements. Larger tables are narrowed as they are uploaded.
 
 
@@ -30,6 +31,9 @@ class Ranges:
     def __init__(self, graph: Graph, weights: Mapping[Value, Weight]) -> None:
         self.wide: set[Value] = set()  # To be stored or computed in float32, whatever they meet.
         self.tame: set[Value] = set()  # If these are float32, they may be narrowed all the same.
+        # Quotients of a value by its own root mean square, each to that value. However they are
+        # computed, they may be stored as it is, as a normalization's result would be.
+        self.normalized: dict[Value, Value] = {}
         self._weights = weights
         self._constant: set[Value | None] = {None, *weights}
         self._originals: dict[Value | None, Value | None] = {}
@@ -42,6 +46,7 @@ class Ranges:
         self._follow_squares(nodes)
         self._follow_demands(nodes, graph)
         self._follow_bounds(nodes)
+        self._follow_norms(nodes)
 
     def _follow_squares(self, nodes: list[Node]) -> None:
         """Squares and exponentials are too steep for a product, until something normalizes them.
@@ -104,6 +109,42 @@ class Ranges:
             is_scaled = name == "Mul" and len(wild) == 1 and 0.1 < self._number(wild[0]) < 10
             if name in _BOUNDED or is_moved or is_scaled:
                 self.tame.update(filter(None, node.outputs[:1]))
+
+    def _follow_norms(self, nodes: list[Node]) -> None:
+        squares: dict[Value, object] = {}  # To what was squared.
+        spreads: dict[Value, tuple[object, float]] = {}  # Powers of their means, and the exponent.
+        differences: dict[Value | None, object] = {}  # Exporters may subtract the mean twice.
+        for node in nodes:
+            name, data = node.operator.name, self._data(node)
+            if not data or not node.outputs or not (out := node.outputs[0]):
+                continue
+            sources = [differences.get(x, x) for x in map(self._original, data)]
+            if name == "Sub":
+                differences[out] = node.inputs
+            elif len(data) == 1 and data[0] in spreads:
+                squared, exponent = spreads[data[0]]
+                spreads[out] = squared, exponent * self._exponent(node)
+            elif name == "ReduceMean" and data[0] in squares:
+                spreads[out] = squares[data[0]], 1
+            elif self._exponent(node) == 2 or (name == "Mul" and self._squares(node)):
+                squares[out] = sources[0]
+            elif name in ("Div", "Mul") and len(data) == 2 and out not in self.wide:
+                for at, exponent in [(0, 0.5)] if name == "Div" else [(0, -0.5), (1, -0.5)]:
+                    if spreads.get(data[1 - at]) == (sources[at], exponent):
+                        self.normalized[out] = data[at]
+
+    def _exponent(self, node: Node) -> float:
+        """The power of its data that it gives, but for an epsilon. NaN if it does anything else."""
+        first, last = (self._number(node.inputs[at]) for at in (0, -1))
+        match node.operator.name:
+            case "Add" if first > 0 or last > 0:
+                return 1
+            case "Div" if first == 1:
+                return -1
+            case "Pow":
+                return last
+            case name:
+                return _EXPONENTS.get(name, nan)
 
     def _squares(self, node: Node) -> bool:
         name, operands = node.operator.name, self._operands(node)

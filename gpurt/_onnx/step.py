@@ -29,6 +29,9 @@ class Step:
         operator = node.operator
         self._roles = operator.roles(len(node.inputs))
         self._subjects = precision.subjects(node) if constants.ranges else []
+        sources = constants.ranges.normalized if constants.ranges else {}
+        source = next((sources[value] for value in node.outputs if value in sources), None)
+        self._normalized = source and node.inputs.index(source)  # Its position.
         self._options = dict(node.attributes)
         if "site" in operator.choices:
             wanted = tuple(value is not None for value in node.outputs)
@@ -99,7 +102,7 @@ class Step:
             elif role in (Role.DEVICE, Role.FOLDING) or at in dtypes:
                 ready[at] = self._tensor(value, x, dtypes.get(at, x.dtype), conversions)
         try:
-            return self._call(ready, bodies)
+            return self._stored(self._call(ready, bodies), inputs)
         except Error:
             raise
         except MemoryError as error:
@@ -110,6 +113,12 @@ class Step:
                 f"{self.node.operator.name}: inputs of shapes {shapes} do not fit the operator or "
                 f"its attributes ({error})."
             ) from error
+
+    def _stored(self, results: tuple[Any, ...], inputs: Sequence[Any]) -> tuple[Any, ...]:
+        """A norm that is written out gives the dtype that it is given, as the operator does."""
+        if self._normalized is None:
+            return results
+        return (converted("astype", results[0], inputs[self._normalized].dtype),)
 
     def _dtypes(self, inputs: Sequence[Any]) -> dict[int, DType]:
         """For the inputs whose precision is up to the session."""

@@ -7,12 +7,16 @@ from gpurt._graph.nodes import Graph
 from gpurt._graph.patterns.activations import GATES, fuse_activation
 from gpurt._graph.patterns.attention import fuse_attention
 from gpurt._graph.patterns.dataflow import Dataflow, Rule
+from gpurt._graph.patterns.feature_maps import absorb_padding, copy_channels_last, join_in_order
+from gpurt._graph.patterns.joins import extend_joins, rotate_by_view
 from gpurt._graph.patterns.layouts import read_through, write_through
 from gpurt._graph.patterns.norms import ROOTS, absorb_affine, fuse_norm, fuse_softmax
 from gpurt._graph.patterns.siblings import join_siblings
 from gpurt._graph.patterns.tidying import merge_duplicates, stay_narrow
+from gpurt._ops.convolution.forward import CONVOLUTIONS
 from gpurt._ops.copying import COPY
 from gpurt._ops.elementwise import ADD, MULTIPLY
+from gpurt._ops.joining import CONCAT
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.reduction import SUM
 
@@ -23,6 +27,8 @@ _FUNCTIONS: dict[object, Rule] = {
     **dict.fromkeys((MULTIPLY, ADD), absorb_affine),
     SUM: fuse_softmax,
     COPY: stay_narrow,
+    CONCAT: rotate_by_view,
+    **dict.fromkeys(CONVOLUTIONS.values(), absorb_padding),
 }
 
 
@@ -34,8 +40,10 @@ def recognize(graph: Graph, caps: Capabilities) -> None:
     _apply(flow, {MATMUL: fuse_attention})
     merge_duplicates(flow)  # Of masks, which each layer prepares alike.
     join_siblings(flow)
+    extend_joins(flow)
     for node in flow.sweep():
         read_through(flow, node)
+    _apply(flow, {COPY: copy_channels_last, CONCAT: join_in_order})
     _apply(flow, {COPY: write_through})
     graph.nodes = flow.nodes()
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from gpurt._core.dtypes import float16, float32
 from gpurt._graph.nodes import Node, Use
 from gpurt._graph.patterns.dataflow import Dataflow
-from gpurt._graph.patterns.views import carried, plain
+from gpurt._graph.patterns.views import carried
 from gpurt._ops import elementwise as ops
 from gpurt._ops.copying import COPY
+from gpurt._ops.views import plain
 
 _POWERS: dict[object, float] = {ops.SQUARE: 2, ops.RECIPROCAL: -1, ops.SQRT: 0.5, ops.RSQRT: -0.5}
 _DEEPEST, _MOST_TERMS = 8, 3

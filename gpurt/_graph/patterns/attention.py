@@ -9,12 +9,13 @@ from gpurt._core.spec import Shape
 from gpurt._graph.nodes import Node, Use
 from gpurt._graph.patterns.algebra import inputs_of, is_float_copy, number, operands, unwidened
 from gpurt._graph.patterns.dataflow import Dataflow
-from gpurt._graph.patterns.views import carried, distinct, plain, refined
+from gpurt._graph.patterns.views import carried, refined
 from gpurt._ops import attention
 from gpurt._ops import elementwise as ops
 from gpurt._ops.copying import COPY
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.normalization import SOFTMAX
+from gpurt._ops.views import distinct, plain
 
 _MOST_STEPS = 8  # Between the first product and the softmax.
 _SCALES = 2.0**-40, 2.0**40

@@ -9,9 +9,9 @@ from typing import Any
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.dtypes import DType
 from gpurt._graph.nodes import Graph, Node, Use, Value
-from gpurt._graph.patterns.views import plain
 from gpurt._ops.copying import COPY
 from gpurt._ops.plan import Op
+from gpurt._ops.views import plain
 
 Rule = Callable[["Dataflow", Node], object]
 # Nodes run in the order of these. Each ends in infinity, so that there is always room before it.
@@ -84,17 +84,14 @@ class Dataflow:
             return x
         return self.emit(before, COPY, x, dtype=dtype, order=x.spec.memory_order())
 
-    def update(self, node: Node) -> None:
-        """Puts it in place of the node that makes the same value, and drops what is left unread."""
-        value = node.outputs[0].value
-        read = self._remove(value)
-        self._add(node, self._places[value])
-        self._drop_unread(read)
+    def update(self, node: Node, at: Node | None = None) -> None:
+        """Replaces the node that makes the same value, and drops what that leaves unread.
 
-    def hand_over(self, maker: Node, out: Use) -> None:
-        """Has `maker`, where it stands, make `out` in place of the node that did."""
-        self._places[out.value] = self._places[maker.outputs[0].value]
-        self.update(maker._replace(outputs=(out,)))
+        It runs where that one did, or else where `at` does.
+        """
+        read = self._remove(node.outputs[0].value)
+        self._add(node, self._places[(at or node).outputs[0].value])
+        self._drop_unread(read)
 
     def replace(self, node: Node, equal: Use) -> None:
         """Has the node's output hold `equal`: all of a new value, in any dtype and order."""

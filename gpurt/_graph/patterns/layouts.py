@@ -10,11 +10,19 @@ from gpurt._core.spec import Shape, Spec, merge_axes
 from gpurt._graph.nodes import Node, Use
 from gpurt._graph.patterns.dataflow import Dataflow
 from gpurt._graph.patterns.norms import NORMS
-from gpurt._graph.patterns.strides import is_map, is_one_dispatch, is_rowwise, reads, writes
-from gpurt._graph.patterns.views import carried, distinct, merges, plain, refined, restored
+from gpurt._graph.patterns.strides import (
+    is_map,
+    is_one_dispatch,
+    is_rowwise,
+    only_rearranges,
+    reads,
+    writes,
+)
+from gpurt._graph.patterns.views import carried, merges, refined, restored
 from gpurt._ops.attention import ATTENTION
 from gpurt._ops.copying import COPY
 from gpurt._ops.plan import Op
+from gpurt._ops.views import distinct, plain
 
 
 def read_through(flow: Dataflow, node: Node) -> None:
@@ -22,34 +30,38 @@ def read_through(flow: Dataflow, node: Node) -> None:
     given = node
     for use in given.inputs:
         copy = flow.maker(use)
-        if copy and _only_rearranges(copy):
+        if copy and only_rearranges(copy):
             (old,), (new,) = copy.outputs, copy.inputs
             node = _reading(node, old, new) or _following(node, old, new) or node
     if is_rowwise(node) and _has_swapped_rows(node.inputs[0].spec):
         _multiply_in_order(flow, node)
     elif node is not given:
-        assert isinstance(node.op, Op)
         flow.update(node)
-        if _wants_another_order(node, given):
-            flow.replace(node, flow.emit(node, node.op, *node.inputs, **dict(node.attributes)))
+        _follow_inputs(flow, node, was_split=node.outputs != given.outputs)
 
 
 def write_through(flow: Dataflow, copy: Node) -> None:
     """Has the node that makes a copy's source write the copy's layout instead."""
     (out,), (source,) = copy.outputs, copy.inputs
     maker = flow.maker(source)
-    if not (maker and _only_rearranges(copy) and source.spec.shape == out.spec.shape):
+    if not (maker and only_rearranges(copy) and source.spec.shape == out.spec.shape):
         return
     if not source.spec.fills(source.value.nbytes):
         return
-    if is_map(maker):
-        maker = _split(maker, refined(maker.outputs[0].spec, source.spec, out.spec))
-    wanted = carried(maker.outputs[0].spec, source.spec, out.spec)
-    readers = redirected(flow, source, out, but=copy)
-    if wanted and writes(maker, wanted) and readers is not None:
-        flow.hand_over(maker, Use(out.value, wanted))
+    moved, readers = _writing(maker, source.spec, out), redirected(flow, source, out, but=copy)
+    if moved and readers is not None:
+        flow.update(moved, at=maker)
         for reader in readers:
             flow.update(reader)
+
+
+def lay_out(flow: Dataflow, node: Node, whole: Spec, wanted: Spec) -> None:
+    """Has the node write what it does as `whole` as `wanted` instead, if that suits its readers."""
+    value = node.outputs[0].value
+    moved = _writing(node, whole, Use(value, wanted))
+    readers = redirected(flow, Use(value, whole), Use(value, wanted))
+    for changed in (moved, *readers) if moved and readers else ():
+        flow.update(changed)
 
 
 def redirected(flow: Dataflow, old: Use, new: Use, but: Node | None = None) -> list[Node] | None:
@@ -60,8 +72,13 @@ def redirected(flow: Dataflow, old: Use, new: Use, but: Node | None = None) -> l
     return [*filter(None, moved)] if all(moved) else None
 
 
-def _only_rearranges(node: Node) -> bool:
-    return node.op is COPY and node.inputs[0].spec.dtype == node.outputs[0].spec.dtype
+def _writing(node: Node, old: Spec, new: Use) -> Node | None:
+    if is_map(node):
+        node = _split(node, refined(node.outputs[0].spec, old, new.spec))
+    wanted = carried(node.outputs[0].spec, old, new.spec)
+    if not wanted or not writes(node, wanted):
+        return None
+    return node._replace(outputs=(Use(new.value, wanted),))
 
 
 def _reading(node: Node, old: Use, new: Use) -> Node | None:
@@ -121,22 +138,24 @@ def _multiply_in_order(flow: Dataflow, product: Node) -> None:
     flow.replace(product, Use(y.value, restored(y.spec, order)))
 
 
-def _wants_another_order(node: Node, given: Node) -> bool:
-    """Whether, with its new inputs, the output is best laid out afresh."""
+def _follow_inputs(flow: Dataflow, node: Node, *, was_split: bool) -> None:
+    """Lays the output out as a fresh one would be, where that only changes the order of rows."""
     assert isinstance(node.op, Op)
-    out, specs = node.outputs[0].spec, [use.spec for use in node.inputs]
-    if node.op is COPY or not (is_map(node) or node.op in (*NORMS, ATTENTION)):
-        return False
-    natural = node.op.infer(*specs, **dict(node.attributes))
-    if natural.shape != out.shape or plain(natural) == plain(out):
-        return False
-    if not is_map(node):
-        return True
-    is_led = any(plain(spec) == plain(out) for spec in specs)
-    was_split = out.shape != given.outputs[0].spec.shape
-    if is_led or (was_split and not _has_swapped_rows(natural)):
-        return False
-    return natural.strides[-1] == out.strides[-1] == 1
+    if only_rearranges(node) or not (is_map(node) or node.op in (*NORMS, ATTENTION)):
+        return
+    out, specs, options = node.outputs[0].spec, [x.spec for x in node.inputs], dict(node.attributes)
+    if node.op is COPY:
+        options = {"dtype": out.dtype, "order": specs[0].memory_order()}
+    fresh = node.op.infer(*specs, **options)
+    if fresh.shape != out.shape or fresh == plain(out):
+        return
+    if is_map(node):
+        is_led = any(plain(spec) == plain(out) for spec in specs)
+        if is_led or not fresh.strides[-1] == out.strides[-1] == 1:
+            return
+        if was_split and not _has_swapped_rows(fresh):
+            return
+    flow.replace(node, flow.emit(node, node.op, *node.inputs, **options))
 
 
 def _has_only_heads(attention: Node) -> bool:

@@ -8,10 +8,11 @@ from gpurt._core.spec import Shape
 from gpurt._graph.nodes import Node, Use
 from gpurt._graph.patterns.algebra import Algebra, Term, inputs_of, operands, unwidened
 from gpurt._graph.patterns.dataflow import Dataflow
-from gpurt._graph.patterns.views import carried, plain, restored
+from gpurt._graph.patterns.views import carried, restored
 from gpurt._ops import elementwise as ops
 from gpurt._ops.normalization import LAYER_NORM, RMS_NORM, SOFTMAX, suits_workgroups
 from gpurt._ops.reduction import MAX, MEAN, SQUARES, SUM
+from gpurt._ops.views import plain
 
 NORMS = LAYER_NORM, RMS_NORM
 ROOTS = ops.SQRT, ops.RSQRT, ops.POW

@@ -7,14 +7,17 @@ from gpurt._core.spec import dense
 from gpurt._graph.nodes import Node, Use, Value
 from gpurt._graph.patterns.dataflow import Dataflow
 from gpurt._graph.patterns.layouts import redirected
-from gpurt._graph.patterns.strides import is_map, is_rowwise
-from gpurt._graph.patterns.views import carried, plain
+from gpurt._graph.patterns.strides import is_map, is_rowwise, only_rearranges
+from gpurt._graph.patterns.views import carried
 from gpurt._ops.copying import COPY
-from gpurt._ops.elementwise import ADD, LESS, MULTIPLY
+from gpurt._ops.elementwise import ADD, MULTIPLY
 from gpurt._ops.joining import CONCAT
 from gpurt._ops.matmul import MATMUL
+from gpurt._ops.ramp import RAMP
+from gpurt._ops.views import plain
 
-_ALIGNMENT = 8  # Of each part's columns, so that what reads it loads whole vectors.
+COLUMN_ALIGNMENT = 8  # Of each part's columns, so that what reads it loads whole vectors.
+_LONGEST_EPILOGUE = 12  # Ops.
 
 
 class _Part(NamedTuple):
@@ -49,7 +52,7 @@ def _join(flow: Dataflow, products: list[Node]) -> None:
         return
     inputs = [x, _side_by_side(flow, first, [part.weight for part in parts])]
     if any(part.bias for part in parts):
-        biases = [part.bias or _no_bias(flow, first, part) for part in parts]
+        biases = [part.bias or _zeros(flow, first, part.columns) for part in parts]
         inputs.append(_side_by_side(flow, first, biases))
     y, start = flow.emit(first, MATMUL, *inputs, **dict(first.attributes)), 0
     for part in parts:
@@ -79,19 +82,28 @@ def _gains(flow: Dataflow, part: _Part) -> bool:
     """Whether its readers take columns of a wider matrix, and none was to be its epilogue."""
     spec = part.result.spec
     wider = dense((*spec.shape[:-1], 2 * part.columns), spec.dtype)._replace(shape=spec.shape)
-    if part.columns % _ALIGNMENT or not redirected(flow, part.result, Use(Value(0), wider)):
+    if part.columns % COLUMN_ALIGNMENT or not redirected(flow, part.result, Use(Value(0), wider)):
         return False
-    reader = flow.only_reader(part.result)
-    if not reader or not is_map(reader) or reader.op in (COPY, MULTIPLY):
-        return True
-    after = flow.only_reader(reader.outputs[0])
-    return bool(after and after.op is MULTIPLY)  # A gate takes an elementwise dispatch anyway.
+    return not _has_epilogue(flow, part.result)
 
 
-def _no_bias(flow: Dataflow, before: Node, part: _Part) -> Use:
-    """Zeros, made of constants so that they are joined once."""
-    row = Use(part.weight.value, part.weight.spec.permute((1,)))
-    return flow.converted(before, flow.emit(before, LESS, row, row), row.spec.dtype)
+def _has_epilogue(flow: Dataflow, result: Use) -> bool:
+    """Whether elementwise work follows that a product could take in, as it cannot a gate."""
+    pending, made = [result], {result.value}
+    while pending and len(made) < _LONGEST_EPILOGUE:
+        for reader in flow.readers(pending.pop(0)) or ():
+            if is_map(reader) and not only_rearranges(reader):
+                tensors = {use.value for use in reader.inputs if use.number is None}
+                if reader.op is MULTIPLY and not made.issuperset(tensors):
+                    return False
+                pending += reader.outputs
+                made.add(reader.outputs[0].value)
+    return len(made) > 1
+
+
+def _zeros(flow: Dataflow, before: Node, count: int) -> Use:
+    dtype = before.outputs[0].spec.dtype
+    return flow.emit(before, RAMP, count=count, dtype=dtype, start=0.0, step=0.0, last=0.0)
 
 
 def _side_by_side(flow: Dataflow, before: Node, parts: list[Use]) -> Use:

@@ -2,12 +2,14 @@
 
 from gpurt._core.spec import Spec, merge_axes
 from gpurt._graph.nodes import Node
-from gpurt._graph.patterns.views import merges, plain
+from gpurt._graph.patterns.views import merges
 from gpurt._ops.attention import ATTENTION
+from gpurt._ops.convolution.forward import CONVOLUTIONS
 from gpurt._ops.copying import COPY
 from gpurt._ops.elementwise import Elementwise
 from gpurt._ops.joining import CONCAT
 from gpurt._ops.matmul import MATMUL
+from gpurt._ops.views import plain
 
 _WIDEST_VECTOR = 8  # That products and attention load.
 _MOST_AXES = 5  # That one elementwise dispatch walks.
@@ -20,6 +22,8 @@ def reads(node: Node, position: int, view: Spec) -> bool:
         return True
     if is_map(node):
         return _streams(view, out) or not _streams(old, out)
+    if is_convolution(node):
+        return position == 0 and view.strides[1] == 1
     if node.op not in (ATTENTION, MATMUL) or view.ndim < 2 or view.strides[-1] != 1:
         return False
     if old.has_vectors(4) and not view.has_vectors(_WIDEST_VECTOR):
@@ -40,6 +44,14 @@ def writes(node: Node, wanted: Spec) -> bool:
 
 def is_map(node: Node) -> bool:
     return node.op is COPY or isinstance(node.op, Elementwise)
+
+
+def only_rearranges(node: Node) -> bool:
+    return node.op is COPY and node.inputs[0].spec.dtype == node.outputs[0].spec.dtype
+
+
+def is_convolution(node: Node) -> bool:
+    return node.op in CONVOLUTIONS.values()
 
 
 def is_rowwise(node: Node) -> bool:

@@ -7,19 +7,6 @@ from gpurt._core.spec import Shape, Spec, merge_axes
 from gpurt._ops.views import seen_through
 
 
-@lru_cache(maxsize=4096)
-def plain(spec: Spec) -> Spec:
-    """With no stride on axes of size 1, so that equal views compare equal."""
-    steps = zip(spec.shape, spec.strides, strict=True)
-    return spec._replace(strides=tuple(stride if size > 1 else 0 for size, stride in steps))
-
-
-def distinct(spec: Spec) -> Spec:
-    """Undoes broadcasting."""
-    steps = zip(spec.shape, spec.strides, strict=True)
-    return spec._replace(shape=tuple(size if stride else 1 for size, stride in steps))
-
-
 def restored(permuted: Spec, order: Sequence[int]) -> Spec:
     """Undoes `permute(order)`."""
     return permuted.permute([*map(order.index, range(len(order)))])
