@@ -27,6 +27,8 @@ _NUMBERS = (float, int, np.integer, np.bool_)
 
 def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], DType]:
     """`data` as an array, and the dtype that it gets on a device."""
+    if type(data) is np.ndarray and data.dtype is dtype:  # Most feeds of a model.
+        return data, dtype
     _refuse_image(op, data)
     # Naming `np.ma` imports it, which takes a while.
     if "numpy.ma" in sys.modules and isinstance(data, np.ma.MaskedArray):
@@ -51,7 +53,9 @@ def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], D
 
 def first_tensor(nest: Any) -> Tensor | None:
     """Goes through nested lists a level at a time, which spares Python a step for each number."""
-    level = nest if isinstance(nest, list | tuple) else ()
+    if not isinstance(nest, (list, tuple)):
+        return None
+    level = nest
     for _ in range(MOST_AXES):
         kinds = set(map(type, level))
         if Tensor in kinds:

@@ -1,6 +1,7 @@
 """Checks what a caller feeds against what the model declares."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from gpurt._api.creation import asarray
 from gpurt._api.hardware import Device
 from gpurt._api.tensor import Tensor
-from gpurt._core.declarations import Declaration
+from gpurt._core.declarations import Declaration, Dimension
 from gpurt._core.errors import ArgumentError, Error, ShapeError
 from gpurt._core.spec import Shape
 
@@ -23,7 +24,7 @@ def checked(
 
     `every` also has the initializers that a feed may override.
     """
-    if not isinstance(feeds, Mapping):
+    if not isinstance(feeds, (dict, Mapping)):
         raise ArgumentError(
             f"run: the feeds are a dict by input name, but got a {type(feeds).__name__}. The "
             f"model takes {_listing(required)}."
@@ -83,7 +84,7 @@ def _tensor(declared: Declaration, x: Any, device: Device | None) -> Any:
         came = f"{x.dtype} of shape {x.shape}. {way_out}"
         raise ArgumentError(_wrong(declared, came))
     # As in onnxruntime, a shape of no sizes is not checked: many models mean "any" by it.
-    if declared.shape and not _fits(x.shape, declared):
+    if declared.shape and not _fits(x.shape, declared.shape):
         raise ShapeError(_wrong(declared, f"shape {x.shape}"))
     return x if device is None else asarray(x, declared.dtype, device)
 
@@ -105,8 +106,8 @@ def _as_array(declared: Declaration, x: Any) -> Any:
         raise ArgumentError(_wrong(declared, came)) from None
 
 
-def _fits(shape: Shape, declared: Declaration) -> bool:
-    wanted = declared.shape or ()
+@lru_cache(maxsize=1024)
+def _fits(shape: Shape, wanted: tuple[Dimension, ...]) -> bool:
     return len(shape) == len(wanted) and all(
         size == fixed for size, fixed in zip(shape, wanted, strict=True) if isinstance(fixed, int)
     )

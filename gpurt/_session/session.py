@@ -1,5 +1,6 @@
 """The session, with onnxruntime's interface."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from copy import deepcopy
@@ -168,7 +169,7 @@ class InferenceSession:
         return self._options
 
     def _wanted(self, names: Sequence[str] | None) -> Sequence[int]:
-        if isinstance(names, str | Mapping):
+        if names is not None and isinstance(names, str | Mapping):
             raise ArgumentError(
                 f"run: the first argument is a list of output names, or None for all, but got a "
                 f"{type(names).__name__}."
@@ -187,6 +188,8 @@ class InferenceSession:
 
 
 def _on_host(results: list[Any]) -> list[Any]:
+    if {*map(type, results)} == {Tensor}:  # Most models.
+        return download_all(results)
     hosts = iter(download_all([x for x in _arrays(results) if isinstance(x, Tensor)]))
     return _mapped(lambda x: next(hosts) if isinstance(x, Tensor) else x.copy(), results)
 
@@ -195,7 +198,8 @@ def _has_nan(x: NDArray[Any] | None) -> bool:
     """An overflow spreads, so a sample finds it, at little cost beside the download."""
     if x is None or x.dtype != np.float32:
         return False
-    return bool(np.isnan(x.ravel()[:: x.size // _SAMPLED | 1]).any())
+    sample = x.ravel()[:: x.size // _SAMPLED | 1]
+    return sample.size > 0 and math.isnan(sample[sample.argmax()])  # NaN counts as the largest.
 
 
 def _arrays(results: list[Any]) -> Iterator[Any]:

@@ -50,7 +50,8 @@ class Queue:
         self._close_commands()
         if not self._batch:
             return
-        self.wait(self.serial - _MOST_BATCHES_IN_FLIGHT)
+        if len(self._in_flight) >= _MOST_BATCHES_IN_FLIGHT:
+            self.wait(self.finished + 1)
         fence = self._unsignalled_fence()
         handles = ffi.new("VkCommandBuffer[]", [commands.handle for commands in self._batch])
         info = self._submit_info
@@ -76,7 +77,7 @@ class Queue:
         fence, batch = self._in_flight.popleft()
         self.finished += 1
         self._spare_fences.append(fence)
-        self._spare_buffers += (commands for commands in batch if not commands.reusable)
+        self._spare_buffers += [commands for commands in batch if not commands.reusable]
 
     def _is_signalled(self, fence: Any) -> bool:
         status = check(lib.vkGetFenceStatus(self._device.handle, fence[0]), "vkGetFenceStatus")

@@ -12,10 +12,10 @@ def with_quirks(device: PhysicalDevice, caps: Capabilities) -> Capabilities:
     vendor = device.properties.vendorID
     if vendor == _MESA and caps.kind == "cpu":
         # lavapipe guards against endless loops with a counter, and does not say when it runs out.
-        return replace(caps, max_loop_iterations=65_535)
+        return replace(caps, max_loop_iterations=65_535, holds_fragments_once=True)
     if vendor == _NVIDIA:
         # Its conversion rounds to nearest even, which saves rounding by hand before each store.
-        caps = replace(caps, packs_half_to_nearest=True)
+        caps = replace(caps, packs_half_to_nearest=True, holds_fragments_once=True)
         if "VK_NV_shader_sm_builtins" in device.extensions:
             units = device.query("ShaderSMBuiltinsPropertiesNV").shaderSMCount
             return replace(caps, compute_units=units)
