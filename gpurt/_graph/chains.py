@@ -1,7 +1,8 @@
 """Gathers elementwise nodes that feed each other into chains, each of which is one dispatch."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from gpurt._ops.elementwise import Elementwise
 from gpurt._ops.formula import Call, Formula, Load, Term, number, word_count
 from gpurt._ops.mapping import line_up
 from gpurt._ops.transposing import as_matrices
-from gpurt._ops.views import seen_through
+from gpurt._ops.views import plain, seen_through
 
 _LONGEST = 32  # Ops. By then memory is a small part of the cost, and compiling a large one.
 
@@ -36,9 +37,15 @@ class Chain(NamedTuple):
         reads = (use for node in self.nodes for use in node.inputs)
         return Counter(use for use in reads if use.value not in inside and use.number is None)
 
+    def sole_source(self, readers: Mapping[Value, int]) -> Value | None:
+        """The one tensor that it loads, if nothing else reads that."""
+        reads = self.tensors.items()
+        whole = [use.value for use, count in reads if count == readers[use.value]]
+        return whole[0] if len(reads) == len(whole) == 1 else None
+
     def formula(self) -> Formula:
-        terms: list[Term] = [Load(use.spec.dtype) for use in self.tensors]
         places = {use: at for at, use in enumerate(self.tensors)}
+        terms: list[Term] = [Load(use.spec.dtype) for use in places]
 
         def added(term: Term) -> int:
             terms.append(term)
@@ -130,27 +137,27 @@ def _deadlines(nodes: Sequence[Node], mutated: set[Value]) -> list[int]:
 
 def _extended(chain: Chain, node: Node, read: Use) -> Chain | None:
     """With `node` in front, which makes the value that the chain loads as `read`."""
-    made = node.outputs[0].spec
-    if made.dtype != read.spec.dtype:
-        return None
-    if made.is_image:
-        return _if_safe(node, *chain.nodes) if made.shape == chain.output.spec.shape else None
-    if node.op is not COPY and _costs_more(node, read.spec, chain.output.spec):
+    made, out = node.outputs[0].spec, chain.output.spec
+    if out.is_image:
+        return _if_safe(node, *chain.nodes) if made == out else None
+    if made.dtype != read.spec.dtype or _costs_more(node, read.spec, out):
         return None
     node = _broadcast(node)
-    if moved := _reviewed([node], made, read.spec):
-        return _if_safe(*moved, *chain.nodes)
-    # Where the chain has joined axes that the node needs apart, it takes on the node's shape.
-    if read.spec.fills(made.nbytes) and (moved := _reviewed(chain.nodes, read.spec, made)):
-        return _if_safe(node, *moved)
-    return None
+    if moved := _viewed(node, partial(seen_through, made, read.spec)):
+        return _if_safe(moved, *chain.nodes)
+    if not read.spec.fills(made.nbytes):
+        return None
+    # The chain has joined axes that the node needs apart, so it takes on the node's shape.
+    rest = [_viewed(later, partial(seen_through, read.spec, made)) for later in chain.nodes]
+    return _if_safe(node, *filter(None, rest)) if all(rest) else None
 
 
 def _costs_more(node: Node, read: Spec, out: Spec) -> bool:
-    """Whether `node` would be computed many times over, or make several loads of a gathered one."""
+    """Whether `node` would compute more elements than before, or turn one gather into several."""
     is_gathered = abs(line_up(out, [read])[1].strides[-1]) > 1
     tensors = {use for use in node.inputs if use.number is None}
-    return read.repeats_elements or (is_gathered and len(tensors) > 1)
+    repeats = node.op is not COPY and read.size > node.outputs[0].spec.size
+    return repeats or (is_gathered and len(tensors) > 1)
 
 
 def _if_safe(*nodes: Node) -> Chain | None:
@@ -161,27 +168,15 @@ def _if_safe(*nodes: Node) -> Chain | None:
 
 
 def _broadcast(node: Node) -> Node:
-    """With all its views in its output's shape, and written so that equal ones compare equal."""
+    """With all its views in its output's shape."""
     out = node.outputs[0].spec
-    if out.is_image:
-        return node
-
-    def plain(use: Use) -> Use:
-        spec = use.spec.broadcast(out.shape)
-        strides = tuple(s if n > 1 else 0 for n, s in zip(out.shape, spec.strides, strict=True))
-        return Use(use.value, spec._replace(strides=strides))
-
-    return node._replace(outputs=(plain(node.outputs[0]),), inputs=tuple(map(plain, node.inputs)))
+    shaped = None if out.is_image else _viewed(node, lambda spec: plain(spec.broadcast(out.shape)))
+    return shaped or node
 
 
-def _reviewed(nodes: Sequence[Node], whole: Spec, view: Spec) -> list[Node] | None:
-    """Nodes of the shape of `whole`, computing only its `view`, if strides can express that."""
-    moved = []
-    for node in nodes:
-        uses = []
-        for use in (*node.outputs, *node.inputs):
-            if not (spec := seen_through(whole, view, use.spec)):
-                return None
-            uses.append(Use(use.value, spec))
-        moved.append(node._replace(outputs=(uses[0],), inputs=tuple(uses[1:])))
-    return moved
+def _viewed(node: Node, view: Callable[[Spec], Spec | None]) -> Node | None:
+    """With `view` of each of its specs, if there is one for all."""
+    uses = [Use(x, seen) for x, spec in (*node.outputs, *node.inputs) if (seen := view(spec))]
+    if len(uses) <= len(node.inputs):
+        return None
+    return node._replace(outputs=(uses[0],), inputs=tuple(uses[1:]))

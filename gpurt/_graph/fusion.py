@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import Any
 
 from gpurt._core.capabilities import Capabilities
@@ -9,12 +10,11 @@ from gpurt._core.spec import Spec
 from gpurt._graph.chains import Chain, find_chains
 from gpurt._graph.folding import Folds
 from gpurt._graph.nodes import Graph, Node, Use, Value
-from gpurt._ops.elementwise import ADD, SCALE_SHIFT
+from gpurt._ops.elementwise import ADD, MULTIPLY, SCALE_SHIFT
 from gpurt._ops.epilogue import Fusible
 from gpurt._ops.formula import as_activation
-from gpurt._ops.mapping import line_up
 from gpurt._ops.plan import Operand
-from gpurt._ops.views import seen_through
+from gpurt._ops.views import distinct, plain, seen_through
 
 _PRODUCT_BINDINGS = 3  # The output and two operands.
 
@@ -36,10 +36,9 @@ def fused(graph: Graph, caps: Capabilities, folds: Folds) -> list[Node]:
     products = {n.outputs[0].value: at for at, n in enumerate(nodes) if isinstance(n.op, Fusible)}
     kept = dict(enumerate(nodes))
     for chain, positions in find_chains(nodes, readers, graph.mutated, caps):
-        (read, count), *others = chain.tensors.items() or [(chain.output, 0)]
-        at = None if others or count < readers[read.value] else products.get(read.value)
-        if at is not None and (product := _activated(nodes[at], read, chain, graph.mutated)):
-            kept[at] = product
+        source = chain.sole_source(readers)
+        if source in products and (product := _activated(nodes[products[source]], chain, graph)):
+            kept[products[source]] = product
         elif len(positions) > 1:
             kept[positions.pop()] = chain.as_node()
         else:
@@ -62,10 +61,10 @@ def _with_addends(graph: Graph, caps: Capabilities, folds: Folds) -> list[Node]:
         return graph.mutated.isdisjoint(use.value for use in (*node.outputs, *node.inputs))
 
     for node in graph.nodes:
-        replacement = [node]
+        replacement = [_noting_constant_b(node, folds)]
         for position, use in enumerate(node.inputs):
             product = nodes.get(use.value)
-            if not (product and node.op in (ADD, SCALE_SHIFT) and stable(node)):
+            if not (product and node.op in (ADD, MULTIPLY, SCALE_SHIFT) and stable(node)):
                 continue
             if merged := _merge(product, node, position, caps, folds):
                 del nodes[use.value]
@@ -77,6 +76,13 @@ def _with_addends(graph: Graph, caps: Capabilities, folds: Folds) -> list[Node]:
     return list(nodes.values())
 
 
+def _noting_constant_b(node: Node, folds: Folds) -> Node:
+    """Tells a product that packing its weights is free, since that will run only once."""
+    if isinstance(node.op, Fusible) and folds.are_constant([node.inputs[1]]):
+        return node._replace(attributes=(*node.attributes, ("constant_b", True)))
+    return node
+
+
 def _merge(
     product: Node, node: Node, position: int, caps: Capabilities, folds: Folds
 ) -> list[Node] | None:
@@ -86,25 +92,30 @@ def _merge(
         return None
     product = product._replace(outputs=(Use(out.value, made),))
     if node.op is SCALE_SHIFT:
-        return folds.fold(product, *node.inputs[1:]) if position == 0 and read == made else None
-    addend = node.inputs[1 - position]
-    if addend.spec.is_image:
-        return None
-    if read != made or out.spec != made:  # The sum sees the product in another shape or order.
-        if not (spec := seen_through(out.spec, made, addend.spec.broadcast(out.spec.shape))):
-            return None
-        addend = Use(addend.value, spec)
-    if not _can_add(product, addend, caps):
-        return None
-    return [product._replace(inputs=(*product.inputs, addend))]
+        fits = position == 0 and read == made
+        return folds.fold_norm(product, *node.inputs[1:]) if fits else None
+    other = _lined_up_with(made, out.spec, node.inputs[1 - position])
+    if other and node.op is MULTIPLY:
+        return folds.fold_factor(product, other)
+    if other and _can_add(product, other, caps):
+        return [product._replace(inputs=(*product.inputs, other))]
+    return None
 
 
-def _activated(product: Node, read: Use, chain: Chain, mutated: set[Value]) -> Node | None:
+def _lined_up_with(made: Spec, out: Spec, use: Use) -> Use | None:
+    """A tensor that broadcasts to `out`, as the least one that broadcasts alike to `made`."""
+    if use.spec.is_image or out.is_image:
+        return None if use.spec.is_image else use
+    if not (spec := seen_through(out, made, use.spec.broadcast(out.shape))):
+        return None
+    axes = dropwhile(lambda axis: not spec.strides[axis], range(spec.ndim))
+    return Use(use.value, distinct(spec).permute(list(axes)))
+
+
+def _activated(product: Node, chain: Chain, graph: Graph) -> Node | None:
     """An activation treats all elements alike, so it may see them in another shape or order."""
-    made, out = product.outputs[0].spec, chain.output
-    if not (
-        mutated.isdisjoint((read.value, out.value)) and _keeps_places(made, read.spec, out.spec)
-    ):
+    made, (read,), out = product.outputs[0].spec, chain.tensors, chain.output
+    if graph.mutated & {read.value, out.value} or not _keeps_places(made, read.spec, out.spec):
         return None
     if not (activation := as_activation(chain.formula())):
         return None
@@ -116,7 +127,8 @@ def _keeps_places(made: Spec, read: Spec, out: Spec) -> bool:
     """Whether each element that is `made` is `read` once, for the same place of `out`."""
     if made.is_image or out.is_image:
         return made == read == out
-    return made.dtype == out.dtype and out.fills(made.nbytes) and len({*line_up(out, [read])}) == 1
+    is_whole = made.dtype == out.dtype and out.size > 0 and out.fills(made.nbytes)
+    return is_whole and plain(read.broadcast(out.shape)) == plain(out)
 
 
 def _can_add(product: Node, addend: Use, caps: Capabilities) -> bool:

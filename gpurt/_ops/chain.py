@@ -6,12 +6,12 @@ from gpurt._compiler.library import generated_shader
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.spec import Spec
 from gpurt._ops.feature_map import as_image, is_texture, storage_macro
-from gpurt._ops.formula import Formula, exact_statements, macros_of, words_of
+from gpurt._ops.formula import Formula, as_chain, macros_of, words_of
 from gpurt._ops.mapping import MAP, dispatch_quads, lane_arguments, line_up
 from gpurt._ops.plan import Operand, Plan, Update, type_macro
 
 _MOST_TENSORS = 16  # Their elements are all in registers at once.
-_FIXED_WORDS = 3  # Of push constants: an image's channels and width, and `zero`.
+_FIXED_WORDS = 2  # Of push constants: an image's channels and width.
 
 
 def fits(caps: Capabilities, out: Spec, inputs: Sequence[Spec], words: int) -> bool:
@@ -35,7 +35,7 @@ def _lower(plan: Plan, out: Operand, *inputs: Operand, formula: Formula) -> None
     specs = line_up(out.spec, [x.spec for x in inputs])
     numbers = words_of(formula)
     chain = {
-        "statements": tuple(exact_statements(formula)),
+        "statements": tuple(as_chain(formula)),
         "sources": tuple(type_macro(x.spec.dtype) for x in inputs),
         "result": type_macro(out.spec.dtype),
         "storage": storage_macro(plan.caps, out.spec),
@@ -44,7 +44,8 @@ def _lower(plan: Plan, out: Operand, *inputs: Operand, formula: Formula) -> None
     }
     shader = generated_shader(MAP, tuple(macros_of(formula)), tuple(chain.items()))
     constants, push = lane_arguments(out.spec)
-    push |= {"zero": 0, "numbers": numbers} if numbers else {"zero": 0}
+    if numbers:
+        push["numbers"] = numbers
     dispatch_quads(plan, shader, (), (out, *inputs), specs, constants, push, _rank(specs))
 
 

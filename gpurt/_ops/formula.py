@@ -11,11 +11,9 @@ from gpurt._ops.plan import type_macro
 
 # An epilogue is repeated for each of a tile's sums, so it stays short.
 _LONGEST_ACTIVATION = 12
-# An epilogue does not round its sums, and a jump would make a whole step of that small difference.
-_JUMPS = frozenset(
-    ["CEIL", "FLOOR", "ROUND", "TRUNC", "SIGN", "FLOOR_DIV", "REMAINDER", "FMOD", "NEXTAFTER"]
-)
 _SHIPPED_ACTIVATIONS = "RELU", "RELU6"
+# Of halves, these give halves, which need no rounding.
+_EXACT = frozenset(["WHERE", "NEG", "ABS", "VMAX", "VMIN", "CLIP", "RELU", "RELU6"])
 
 
 class Load(NamedTuple):
@@ -61,53 +59,64 @@ def words_of(formula: Formula) -> list[int]:
     return [word for term in formula if isinstance(term, Number) for word in term.words]
 
 
-def exact_statements(formula: Formula) -> Iterator[str]:
-    """For `elementwise/map.comp`: each op gives the bits that it gives in a dispatch of its own."""
+def as_chain(formula: Formula) -> Iterator[str]:
+    """The statements of `elementwise/map.comp`, where each op has a dtype of its own."""
     tensors, words = (map(name.format, count()) for name in ("inputs.x{}", "p.numbers[{}]"))
-    for at, term in enumerate(formula):
-        value = _value(formula, term, tensors, words)
+    for term, statement in zip(formula, _statements(formula, tensors, words), strict=True):
         if isinstance(term, Call):
-            yield f"for_halves = {str(term.computed_in == float16).lower()};"
-            yield f"signed_values = {_has_sign(term.computed_in)};"
-            if at < len(formula) - 1:  # The last is rounded as it is stored.
-                value = _as_stored(value, term.dtype)
-        yield f"{type_macro(term.dtype)}_VALUES v{at} = {value};"
-    yield f"return v{len(formula) - 1};"
+            halves, signed = _truth(term.computed_in == float16), _has_sign(term.computed_in)
+            yield f"for_halves = {halves}, signed_values = {signed};"
+        yield statement
 
 
 def as_activation(formula: Formula) -> str | None:
-    """The label that makes it a product's epilogue, if it can be one."""
+    """The label that makes a formula of one tensor a product's epilogue, if it can be one."""
     dtype, macros = formula[-1].dtype, macros_of(formula)
     dtypes = {term.dtype for term in formula if not isinstance(term, Number)}
     if dtypes != {dtype} or any(term.dtype.kind != "f" for term in formula):
         return None
-    if len(macros) > _LONGEST_ACTIVATION or not _JUMPS.isdisjoint(macros):
-        return None
     if len(macros) == 1 and macros[0] in _SHIPPED_ACTIVATIONS:
         return macros[0]
-    tensors, words = iter("x"), (f"{word:#x}u" for word in words_of(formula))
-    values = (_value(formula, term, tensors, words) for term in formula)
-    body = "".join(f"vec4 v{at} = {value}; " for at, value in enumerate(values))
-    return f"ACTIVATION={body}return v{len(formula) - 1};"
+    sums, words = iter([_as_stored("x", dtype)]), (f"{word:#x}u" for word in words_of(formula))
+    label = f"ACTIVATION={' '.join(_statements(formula, sums, words))}"
+    return label if len(macros) <= _LONGEST_ACTIVATION else None
 
 
-def _value(formula: Formula, term: Term, tensors: Iterator[str], words: Iterator[str]) -> str:
-    """`tensors` and `words` give the GLSL of each in turn."""
-    if isinstance(term, Load):
-        return next(tensors)
-    if isinstance(term, Number):
-        lanes = ", ".join(f"uvec4({word})" for word in islice(words, len(term.words)))
-        if term.dtype.kind == "f":
-            return f"uintBitsToFloat({lanes})"
-        return f"Longs({lanes})" if len(term.words) == 2 else lanes
-    operands = [_converted(f"v{at}", formula[at].dtype, term.computed_in) for at in term.operands]
-    if term.macro is None:
-        return _converted(operands[0], term.computed_in, term.dtype)
-    if term.macro == "WHERE":  # The condition stays an integer.
-        return f"gr_select(gr_nonzero(v{term.operands[0]}), {', '.join(operands[1:])})"
-    arguments = ", ".join([*operands, *(f"v{at}.x" for at in term.parameters)])
-    call = f"gr_{term.macro.lower()}({arguments})"
-    return f"INT_from({call})" if term.dtype == bool_ else call
+def _statements(formula: Formula, tensors: Iterator[str], words: Iterator[str]) -> Iterator[str]:
+    """One for each term, over `lib/formula.glsl`. The iterators give the GLSL of each in turn."""
+    *inner, last = formula
+    for at, term in enumerate(inner):
+        if isinstance(term, Load):
+            value = next(tensors)
+        elif isinstance(term, Number):
+            value = _in_each_lane(term.dtype, list(islice(words, len(term.words))))
+        else:
+            is_exact = term.macro in _EXACT and term.dtype == float16
+            value = _as_stored(_called(formula, term), float32 if is_exact else term.dtype)
+        yield f"{type_macro(term.dtype)}_VALUES v{at} = {value};"
+    assert isinstance(last, Call)
+    yield f"return {_called(formula, last)};"
+
+
+def _in_each_lane(dtype: DType, words: list[str]) -> str:
+    lanes = ", ".join(f"uvec4({word})" for word in words)
+    if dtype.kind == "f":  # Hidden too, or a compiler would take x * 0 for 0.
+        return f"FP32_as_stored(uintBitsToFloat({lanes}))"
+    return f"Longs({lanes})" if len(words) == 2 else lanes
+
+
+def _called(formula: Formula, call: Call) -> str:
+    dtype = call.computed_in
+    first, *rest = (_converted(f"v{at}", formula[at].dtype, dtype) for at in call.operands)
+    if call.macro is None:
+        return _converted(first, dtype, call.dtype)
+    if call.macro == "WHERE":  # The condition stays an integer.
+        return f"gr_select(gr_nonzero(v{call.operands[0]}), {', '.join(rest)})"
+    if rest and dtype.kind == "f":
+        rest[0] = f"FP32_as_unrelated({rest[0]})"
+    arguments = ", ".join([first, *rest, *(f"v{at}.x" for at in call.parameters)])
+    value = f"gr_{call.macro.lower()}({arguments})"
+    return f"INT_from({value})" if call.dtype == bool_ else value
 
 
 def _converted(value: str, source: DType, target: DType) -> str:
@@ -123,7 +132,6 @@ def _converted(value: str, source: DType, target: DType) -> str:
 
 
 def _as_stored(value: str, dtype: DType) -> str:
-    """What a store and a load would make of it."""
     if dtype.kind == "f":
         return f"{type_macro(dtype)}_as_stored({value})"
     if dtype.kind == "b" or dtype.itemsize >= 4:
@@ -132,4 +140,8 @@ def _as_stored(value: str, dtype: DType) -> str:
 
 
 def _has_sign(dtype: DType) -> str:
-    return "true" if dtype.kind == "i" else "false"
+    return _truth(dtype.kind == "i")
+
+
+def _truth(holds: bool) -> str:
+    return "true" if holds else "false"

@@ -49,6 +49,18 @@ def view_push(specs: Sequence[Spec], rank: int = MAX_RANK) -> dict[str, Any]:
     }
 
 
+def plain(spec: Spec) -> Spec:
+    """With no stride on axes of size 1, so that equal views compare equal."""
+    steps = zip(spec.shape, spec.strides, strict=True)
+    return spec._replace(strides=tuple(stride if size > 1 else 0 for size, stride in steps))
+
+
+def distinct(spec: Spec) -> Spec:
+    """Undoes broadcasting."""
+    steps = zip(spec.shape, spec.strides, strict=True)
+    return spec._replace(shape=tuple(size if stride else 1 for size, stride in steps))
+
+
 def seen_through(whole: Spec, view: Spec, other: Spec) -> Spec | None:
     """What `view` is to `whole`, for another spec of that shape. None if strides cannot express it.
 

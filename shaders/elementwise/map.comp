@@ -18,10 +18,12 @@ bool for_halves, signed_values;  // Set before each op, and so known to the comp
 #include "lib/grid.glsl"
 #include "lib/images.glsl"
 #include "lib/math/generic.glsl"
-{% if is_chain or op and type in ("FP32", "FP16") %}
+{% if is_chain %}
+#include "lib/formula.glsl"
+#include "lib/math/integer_arithmetic.glsl"
+{% elif op and type in ("FP32", "FP16") %}
 #include "lib/math/all.glsl"
-{% endif %}
-{% if is_chain or op and type in ("INT", "INT64") %}
+{% elif op %}
 #include "lib/math/integer_arithmetic.glsl"
 {% endif %}
 
@@ -33,7 +35,7 @@ ${"GR_TEXEL_INPUT" if storage else "GR_INPUT"}(${loop.index}, x${loop.index0}, $
 
 #define GR_VIEWS ${sources | length + 1}
 {% if is_chain %}
-#define GR_MORE_PARAMS uint image_channels, image_width, zero{% if words %}, numbers[${words}]{% endif %};
+#define GR_MORE_PARAMS uint image_channels, image_width{% if words %}, numbers[${words}]{% endif %};
 {% elif op == "PAD" %}
 #define GR_MORE_PARAMS uint image_channels, image_width, unpadded;
 #define GR_CONFINE(view, axis, at) if (view == 1 && axis == 0) at = min(at, p.unpadded - 1)
@@ -64,15 +66,6 @@ Inputs load(uint first, bool whole) {
     return inputs;
 }
 
-{% if is_chain %}
-// No compiler knows that `p.zero` is zero. So none can contract or regroup floats across two ops, or
-// drop a rounding to float16 that is undone at once.
-vec4 FP32_as_stored(vec4 v) { return uintBitsToFloat(floatBitsToUint(v) ^ p.zero); }
-vec4 FP16_as_stored(vec4 v) {
-    return PACKS_HALF_TO_NEAREST ? FP16_decode(FP16_encode(v) ^ p.zero) : gr_nearest_half(v);
-}
-{% endif %}
-
 ${result}_VALUES evaluate(uint first, Inputs inputs) {
 {% if is_chain %}
     ${statements | join("\n    ")}
@@ -96,7 +89,7 @@ void store(uint first, uint count, ${result}_VALUES values) {
     uvec4 at = gr_locate(0, first + GR_LANES);
 {% if is_chain %}
     // Waiting for all four makes a CPU interleave them, rather than finish and store each in turn.
-    at += any(gr_nonzero(values)) ? p.zero : 0u;
+    at += any(gr_nonzero(values)) ? GR_HIDDEN_ZERO : 0u;
 {% endif %}
     if (Y_ACCESS == ADJACENT && count == 4) y_quad(at.x, values);
     else y_scatter(at, count, values);

@@ -4,7 +4,7 @@
 #define GR_ACTIVATION
 #include "math.glsl"
 #ifdef ACTIVATION
-#include "math/all.glsl"
+#include "formula.glsl"
 #endif
 
 vec4 gr_activate(vec4 x) {

@@ -53,8 +53,8 @@ def shortcut_in_place(block, x):
 FUSED = {
     "residual last": (1, lambda b, x: relu(b.norm(b.conv(x)) + x)),
     "residual first": (1, lambda b, x: relu(x + b.norm(b.conv(x, bias=True)))),
-    # Two copies lay the NCHW residual out; the add and the ReLU still fuse.
-    "residual in another order": (3, lambda b, x: relu(x.copy() + b.conv(x))),
+    # A copy lays the residual out; the add and the ReLU still fuse.
+    "residual in another order": (2, lambda b, x: relu(b.conv(x) + x.swapaxes(1, 2))),
     "relu6": (1, lambda b, x: relu6(b.norm(b.conv(x)) + x)),
     "depthwise": (1, lambda b, x: relu6(b.norm(conv2d(x, b.weight[:, :1], None, 1, 1, 1, 8)) + x)),
     "in place": (1, residual_in_place),
