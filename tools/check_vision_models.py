@@ -15,14 +15,13 @@ import onnxruntime
 
 import gpurt
 from gpurt._workflows.comparison import compare
-from tools.benchmark.exports import redrawn as redrawn
-from tools.benchmark.exports import save_onnx
+from tools.benchmark.exports import redrawn, save_onnx
 
 TOLERANCES = {"float32": 1e-3, "float16": 2e-2}
 
 
 def check(name: str, path: Path, dynamo: bool) -> bool:
-    save_onnx(name, path, dynamo=dynamo)
+    save_onnx(redrawn(name), path, dynamo=dynamo)
     reference = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     rng, agrees = np.random.default_rng(0), True
     for precision, tolerance in TOLERANCES.items():

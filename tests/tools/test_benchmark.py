@@ -66,11 +66,18 @@ def require(*packages):
 
 
 def took(costs):
-    return measure.Measurement(costs if isinstance(costs, dict) else {"": costs}, 1e-3, 5, "v1")
+    return measure.Measurement(
+        costs if isinstance(costs, dict) else {"": costs}, 1e-3, 5, None, "1"
+    )
 
 
-def test_a_small_run_measures_gpurt_with_or_without_its_peer(command, tmp_path):
+def test_a_small_run_measures_gpurt_with_or_without_its_peer(command, tmp_path, monkeypatch):
+    gpurt.device()  # Before the caches move.
+    for name, value in caches_in(users := tmp_path / "user").items():
+        monkeypatch.setenv(name, value)
+    before = list(os.walk(users))
     tables, results = command("--only", "gemm", "shapes", "eager", "chain")
+    assert list(os.walk(users)) == before
     assert len(results["comparisons"]) == 4 + 3 + 1 + 1
     assert gpurt.device().name in tables
     for row in results["comparisons"]:
@@ -204,14 +211,6 @@ def test_a_cpu_gets_only_work_that_suits_it(bench):
     assert {row.peer for row in suites.comparisons(bench, None)} == {"ncnn, Vulkan", "gpurt, eager"}
     with pytest.raises(BenchmarkError, match="too slow for gemm: pass --small"):
         suites.comparisons(bench, ["chain", "gemm"])
-
-
-def test_a_run_keeps_out_of_the_users_cache(command, tmp_path, monkeypatch):
-    for name, value in caches_in(users := tmp_path / "user").items():
-        monkeypatch.setenv(name, value)
-    before = list(os.walk(users))
-    command("--only", "chain")
-    assert list(os.walk(users)) == before
 
 
 def test_a_failed_export_is_blamed_on_what_is_missing(bench):

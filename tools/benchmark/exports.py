@@ -49,10 +49,10 @@ def redrawn(name: str, size: int = 224) -> torch.nn.Module:
     return network.eval()
 
 
-def save_onnx(name: str, path: Path, size: int = 224, dynamo: bool = False) -> None:
+def save_onnx(network: torch.nn.Module, path: Path, size: int = 224, dynamo: bool = False) -> None:
     """In float32. It takes "images", in batches of any size."""
     options = {"input_names": ["images"], "dynamic_axes": {"images": {0: "batch"}}}
-    network, example = redrawn(name, size), (torch.randn(2, 3, size, size),)
+    example = (torch.randn(2, 3, size, size),)
     torch.onnx.export(network, example, path, dynamo=dynamo, verbose=False, **options)
 
 
@@ -70,7 +70,8 @@ def onnx_models(bench: Bench, name: str) -> None:
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
     torch.set_num_threads(_THREADS)
-    save_onnx(name, exported := bench.file(name, "float32.onnx"), bench.image_size)
+    exported = bench.file(name, "float32.onnx")
+    save_onnx(redrawn(name, bench.image_size), exported, bench.image_size)
     # Narrowed after the export, so that batch norm is folded in float32.
     onnx.save(convert_float_to_float16(onnx.load(exported)), bench.file(name, "float16.onnx"))
 

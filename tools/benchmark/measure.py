@@ -23,6 +23,7 @@ class Measurement:
     costs: Costs
     error: float
     samples: int
+    remark: str | None
     version: str
 
     def cost(self, parts: str = "") -> float:

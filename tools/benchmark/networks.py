@@ -88,7 +88,7 @@ class Tuned(Classifier):
 
 
 class Activations(Classifier):
-    """How much more device memory is in use at the peak than at batch 1. The weights cancel."""
+    """The most device memory that a run uses at once, other than for weights."""
 
     @property
     def title(self) -> str:

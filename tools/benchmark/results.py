@@ -24,6 +24,7 @@ def results_of(
         "device": asdict(bench.device),
         "host": f"{system}, {os.cpu_count()} cores, Python {platform.python_version()}",
         "versions": list(dict.fromkeys(found.version for found in measured.values())),
+        "remarks": list(dict.fromkeys(x.remark for x in measured.values() if x.remark)),
         "small": bench.small,
         "tuning_seconds": any(job.function == "tuned" for job in measured) * bench.tuning_seconds,
         "comparisons": [_compared(row, measured) for row in plan],

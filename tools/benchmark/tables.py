@@ -12,12 +12,14 @@ _NO_RESULT = "no result"
 
 
 def markdown(results: Results) -> str:
-    failures = "\n".join(f"- {job}: {why}" for job, why in results["failures"].items())
-    tables = map(_table, by_table(results))
-    return "\n\n".join(filter(None, (*tables, failures, _conditions(results))))
+    failures = (f"{job}: {why}" for job, why in results["failures"].items())
+    notes = "\n".join(f"- {note}" for note in (*results["remarks"], *failures))
+    return "\n\n".join(
+        filter(None, (*map(_table, _by_table(results)), notes, _conditions(results)))
+    )
 
 
-def by_table(results: Results) -> list[list[Row]]:
+def _by_table(results: Results) -> list[list[Row]]:
     tables = defaultdict(list)
     for row in results["comparisons"]:
         tables[row["table"]].append(row)

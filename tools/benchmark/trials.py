@@ -24,6 +24,7 @@ class Reading(NamedTuple):
     costs: Costs
     error: float
     samples: int
+    remark: str | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Timing:
     wait: Callable[[], object] = lambda: None
     fetch: Callable[[Any], np.ndarray] = np.asarray
     rehearsal: Callable[[], object] | None = None
+    remark: str | None = None  # What a reader of the figure should know.
 
     def rehearse(self) -> None:
         (self.rehearsal or self.call)()
@@ -48,7 +50,7 @@ class Timing:
         samples, result = self.sample(workload.calls_per_wait, SAMPLING_SECONDS)
         # The last timed call is the one to check: a first call often takes another path.
         error = check(workload, self.fetch(result))
-        return Reading({"": statistics.median(samples)}, error, len(samples))
+        return Reading({"": statistics.median(samples)}, error, len(samples), self.remark)
 
     def sample(
         self, calls: int, seconds: float, least: int = _LEAST_SAMPLES

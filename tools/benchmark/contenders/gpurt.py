@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -15,6 +16,7 @@ from gpurt._api.hardware import context_of
 from gpurt._core.spec import round_up
 from gpurt._ops.matmul import MATMUL
 from gpurt._runtime.pool import ALIGNMENT
+from gpurt._workflows.model_benchmark import MemoryMeter
 from tools.benchmark.bench import Bench, Device
 from tools.benchmark.contenders.processes import run_module
 from tools.benchmark.contenders.processes import version as version
@@ -34,7 +36,10 @@ def default_device() -> Device:
 
 
 def classify(workload: Classifier, bench: Bench) -> Timing:
-    session, feeds = _session(workload, bench), {"images": workload.images(bench)}
+    model = bench.file(workload.network, f"{workload.stored_as}.onnx")
+    narrowed = workload.stored_as != workload.precision
+    session = gpurt.InferenceSession(model, precision="float16" if narrowed else "float32")
+    feeds = {"images": workload.images(bench)}
     return Timing(lambda: session.run(None, feeds)[0])
 
 
@@ -42,23 +47,20 @@ def tuned(workload: Tuned, bench: Bench) -> Deferred:
     def tune() -> Timing:
         os.environ["GPURT_TUNING"] = str(bench.file(workload.group, "tuning.txt"))
         options = "--dim", f"batch={workload.batch}", "--budget", bench.tuning_seconds
-        run_module("gpurt", "tune", bench.file(workload.network, "float16.onnx"), *options)
-        return classify(workload, bench)
+        said = run_module("gpurt", "tune", bench.file(workload.network, "float16.onnx"), *options)
+        done = re.search(r"nothing left to try: (.*)", said)
+        remark = done and f"{workload.title}: `gpurt tune` finished {done[1]} distinct ops."
+        return replace(classify(workload, bench), remark=remark)
 
     return Deferred(tune)
 
 
 def activations(workload: Activations, bench: Bench) -> Gauge:
     def take() -> tuple[Costs, np.ndarray]:
-        session, pool, peaks = _session(workload, bench), context_of(None).pool, []
-        for batch in (1, workload.batch):
-            feeds = {"images": replace(workload, batch=batch).images(bench)}
-            session.run(None, feeds)
-            gc.collect()
-            pool.reset_peak()
-            (logits,) = session.run(None, feeds)
-            peaks.append(pool.peak_bytes)
-        return {"": peaks[1] - peaks[0]}, logits
+        gc.collect()
+        meter, infer = MemoryMeter(context_of(None)), classify(workload, bench).call
+        logits = infer()
+        return {"": meter.read(infer)["activations"]}, logits
 
     return Gauge(take)
 
@@ -140,12 +142,6 @@ def compiled_chain(workload: Chain, bench: Bench) -> Timing:
 def streaming(workload: Streaming, bench: Bench) -> Timing:
     function, operands = KINDS[workload.kind].gpurt, list(map(gpurt.asarray, workload.operands()))
     return _resident(lambda: function(gpurt, *operands))
-
-
-def _session(workload: Classifier, bench: Bench) -> gpurt.InferenceSession:
-    model = bench.file(workload.network, f"{workload.stored_as}.onnx")
-    narrowed = workload.stored_as != workload.precision
-    return gpurt.InferenceSession(model, precision="float16" if narrowed else "float32")
 
 
 def _resident(call: Callable[[], gpurt.Tensor]) -> Timing:

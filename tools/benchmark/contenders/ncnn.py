@@ -7,7 +7,7 @@ import numpy as np
 
 from tools.benchmark import vulkan_peer
 from tools.benchmark.bench import Bench, BenchmarkError
-from tools.benchmark.networks import Classifier
+from tools.benchmark.networks import NAMES, Classifier
 from tools.benchmark.trials import Timing
 
 vulkan_peer.open_loader()
@@ -30,7 +30,9 @@ def classify(workload: Classifier, bench: Bench) -> Timing:
                 raise BenchmarkError(f"it failed with status {status}")
             return logits.numpy(batch_index=0).copy()
 
-    return Timing(infer)
+    on_cpu = ", ".join(sorted({layer.type for layer in net.layers() if not layer.support_vulkan}))
+    remark = on_cpu and f"ncnn runs {NAMES[workload.network]}'s {on_cpu} on the CPU."
+    return Timing(infer, remark=remark)
 
 
 @functools.cache
@@ -42,9 +44,8 @@ def _net(network: str, half: bool, bench: Bench) -> ncnn.Net:
     layers, weights = (str(bench.file(network, part)) for part in ("param", "bin"))
     if net.load_param(layers) or net.load_model(weights):
         raise BenchmarkError("it cannot load the converted model")
-    on_cpu = {layer.type for layer in net.layers() if not layer.support_vulkan}
-    if on_cpu or not net.opt.use_vulkan_compute:
-        raise BenchmarkError(f"it runs {', '.join(sorted(on_cpu)) or 'every layer'} on the CPU")
+    if not net.opt.use_vulkan_compute:
+        raise BenchmarkError("it runs on the CPU")
     return net
 
 

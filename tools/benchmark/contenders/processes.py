@@ -23,10 +23,16 @@ def version() -> str:
     return f"gpurt {gpurt.__version__}"
 
 
-def run_module(module: str, *arguments: object, **variables: str) -> None:
-    command = [sys.executable, "-m", module, *map(str, arguments)]
-    if status := subprocess.run(command, cwd=PROJECT, env=os.environ | variables).returncode:
-        raise BenchmarkError(f"{module} {arguments[0]} ended with status {status}")
+def run_module(module: str, *arguments: object, **variables: str) -> str:
+    """Gives its standard output."""
+    command, environment = (
+        [sys.executable, "-m", module, *map(str, arguments)],
+        os.environ | variables,
+    )
+    done = subprocess.run(command, cwd=PROJECT, env=environment, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise BenchmarkError(f"{module} {arguments[0]} ended with status {done.returncode}")
+    return done.stdout
 
 
 def first_result(workload: FirstResult, bench: Bench) -> Gauge:

@@ -58,15 +58,12 @@ def captured(workload: Classifier, bench: Bench) -> Timing:
 
 def activations(workload: Activations, bench: Bench) -> Gauge:
     def take() -> tuple[Costs, np.ndarray]:
-        peaks = []
-        for batch in (1, workload.batch):
-            infer = classify(replace(workload, batch=batch), bench).call
-            infer()  # cuDNN's search takes memory that later calls do not.
-            gc.collect()
-            torch.cuda.reset_peak_memory_stats()
-            logits = infer()
-            peaks.append(torch.cuda.max_memory_allocated())
-        return {"": peaks[1] - peaks[0]}, logits
+        infer = classify(workload, bench).call
+        infer()  # cuDNN's search takes memory that later calls do not.
+        gc.collect()
+        torch.cuda.reset_peak_memory_stats()
+        lasting, logits = torch.cuda.memory_allocated(), infer()
+        return {"": torch.cuda.max_memory_allocated() - lasting}, logits
 
     return Gauge(take)
 
