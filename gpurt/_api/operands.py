@@ -23,6 +23,7 @@ from gpurt._runtime.selection import open_context
 from gpurt._runtime.warning import warn
 
 _NUMBERS = (float, int, np.integer, np.bool_)
+_LARGEST_FLOAT16 = 65504
 
 
 def host_array(op: str, data: Any, dtype: DType | None) -> tuple[NDArray[Any], DType]:
@@ -79,6 +80,9 @@ def scalar(op: str, context: Context, value: Any, dtype: DType) -> Tensor:
 @lru_cache(maxsize=256)
 def _cached_scalar(context: Context, bits: bytes, dtype: DType) -> Tensor:
     return upload(context, np.frombuffer(bits, dtype).reshape(()), dtype, constant=True)
+
+
+_scalar_by_value = lru_cache(maxsize=256)(scalar)
 
 
 def as_operand(op: str, value: Any, context: Context, dtype: DType) -> Tensor:
@@ -172,7 +176,9 @@ def floats_and_number(op: str, x1: Any, x2: Any) -> tuple[Tensor, Tensor] | None
     x, number = (x1, x2) if type(x1) is Tensor else (x2, x1)
     if type(x) is not Tensor or type(number) not in (float, int) or x._spec.dtype.kind != "f":
         return None
-    other = scalar(op, x._storage.context, number, x._spec.dtype)
+    # Zero equals minus zero, and what overflows must warn each time.
+    make = _scalar_by_value if 0 < abs(number) <= _LARGEST_FLOAT16 else scalar
+    other = make(op, x._storage.context, number, x._spec.dtype)
     return (x, other) if x is x1 else (other, x)
 
 

@@ -87,7 +87,9 @@ class Descriptors:
         if self._images:
             for at, sampler in self._images:
                 fields[at : at + 3] = sampler, fields[at], LAYOUT
-        return self._records.pack(*fields, *self._samplers)
+        if self._samplers:
+            fields += self._samplers
+        return self._records.pack(*fields)
 
 
 class DescriptorPool:
