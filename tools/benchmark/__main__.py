@@ -10,6 +10,7 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 from gpurt._core.files import write_atomically
 from tools.benchmark import runner, suites
@@ -38,17 +39,22 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def benchmark(arguments: argparse.Namespace, scratch: Path) -> Results:
-    os.environ |= caches_in(scratch)  # Every process of the run inherits them.
     with Worker(scratch / "device.log", arguments.time_limit) as worker:
         device = worker.call(default_device)
     bench = Bench(device, scratch, arguments.small, arguments.tflite, arguments.tuning)
     plan = suites.comparisons(bench, arguments.only, arguments.peers, arguments.work)
     outcomes = {}
-    for job, outcome in runner.run(plan, bench, arguments.time_limit + arguments.tuning):
-        outcomes[job] = outcome
+
+    def saved() -> Results:
         results = results_of(plan, outcomes, bench)
         if arguments.json:
             write_atomically(arguments.json, json.dumps(results, indent=1).encode() + b"\n")
+        return results
+
+    results = saved()  # A path that cannot be written shows now.
+    for job, outcome in runner.run(plan, bench, arguments.time_limit + arguments.tuning):
+        outcomes[job] = outcome
+        results = saved()
     return results
 
 
@@ -58,7 +64,10 @@ def main() -> None:
         if arguments.replay:
             results = json.loads(arguments.replay.read_bytes())
         else:
-            with tempfile.TemporaryDirectory(prefix="gpurt-benchmark-") as scratch:
+            with (
+                tempfile.TemporaryDirectory(prefix="gpurt-benchmark-") as scratch,
+                patch.dict(os.environ, caches_in(Path(scratch))),  # Every process inherits them.
+            ):
                 results = benchmark(arguments, Path(scratch))
         print(f"\n{markdown(results)}", flush=True)
         if arguments.chart:
