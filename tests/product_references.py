@@ -3,6 +3,11 @@
 import numpy as np
 
 
+def weight_rounding(q, k, v, *mask, **options):
+    """How far attention may move when matrix units take its weights as float16."""
+    return np.nan_to_num(2.0**-10 * attention(q, k, np.abs(v), *mask, **options))
+
+
 def attention(q, k, v, attn_mask=None, is_causal=False, scale=None, enable_gqa=False):
     q, k, v = (np.asarray(x, "float64") for x in (q, k, v))
     if enable_gqa:

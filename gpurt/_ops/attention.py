@@ -1,12 +1,19 @@
 """softmax(scale * q @ k.T + mask) @ v in one kernel. Operands are [..., head, row, column]."""
 
-from math import inf, prod
+from collections.abc import Sequence
+from math import inf, lcm, prod
 from typing import Any, Literal, get_args
 
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.dtypes import float32
 from gpurt._core.spec import Shape, Spec, ceil_div, dense
-from gpurt._ops.attention_tiles import WIDEST_SLICE, Problem, choose_tile, scalar_loops
+from gpurt._ops.attention_tiles import (
+    WIDEST_SLICE,
+    Problem,
+    choose_tile,
+    has_cooperative_tiles,
+    scalar_loops,
+)
 from gpurt._ops.copying import copy_into, reshaped
 from gpurt._ops.gemm import in_vectors
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
@@ -14,6 +21,8 @@ from gpurt._ops.plan import Op, Operand, Plan, type_macro
 # What a query gives whose softmax is undefined: zeros if it attends to nothing and otherwise NaN;
 # always NaN; or always zeros.
 Undefined = Literal["blind", "nan", "zero"]
+_SHARE_FOR_SCORES = 32  # Stored scores take at most this part of the memory, a few times over.
+_LONG, _DEEP = 256, 128
 
 
 def obstacle(caps: Capabilities, depth: int, masked: bool) -> str | None:
@@ -25,13 +34,21 @@ def obstacle(caps: Capabilities, depth: int, masked: bool) -> str | None:
     return None
 
 
-def suits(caps: Capabilities, q: Spec, k: Spec, v: Spec, masks: int) -> bool:
+def suits(caps: Capabilities, q: Spec, k: Spec, v: Spec, masks: int, causal: bool = False) -> bool:
     """Whether the op can run, and is faster than storing the scores."""
     if masks > 1 or obstacle(caps, q.shape[-1], masks > 0):
         return False
-    # Storing the scores pays only if the fused kernel would work them out many times over.
+    (queries, depth), (keys, columns) = q.shape[-2:], v.shape[-2:]
     score_bytes = 4 * prod(q.shape[:-1]) * k.shape[-2]
-    return v.shape[-1] <= 2 * WIDEST_SLICE or score_bytes > caps.max_binding_bytes
+    if score_bytes > min(caps.max_binding_bytes, caps.memory_bytes // _SHARE_FOR_SCORES):
+        return True
+    if columns > 2 * WIDEST_SLICE:  # The kernels would work the scores out many times over.
+        return False
+    if has_cooperative_tiles(caps, Problem(1, 1, queries, keys, depth, columns, q.dtype)):
+        return True
+    # A large GEMM is over twice as fast as the scalar kernel, which outweighs storing deep products.
+    products = (depth + columns) // (2 if causal else 1)
+    return caps.kind != "discrete" or min(queries, keys) < _LONG or products < _DEEP
 
 
 def _infer(q: Spec, _k: Spec, v: Spec, *_mask: Spec, **_options: object) -> Spec:
@@ -44,24 +61,34 @@ def _infer(q: Spec, _k: Spec, v: Spec, *_mask: Spec, **_options: object) -> Spec
     return dense((*q.shape[:-1], v.shape[-1]), q.dtype, order)
 
 
-def _lower(plan: Plan, out: Operand, *operands: Operand, **options: Any) -> None:
+def _lower(plan: Plan, out: Operand, *operands: Operand, causal: bool, **options: Any) -> None:
     """`out` may have any strides."""
     *batch, heads, queries, columns = out.spec.shape
+    q, k, v, *masks = (_one_batch_axis(plan, x, batch) for x in operands)
     shape = prod(batch), heads, queries, columns
+    masks = [x.broadcast((*shape[:3], k.spec.shape[2])) for x in masks]
     merged = out.spec.reshape(shape)
-    if merged and (merged.strides[-1] == 1 or columns == 1):
-        _attend(plan, out.view(merged), batch, *operands, **options)
-        return
-    y = plan.temporary(dense(shape, out.spec.dtype))
-    _attend(plan, y, batch, *operands, **options)
-    copy_into(plan, out, y.view(dense(out.spec.shape, out.spec.dtype)))
+    in_place = merged if merged and (merged.strides[-1] == 1 or columns == 1) else None
+    y = out.view(in_place) if in_place else plan.temporary(dense(shape, out.spec.dtype))
+    rows = [y, q, *masks]
+    if queries == 1 and not causal:  # Heads that share keys are then the queries of one.
+        shared = lcm(k.spec.shape[1], v.spec.shape[1])
+        rows = [
+            reshaped(plan, x, (shape[0], shared, heads // shared, x.spec.shape[3])) for x in rows
+        ]
+    _attend(plan, rows[0], rows[1], k, v, rows[2:], causal=causal, **options)
+    if not in_place:
+        copy_into(plan, out, y.view(dense(out.spec.shape, out.spec.dtype)))
 
 
 def _attend(
     plan: Plan,
     out: Operand,
-    batch: list[int],
-    *operands: Operand,
+    q: Operand,
+    k: Operand,
+    v: Operand,
+    masks: Sequence[Operand],
+    *,
     scale: float,
     causal: bool,
     hidden: float = -inf,
@@ -69,13 +96,11 @@ def _attend(
 ) -> None:
     """`hidden` takes the place of a score where a bool mask is false."""
     batches, heads, queries, columns = out.spec.shape
-    keys, depth = operands[1].spec.shape[-2:]
+    keys, depth = k.spec.shape[-2:]
     sizes = batches, heads, queries, keys, depth, columns
-    problem = Problem(*sizes, out.spec.dtype, causal, masked=len(operands) > 3)
+    problem = Problem(*sizes, out.spec.dtype, causal, masked=bool(masks))
     tile = choose_tile(plan, problem)
-    vectors = (in_vectors(plan, x, 8 if tile.fragment else 4) for x in operands[:3])
-    q, k, v, *masks = (_one_batch_axis(plan, x, batch) for x in (*vectors, *operands[3:]))
-    masks = [x.broadcast((batches, heads, queries, keys)) for x in masks]
+    q, k, v = (_in_vectors(plan, x, 8 if tile.fragment else 4) for x in (q, k, v))
     rule = get_args(Undefined).index(undefined if keys else "blind")
     y, precision = out, type_macro(out.spec.dtype)
     if tile.splits > 1:
@@ -137,6 +162,14 @@ ATTENTION = Op("scaled_dot_product_attention", _infer, _lower)
 def _one_batch_axis(plan: Plan, x: Operand, batch: list[int]) -> Operand:
     inner = (1, 1, 1, *x.spec.shape)[-3:]
     return reshaped(plan, x.broadcast((*batch, *inner)), (prod(batch), *inner))
+
+
+def _in_vectors(plan: Plan, x: Operand, width: int) -> Operand:
+    """A copy, if one is needed, leaves out the batches that only repeat the first."""
+    batches, *inner = x.spec.shape
+    distinct = x.spec._replace(shape=(batches if x.spec.strides[0] else 1, *inner))
+    x = in_vectors(plan, x.view(distinct), width)
+    return x.broadcast((batches, *x.spec.shape[1:]))
 
 
 def _view(x: Operand) -> Shape:

@@ -27,8 +27,8 @@ class Problem(NamedTuple):
     depth: int
     columns: int
     dtype: DType
-    causal: bool
-    masked: bool
+    causal: bool = False
+    masked: bool = False
 
     @property
     def pitch(self) -> int:
@@ -97,6 +97,10 @@ def scalar_loops(depth: int) -> int:
     return 128 * ceil_div(depth, _SLICE) + 24 * _KEYS
 
 
+def has_cooperative_tiles(caps: Capabilities, problem: Problem) -> bool:
+    return problem.columns > 0 and any(_cooperative(caps, problem))
+
+
 def choose_tile(plan: Plan, problem: Problem) -> Tile:
     caps = plan.caps
     default = _with_splits(caps, problem, _default(caps, problem))
@@ -115,7 +119,11 @@ def choose_tile(plan: Plan, problem: Problem) -> Tile:
 
 def _default(caps: Capabilities, problem: Problem) -> Tile:
     def distance(tile: Tile) -> tuple[int, ...]:
-        return abs(tile.threads - 4 * caps.subgroup_size), tile.queries, abs(tile.keys - (16 if caps.kind == "cpu" else 64))
+        return (
+            abs(tile.threads - 4 * caps.subgroup_size),
+            tile.queries,
+            abs(tile.keys - (16 if caps.kind == "cpu" else 64)),
+        )
 
     scalar = _scalar(32 if problem.queries <= 32 else 128)
     return min(_cooperative(caps, problem), key=distance, default=scalar)
@@ -136,7 +144,9 @@ def _cooperative(caps: Capabilities, problem: Problem) -> Iterator[Tile]:
         return
     m, n, k = fragment = max(shapes, key=lambda shape: (shape[1] == shape[2], prod(shape)))
     for subgroups, down, spans in product((2, 4, 8), (1, 2), (1, 2, 4, 8)):
-        tile = Tile(subgroups * caps.subgroup_size, subgroups * down * m, spans * max(n, k), fragment)
+        tile = Tile(
+            subgroups * caps.subgroup_size, subgroups * down * m, spans * max(n, k), fragment
+        )
         if _fits(caps, problem, tile, fragment):
             yield tile
 

@@ -40,7 +40,7 @@ def scaled_dot_product_attention(
     *,
     algorithm: Algorithm | None = None,
 ) -> Tensor:
-    """softmax(scale * query @ key.mT + attn_mask) @ value, worked out in float32.
+    """softmax(scale * query @ key.mT + attn_mask) @ value, with scores and sums in float32.
 
     A bool mask is true where a query attends to a key. A query that attends to none gives zeros.
     """
@@ -57,9 +57,8 @@ def scaled_dot_product_attention(
         scale = max(q.shape[-1], 1) ** -0.5
     elif not (isinstance(scale, Real) and abs(scale) <= float(np.finfo(float32).max)):
         raise ArgumentError(f"{_OP}: scale must be a finite number or None, but got {scale!r}.")
-    fused = _is_fused(algorithm, q, k, v, bool(masks))
     q = broadcast_to(q, (*(batch or (1,)), *q.shape[-2:]))
-    if fused:
+    if _is_fused(algorithm, q, k, v, bool(masks), bool(is_causal)):
         y = apply(attention.ATTENTION, q, k, v, *masks, scale=float(scale), causal=bool(is_causal))
     else:
         y = _unfused(q, k, v, masks, float(scale), is_causal)
@@ -97,7 +96,9 @@ def _mask(given: Tensor, q: Tensor) -> Tensor:
     return as_operand(_OP, given, q._storage.context, dtype)
 
 
-def _is_fused(algorithm: Algorithm | None, q: Tensor, k: Tensor, v: Tensor, masked: bool) -> bool:
+def _is_fused(
+    algorithm: Algorithm | None, q: Tensor, k: Tensor, v: Tensor, masked: bool, causal: bool
+) -> bool:
     check_algorithm(_OP, algorithm, get_args(Algorithm))
     caps = q._storage.context.caps
     obstacle = attention.obstacle(caps, q.shape[-1], masked)
@@ -105,7 +106,7 @@ def _is_fused(algorithm: Algorithm | None, q: Tensor, k: Tensor, v: Tensor, mask
         raise UnsupportedError(f"{_OP}: algorithm 'fused' cannot run, as {obstacle}. Leave it out.")
     if algorithm is not None:
         return algorithm == "fused"
-    return attention.suits(caps, q._spec, k._spec, v._spec, masked)
+    return attention.suits(caps, q._spec, k._spec, v._spec, masked, causal)
 
 
 def _unfused(

@@ -12,20 +12,34 @@ layout(push_constant) uniform Params {
     uint splits, rows, heads, queries, columns;
 } p;
 
+const uint BURST = 8;  // Parts whose loads are under way together.
+
 void main() {
     uint quads = gr_ceil_div(p.columns, 4), pitch = gr_partial_pitch(p.columns);
     uint row = gr_invocation() / quads, column = gr_invocation() % quads * 4;
     if (row >= p.rows) return;
-    vec4 peak = vec4(-GR_INF), total = vec4(0), sums = vec4(0);
-    for (uint split = 0; split < p.splits; split++) {
-        uint first = (split * p.rows + row) * pitch;
-        vec4 part = parts_quad(first + pitch - 4), old_peak = peak;
-        peak = max(peak, part.x);
-        vec4 weights = gr_weight(vec4(old_peak.x, part.x, 0, 0), peak);
-        total = total * weights.x + part.y * weights.y;
-        sums = sums * weights.x + parts_quad(first + column) * weights.y;
+    float peak = -GR_INF, total = 0;
+    vec4 sums = vec4(0);
+    for (uint split = 0; split < p.splits; split += BURST) {
+        vec4 summaries[BURST], values[BURST];
+        [[unroll]] for (uint i = 0; i < BURST; i++) {
+            uint first = (min(split + i, p.splits - 1) * p.rows + row) * pitch;
+            summaries[i] = parts_quad(first + pitch - 4);
+            values[i] = parts_quad(first + column);
+        }
+        float old_peak = peak;
+        [[unroll]] for (uint i = 0; i < BURST; i++) peak = max(peak, summaries[i].x);
+        float fading = gr_weight(vec4(old_peak), vec4(peak)).x;
+        total *= fading;
+        sums *= fading;
+        [[unroll]] for (uint i = 0; i < BURST; i++) {
+            float weight = gr_weight(summaries[i].xxxx, vec4(peak)).x;
+            bool counts = split + i < p.splits;
+            total += counts ? summaries[i].y * weight : 0;
+            sums += counts ? values[i] * weight : vec4(0);
+        }
     }
     uint query = gr_take(row, p.queries), head = gr_take(row, p.heads);
     uint first = p.y_view.x * row + p.y_view.y * head + p.y_view.z * query + p.y_view.w;
-    y_run(first + column, p.columns - column, Y_ALIGNED, gr_normalized(sums, gr_share(total.x)));
+    y_run(first + column, p.columns - column, Y_ALIGNED, gr_normalized(sums, gr_share(total)));
 }

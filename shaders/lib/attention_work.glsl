@@ -62,7 +62,10 @@ vec4 gr_masked(vec4 scores, uvec4 queries, uint key) {
     uvec4 rows = p.mask_view.z * min(queries, p.queries - 1);
     uvec4 bits = mask_gather(gr_row(p.mask_view, 1, 0) + rows + p.mask_step * min(key, p.keys - 1));
     if (mask_BITS == 8) return mix(scores, vec4(HIDDEN), equal(bits, uvec4(0)));
-    scores += mask_BITS == 16 ? FP16_from_bits(bits) : FP32_from_bits(bits);
+    vec4 addends = mask_BITS == 16 ? FP16_from_bits(bits) : FP32_from_bits(bits);
+    // A graph that is written out adds in float16, whose lowest numbers swallow a score.
+    if (mask_BITS == 16 && UNDEFINED != BLIND) scores *= step(-32767.0, addends);
+    scores += addends;
 #endif
     return scores;
 }

@@ -1,8 +1,9 @@
 // Work along the rows of cooperative matrices, for SUBGROUPS subgroups. Which invocation holds which
 // element is unspecified, so it is learned by loading a fragment whose elements are their own numbers.
-layout(constant_id = 16) const uint FRAGMENT_M = 16;
-layout(constant_id = 17) const uint FRAGMENT_N = 16;
-layout(constant_id = 18) const uint FRAGMENT_K = 16;
+// The validation layers take these ids for positions in the list of constants, so they lie past its end.
+layout(constant_id = 26) const uint FRAGMENT_M = 16;
+layout(constant_id = 27) const uint FRAGMENT_N = 16;
+layout(constant_id = 28) const uint FRAGMENT_K = 16;
 
 #define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
@@ -25,7 +26,7 @@ shared float16_t spans[SUBGROUPS * FRAGMENT_M * SPAN_PITCH];
 Sums numbering_type;
 
 // A CPU runs a subgroup as one vector, and takes a subgroup's barrier for the whole workgroup's.
-layout(constant_id = 19) const bool LOCKSTEP = false;
+layout(constant_id = 29) const bool LOCKSTEP = false;
 void gr_meet() {
     if (LOCKSTEP) subgroupMemoryBarrierShared();
     else subgroupBarrier();

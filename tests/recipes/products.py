@@ -7,7 +7,6 @@ import numpy as np
 import gpurt
 from gpurt import nn
 from tests import references
-from tests.product_references import attention
 from tests.support import (
     DTYPES,
     assert_identical,
@@ -81,21 +80,10 @@ def winograd(rng, precision, stage=None, activation=None, storage=None):
     assert_rounded(run(layer, *hosts, compiled=True), want, DTYPES[precision], error=2e-5)
 
 
-def attend(rng, precision, mask=None, sums=None):
-    keys = 9001 if sums else 37  # So many keys are split on any device.
-    shapes = (2, 5, 7), (2, keys, 7), (2, keys, 9)
-    hosts = [normal(rng, shape, DTYPES[precision]) for shape in shapes]
-    hosts += [rng.random((5, keys)) < 0.7] if mask else []
-    got = run(partial(nn.scaled_dot_product_attention, algorithm="fused"), *hosts)
-    assert_rounded(got, attention(*hosts), DTYPES[precision], error=2e-6)
-
-
 RECIPES = {
     "products/integer.comp": integer,
     "products/pack.comp": partial(packed, 1),
     "products/tile_product.comp": tile_product,
     "products/unpack.comp": partial(packed, 2),
     "winograd/transform.comp": winograd,
-    "attention/stream.comp": attend,
-    "attention/merge.comp": partial(attend, sums="PARTIAL"),
 }
