@@ -1,3 +1,4 @@
+import time
 import warnings
 from types import SimpleNamespace
 
@@ -56,6 +57,19 @@ def test_a_cpu_alone_gives_one_warning_at_the_users_line(machine):
         devices = [gpurt.device(), gpurt.device(), gpurt.device(driver="kompute")]
     assert [warning.filename for warning in caught] == [__file__]
     assert [device.driver for device in devices] == ["vulkan", "vulkan", "kompute"]
+
+
+def test_opening_ahead_leaves_warnings_and_errors_to_the_caller(machine):
+    machine("cpu")
+    for which in (None, "radeon", 1.5):
+        with selection.opening_ahead(which):
+            deadline = time.monotonic() + 60
+            while not selection._opened and time.monotonic() < deadline:
+                time.sleep(0.001)
+    (context,) = selection._opened.values()
+    with pytest.warns(RuntimeWarning, match="CPU") as caught:
+        assert gpurt.device()._context is context
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 @pytest.mark.parametrize(

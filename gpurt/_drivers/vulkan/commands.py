@@ -107,9 +107,11 @@ class CommandBuffer:
         handle = self.handle
         if pipeline is not self._bound:
             self._pipelines.add(pipeline)
+            self._bound = None  # In case of Ctrl-C, as below.
             lib.vkCmdBindPipeline(handle, _COMPUTE, pipeline.handle)
             self._bound, self._pushed = pipeline, b""
         if push != self._pushed:
+            self._pushed = b""
             lib.vkCmdPushConstants(handle, pipeline.layout, _COMPUTE_STAGE, 0, len(push), push)
             self._pushed = push
         descriptors = pipeline.descriptors
