@@ -124,7 +124,7 @@ class Ranges:
             elif len(data) == 1 and data[0] in spreads:
                 squared, exponent = spreads[data[0]]
                 spreads[out] = squared, exponent * self._exponent(node)
-            elif name == "ReduceMean" and data[0] in squares:
+            elif name == "ReduceMean" and data[0] in squares and node.attributes.get("keepdims", 1):
                 spreads[out] = squares[data[0]], 1
             elif self._exponent(node) == 2 or (name == "Mul" and self._squares(node)):
                 squares[out] = sources[0]

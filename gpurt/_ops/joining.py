@@ -42,7 +42,7 @@ def _lower(plan: Plan, out: Operand, *inputs: Operand, axis: int) -> None:
 
 
 def _join(plan: Plan, out: Operand, start: int, parts: Sequence[Operand], axis: int) -> bool:
-    """Copies the parts to `start` in each row of `out` with one dispatch, if their layouts allow."""
+    """Copies the parts to `start` in each row of `out` in one dispatch, if their layouts allow."""
     order = out.spec.memory_order()
     outer, inner = order[: order.index(axis)], order[order.index(axis) :]
     rows = merge_axes([x.spec.permute(outer) for x in (out, *parts)])

@@ -14,7 +14,7 @@ from gpurt._ops.copying import COPY
 from gpurt._ops.views import plain
 
 _POWERS: dict[object, float] = {ops.SQUARE: 2, ops.RECIPROCAL: -1, ops.SQRT: 0.5, ops.RSQRT: -0.5}
-_DEEPEST, _MOST_TERMS = 8, 3
+_DEEPEST, _MOST_TERMS = 8, 2
 # Larger or smaller factors could overflow or vanish on the way, and then cancel in the polynomial.
 _LARGEST_FACTOR = 2.0**20
 # Exporters write constants to six digits or so. In float16, a coefficient has a few roundings.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf, prod
 
-from gpurt._core.dtypes import float32
+from gpurt._core.dtypes import float32, uint8
 from gpurt._core.spec import Shape
 from gpurt._graph.nodes import Node, Use
 from gpurt._graph.patterns.algebra import inputs_of, is_float_copy, number, operands, unwidened
@@ -187,7 +187,7 @@ def _without_repeats(flow: Dataflow, x: Use) -> Use:
 def _masks(flow: Dataflow, node: Node, scores: _Scores, masks: list[Use]) -> list[Use]:
     conditions, addends = (masks[:1], masks[1:]) if scores.condition else ([], masks)
     if not scores.keeps:
-        conditions = [flow.emit(node, ops.BITWISE_INVERT, *conditions)]
+        conditions = [flow.emit(node, ops.EQUAL, *conditions, flow.zeros(node, 1, uint8))]
     while len(addends) > 1:
         pair = (flow.converted(node, x, float32) for x in addends[:2])
         addends[:2] = [flow.emit(node, ops.ADD, *pair)]

@@ -11,6 +11,7 @@ from gpurt._core.dtypes import DType
 from gpurt._graph.nodes import Graph, Node, Use, Value
 from gpurt._ops.copying import COPY
 from gpurt._ops.plan import Op
+from gpurt._ops.ramp import RAMP
 from gpurt._ops.views import plain
 
 Rule = Callable[["Dataflow", Node], object]
@@ -83,6 +84,9 @@ class Dataflow:
         if x.spec.dtype == dtype:
             return x
         return self.emit(before, COPY, x, dtype=dtype, order=x.spec.memory_order())
+
+    def zeros(self, before: Node, count: int, dtype: DType) -> Use:
+        return self.emit(before, RAMP, count=count, dtype=dtype, start=0, step=0, last=0)
 
     def update(self, node: Node, at: Node | None = None) -> None:
         """Replaces the node that makes the same value, and drops what that leaves unread.

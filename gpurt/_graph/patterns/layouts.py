@@ -161,7 +161,10 @@ def _follow_inputs(flow: Dataflow, node: Node, *, was_split: bool) -> None:
 def _has_only_heads(attention: Node) -> bool:
     """Whether its batch and its heads are one axis, as some exporters have them."""
     heads = attention.outputs[0].spec.shape[:-2]
-    return len(heads) == 1 and all(x.spec.shape[:-2] == heads for x in attention.inputs[:3])
+    return len(heads) == 1 and all(
+        x.spec.shape[:-2] == heads if position < 3 else x.spec.ndim > 1
+        for position, x in enumerate(attention.inputs)
+    )
 
 
 def _split_for(node: Node, read: Spec, old: Spec, new: Spec) -> Node:

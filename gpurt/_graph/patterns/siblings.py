@@ -13,11 +13,12 @@ from gpurt._ops.copying import COPY
 from gpurt._ops.elementwise import ADD, MULTIPLY
 from gpurt._ops.joining import CONCAT
 from gpurt._ops.matmul import MATMUL
-from gpurt._ops.ramp import RAMP
 from gpurt._ops.views import plain
 
 COLUMN_ALIGNMENT = 8  # Of each part's columns, so that what reads it loads whole vectors.
 _LONGEST_EPILOGUE = 12  # Ops.
+# Larger weights keep a device busy one at a time, so joining them is not worth a second copy.
+_MOST_COPIED_BYTES = 16 << 20
 
 
 class _Part(NamedTuple):
@@ -38,22 +39,24 @@ def join_siblings(flow: Dataflow) -> None:
             families[node.inputs[0], node.attributes].append(node)
     for family in families.values():
         if len(family) > 1:
-            _join(flow, [flow.maker(node.outputs[0]) or node for node in family])
+            _join(flow, family)
 
 
 def _join(flow: Dataflow, products: list[Node]) -> None:
     parts = [part for node in products if (part := _part(flow, node)) and _gains(flow, part)]
     if len(parts) < 2:
         return
-    first, (depth, _) = parts[0].product, parts[0].weight.spec.shape
+    first, weights = parts[0].product, [part.weight for part in parts]
     x, columns = first.inputs[0], sum(part.columns for part in parts)
-    joined = dense((*x.spec.shape[:-1], columns), x.spec.dtype)
-    if max(joined.nbytes, depth * columns * x.spec.dtype.itemsize) > flow.caps.max_binding_bytes:
+    dtype = x.spec.dtype
+    if dense((*x.spec.shape[:-1], columns), dtype).nbytes > flow.caps.max_binding_bytes:
         return
-    inputs = [x, _side_by_side(flow, first, [part.weight for part in parts])]
+    if not _as_one(weights) and sum(x.spec.nbytes for x in weights) > _MOST_COPIED_BYTES:
+        return
+    inputs = [x, _joined(flow, first, weights)]
     if any(part.bias for part in parts):
-        biases = [part.bias or _zeros(flow, first, part.columns) for part in parts]
-        inputs.append(_side_by_side(flow, first, biases))
+        biases = [part.bias or flow.zeros(first, part.columns, dtype) for part in parts]
+        inputs.append(_joined(flow, first, biases))
     y, start = flow.emit(first, MATMUL, *inputs, **dict(first.attributes)), 0
     for part in parts:
         own = Use(y.value, y.spec._replace(shape=part.result.spec.shape, offset=start))
@@ -101,18 +104,17 @@ def _has_epilogue(flow: Dataflow, result: Use) -> bool:
     return len(made) > 1
 
 
-def _zeros(flow: Dataflow, before: Node, count: int) -> Use:
-    dtype = before.outputs[0].spec.dtype
-    return flow.emit(before, RAMP, count=count, dtype=dtype, start=0.0, step=0.0, last=0.0)
+def _joined(flow: Dataflow, before: Node, parts: list[Use]) -> Use:
+    return _as_one(parts) or flow.emit(before, CONCAT, *parts, axis=parts[0].spec.ndim - 1)
 
 
-def _side_by_side(flow: Dataflow, before: Node, parts: list[Use]) -> Use:
-    """A view, if they are neighbours in one tensor already."""
+def _as_one(parts: list[Use]) -> Use | None:
+    """A view of them side by side, if they are neighbours in one tensor already."""
     value, first = parts[0]
     columns = 0
     for part in parts:
         offset = first.offset + columns * first.strides[-1]
         if part != Use(value, first._replace(shape=part.spec.shape, offset=offset)):
-            return flow.emit(before, CONCAT, *parts, axis=first.ndim - 1)
+            return None
         columns += part.spec.shape[-1]
     return Use(value, first._replace(shape=(*first.shape[:-1], columns)))

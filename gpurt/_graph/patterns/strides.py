@@ -11,7 +11,7 @@ from gpurt._ops.joining import CONCAT
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.views import plain
 
-_WIDEST_VECTOR = 8  # That products and attention load.
+_VECTORS = 4, 8  # Elements that products and attention load at once.
 _MOST_AXES = 5  # That one elementwise dispatch walks.
 _FEW_ELEMENTS = 1 << 16  # To gather so few takes less time than another dispatch.
 
@@ -24,13 +24,9 @@ def reads(node: Node, position: int, view: Spec) -> bool:
         return _streams(view, out) or not _streams(old, out)
     if is_convolution(node):
         return position == 0 and view.strides[1] == 1
-    if node.op not in (ATTENTION, MATMUL) or view.ndim < 2 or view.strides[-1] != 1:
-        return False
-    if old.has_vectors(4) and not view.has_vectors(_WIDEST_VECTOR):
-        return False
-    if node.op is ATTENTION:
-        return merges(view, view.ndim - 3)
-    return position < 2 and merges(view, view.ndim - (1 if is_rowwise(node) else 2))
+    if node.op is ATTENTION or (node.op is MATMUL and position < 2):
+        return _copies(node, position, view) <= _copies(node, position, old)
+    return False
 
 
 def writes(node: Node, wanted: Spec) -> bool:
@@ -68,6 +64,19 @@ def is_one_dispatch(node: Node, out: Spec | None = None) -> bool:
         return True
     specs = [out, *(use.spec.broadcast(out.shape) for use in node.inputs)]
     return merge_axes([spec.permute(out.memory_order()) for spec in specs])[0].ndim <= _MOST_AXES
+
+
+def _copies(node: Node, position: int, x: Spec) -> int:
+    """About how many times a product or attention copies an operand before it can load it."""
+    if node.op is ATTENTION:
+        batch_axes, layouts = x.ndim - 3, [x]
+    else:
+        batch_axes = x.ndim - (1 if position == 0 and is_rowwise(node) else 2)
+        layouts = [x, x.permute((*range(x.ndim - 2), -1, -2))][: position + 1]
+    if position > 2:  # A mask is gathered.
+        return not merges(x, batch_axes)
+    unaligned = (not any(view.has_vectors(n) for view in layouts) for n in _VECTORS)
+    return sum(unaligned) + (not merges(x, batch_axes))
 
 
 def _streams(view: Spec, out: Spec) -> bool:

@@ -1,0 +1,214 @@
+"""Copies, joins, padding, and products that share an input."""
+
+import math
+
+import numpy as np
+import pytest
+
+import gpurt
+from gpurt import nn
+from tests.graph.patterns.support import constant, kernels, rewritten
+from tests.support import assert_identical, normal, random_bits, run
+
+ATTENTION = "scaled_dot_product_attention"
+BATCH, LENGTH, HEADS, WIDTH = 3, 5, 2, 16
+TOKENS = BATCH, LENGTH, WIDTH
+
+
+def layers(rng, count, dtype="float32"):
+    made = [
+        [constant(rng, *s, dtype=dtype) for s in ((WIDTH,) * 2, (WIDTH,))] for _ in range(count)
+    ]
+    return [lambda x, w=w, b=b: x @ w + b for w, b in made]
+
+
+def batch_first(x, query, key, value):
+    q, k, v = (f(x).reshape(BATCH, LENGTH, HEADS, -1).swapaxes(1, 2) for f in (query, key, value))
+    return (nn.softmax(q @ k.mT / 3, -1) @ v).swapaxes(1, 2).reshape(TOKENS)
+
+
+def sequence_first(x, query, key, value):
+    """As torch.nn.MultiheadAttention has it."""
+    rows = x.swapaxes(0, 1)
+    q, k, v = (
+        f(rows).reshape(LENGTH, BATCH * HEADS, -1).swapaxes(0, 1) for f in (query, key, value)
+    )
+    y = nn.softmax((q / 3) @ k.mT, -1) @ v
+    return y.swapaxes(0, 1).reshape(LENGTH * BATCH, WIDTH)
+
+
+@pytest.mark.parametrize("attend", [batch_first, sequence_first])
+def test_a_transformer_layer_is_seven_dispatches(device, rng, attend):
+    query, key, value, out, up, down, head = layers(rng, 7, "float16")
+
+    def function(x):
+        y = out(attend(nn.layer_norm(x, WIDTH), query, key, value))
+        x = x + (y if y.ndim == 3 else y.reshape(LENGTH, BATCH, WIDTH).swapaxes(0, 1))
+        return head((x + down(nn.gelu(up(nn.layer_norm(x, WIDTH)))))[:, 0])
+
+    assert rewritten(function, normal(rng, TOKENS, "float16"))["copy"] == 0
+    run = kernels(device, function, normal(rng, TOKENS, "float16"), tolerance=2e-2)
+    families = " ".join(kernel.partition("/")[0] for kernel in run)
+    assert families == "reduction gemm attention gemm reduction gemm gemm gemm"
+
+
+def test_siblings_join_whatever_their_biases_and_orders(rng):
+    a, b, c, bias = (
+        constant(rng, 16, 8),
+        constant(rng, 24, 16),
+        constant(rng, 16, 8),
+        constant(rng, 24),
+    )
+
+    def function(x):
+        parts = x @ a, nn.linear(x, b, bias), bias[:8] + x @ c
+        return gpurt.concat(parts, -1)
+
+    assert rewritten(function, normal(rng, TOKENS)) == {"matmul": 1, "concat": 1}
+
+
+@pytest.mark.parametrize(
+    ("products", "function"),
+    [
+        (1, lambda x, a, b: nn.relu(x @ a) * (x @ b)),
+        (2, lambda x, a, b: gpurt.concat([nn.relu(x @ a), nn.relu(x @ b)])),  # Epilogues.
+        (2, lambda x, a, b: [x @ a, x @ b]),
+        (2, lambda x, a, b: (x @ a[:, :3]) * (x @ b[:, :3])),
+        (2, lambda x, a, b: (x @ a) * (x[::-1] @ b)),
+        (2, lambda x, a, b: (x @ a) * (x @ (b + x[0, 0]))),
+        (2, lambda x, a, b: nn.linear(x, a, x[0]) * (x @ b)),
+        (2, lambda x, a, b: nn.softmax(x @ a, -1) * (x @ b)),
+    ],
+)
+def test_siblings_join_only_where_that_saves_work(rng, products, function):
+    a, b = constant(rng, WIDTH, WIDTH), constant(rng, WIDTH, WIDTH)
+    assert rewritten(lambda x: function(x, a, b), normal(rng, TOKENS))["matmul"] == products
+
+
+def test_rotating_halves_needs_no_join(rng):
+    def rotated(x, split=8):
+        return gpurt.concat([-x[..., split:], x[..., :split]], -1)
+
+    x = normal(rng, TOKENS)
+    assert rewritten(lambda x: rotated(x.swapaxes(0, 1)), x) == {"multiply": 1}
+    assert "concat" in rewritten(lambda x: rotated(x, 7), x)
+    assert "concat" in rewritten(lambda x: gpurt.concat([-x[::-1, :, 8:], x[..., :8]], -1), x)
+
+
+@pytest.mark.parametrize(
+    ("left", "pad"),
+    [
+        (0, lambda x: nn.pad(x, (0, 1, 2, 5))),
+        (
+            0,
+            lambda x: gpurt.pad(
+                x.transpose(0, 2, 3, 1), [(0, 0), (1, 2), (3, 0), (0, 0)]
+            ).transpose(0, 3, 1, 2),
+        ),
+        (0, lambda x: nn.pad(x, (0, 1, 2, 0)).mT),
+        (1, lambda x: nn.pad(x, (1, 1, 1, 1), value=2)),
+        (1, lambda x: nn.pad(x, (1, 1, 1, 1), "reflect")),
+        (1, lambda x: nn.pad(x[:, :3], (1, 1, 1, 1, 0, 1))),
+        (1, lambda x: nn.pad(x, (1, 1, 1, 1))[..., 1:]),
+        (1, lambda x: nn.pad(x, (1, 1, 1, 1)).reshape(2, 4, 8, 7)),
+    ],
+)
+def test_zeros_around_the_pixels_go_into_a_convolution(rng, left, pad):
+    weight = constant(rng, 6, 4, 3, 2)
+    ops = rewritten(lambda x: nn.conv2d(pad(x), weight, None, 2, 1), normal(rng, (2, 4, 5, 6)))
+    assert ops["pad"] == left
+
+
+def test_shuffled_channels_stay_last_in_memory(vulkan_device, rng):
+    first, weight = constant(rng, 16, 16, 1, 1), constant(rng, 8, 8, 1, 1)
+
+    def function(x):
+        x = nn.conv2d(x.transpose(0, 3, 1, 2), first)
+        for _ in range(2):
+            x = x.reshape(2, 2, 8, 3, 5).swapaxes(1, 2).reshape(x.shape)
+            x = gpurt.concat([x[:, :8], nn.conv2d(x[:, 8:], weight)], 1)
+        return nn.conv2d(x, first)
+
+    run = kernels(vulkan_device, function, normal(rng, (2, 3, 5, 16)), tolerance=1e-4)
+    assert len(run) == 2 + 2 * 3  # A shuffle, a convolution and a join for each block.
+
+
+def test_each_join_of_a_dense_block_is_one_dispatch(vulkan_device, rng):
+    def function(x):
+        maps = [x]
+        for _ in range(6):
+            maps.append(nn.softmax(gpurt.concat(maps, 1), 1)[:, -4:])
+        return maps[-1]
+
+    run = kernels(vulkan_device, function, normal(rng, (3, 4)), tolerance=1e-5)
+    assert sum(kernel.startswith("copy/join") for kernel in run) == 5
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64"])
+@pytest.mark.parametrize("layout", ["dense", "channels_last", "reversed_rows", "transposed"])
+def test_joins_move_every_bit(device, rng, dtype, layout):
+    for axis in (1, 3):
+        shapes = [np.insert([3, 4, 8], axis, size) for size in (4, 16, 0, 8, 4, 12, 4, 1)]
+        parts = [random_bits(rng, tuple(shape), dtype) for shape in shapes]
+        for some in (parts[:2], parts[:-1], parts):
+            got = run(lambda *xs, axis=axis: gpurt.concat(xs, axis), *some, layout=layout)
+            assert_identical(got, np.concatenate(some, axis))
+
+
+def _random_step(rng, x, earlier):
+    """A view or a copy, or an op whose layout the rewriting may choose."""
+    width, axis = x.shape[-1], int(rng.integers(x.ndim))
+    alike = [y for y in earlier if y.shape == x.shape]
+    other = alike[rng.integers(len(alike))]
+    match rng.integers(17):
+        case 0:
+            return x.transpose(*rng.permutation(x.ndim).tolist())
+        case 1 | 2:
+            return x.transpose(*rng.permutation(x.ndim - 1).tolist(), x.ndim - 1)
+        case 3 if x.ndim > 2:
+            at = min(axis, x.ndim - 2)
+            return x.reshape(*x.shape[:at], -1, *x.shape[at + 2 :])
+        case 4 if x.ndim < 6 and (part := math.gcd(x.shape[axis], int(rng.integers(1, 5)))):
+            return x.reshape(*x.shape[:axis], part, -1, *x.shape[axis + 1 :])
+        case 5:
+            half = x.shape[axis] // 2
+            cut = rng.choice([slice(half, None), slice(None, None, -1), slice(None, None, 2)])
+            return x[(*[slice(None)] * axis, cut)]
+        case 6:
+            return x.copy()
+        case 7:
+            return x.astype("float16").astype("float32")
+        case 8:
+            return x + other
+        case 9:
+            return nn.relu(x) * constant(rng, width)
+        case 10:
+            return nn.layer_norm(x, width, eps=0.1)
+        case 11:
+            return nn.linear(x, constant(rng, 8, width), constant(rng, 8))
+        case 12:
+            return (x @ constant(rng, width, 16)) * (x @ constant(rng, width, 16) + 1)
+        case 13 if x.size < 2000:
+            return gpurt.concat([x, other], axis)
+        case 14 if x.shape[-2] < 100:
+            return nn.softmax(x @ other.mT / 8, -1) @ x
+        case 15 if x.ndim == 4:
+            return nn.conv2d(nn.pad(x, (1, 0)), constant(rng, 4, x.shape[1], 1, 2))
+        case 16 if x.size < 2000 and x.ndim < 6:
+            return gpurt.broadcast_to(x, (2, *x.shape))
+    return x
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_views_and_copies_keep_their_results(seed):
+    rng = np.random.default_rng(seed)
+
+    def function(x):
+        made = [x]
+        for _ in range(rng.integers(3, 25)):
+            source = made[-1] if rng.random() < 0.85 else made[rng.integers(len(made))]
+            made.append(_random_step(rng, source, made))
+        return [made[-1] + 1, *(made[at] for at in rng.integers(len(made), size=rng.integers(3)))]
+
+    for _ in range(100):
+        rewritten(function, normal(rng, (*rng.integers(1, 5, rng.integers(1, 4)).tolist(), 8)))
