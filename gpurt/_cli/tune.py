@@ -74,6 +74,7 @@ def tune(
 
         listed = shapes and steps.read(shapes, precision.value)
         opened = device()
+        opened._context.driver.saves_caches = False  # The losers would slow every later start.
         tuner = Tuner(opened._context, time, tell, restart=restart)
         if listed:
             rights = [Right.SHARED, Right.PER_BATCH] if right == Right.BOTH else [right]

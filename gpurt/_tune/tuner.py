@@ -64,6 +64,7 @@ class Tuner:
         self._context, self._budget, self._report, self._restart = context, budget, report, restart
         self._stopwatch = Stopwatch(context)
         self._contests = Contests(self._stopwatch, budget)
+        self._tried: dict[tuple[str, int], int] = {}  # By id and count of candidates.
         self._unsaved: dict[str, Entry] = {}
         self._saved_at = -inf
         self.summary = Summary()
@@ -120,10 +121,11 @@ class Tuner:
         return min(unfinished, key=lambda search: search.tried, default=None)
 
     def _search(self, configuration: Configuration) -> Search:
-        offer, tried = configuration.offer, 0
+        offer = configuration.offer
         candidates = offer.choices()[1:]
+        tried = self._tried.get((offer.config_id, len(candidates)), 0)
         entry = self._context.tuning.entries.get(offer.config_id)
-        if entry and (not self._restart or offer.config_id in self.summary.outcomes):
+        if entry and not (tried or self._restart):
             found = _TRIED.search(entry.remark)
             if found and int(found[2]) == len(candidates) and named_by(entry, offer):
                 tried = int(found[1])
@@ -139,6 +141,7 @@ class Tuner:
             return False
         while tried < len(candidates) and candidates[tried] in batch[: outcome.tried]:
             tried += 1
+        self._tried[config_id, len(candidates)] = tried
         for choice in outcome.wrong:
             warn(
                 f"tune: {';'.join([config_id, *choice.fields])} differs from the default in its "

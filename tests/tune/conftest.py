@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+import gpurt
 from gpurt._cli.app import main
 from gpurt._ops.program import prepare
 from gpurt._tune.rig import Rig
@@ -22,6 +23,7 @@ def tuning_path(tmp_path, monkeypatch):
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(gpurt.device()._context.driver, "saves_caches", True)  # To restore it.
 
     def run(*arguments, status=0):
         reload_tuning(monkeypatch)
