@@ -54,6 +54,12 @@ def _periods(seed: int, precision: Precision, count: int) -> np.ndarray:
     return np.tile(period.astype(precision), count)
 
 
+def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """A few rows at a time, as widening them all at once spends its time on page faults."""
+    rows = matrices.reshape(-1, matrices.shape[-1])
+    return np.concatenate([x @ vectors for x in np.array_split(rows, 1 + (rows.size >> 16))])
+
+
 @dataclass(frozen=True)
 class Gemm(Workload):
     """`[batch, m, k] @ [k, n]`, on row-major matrices that are already on the device."""
@@ -84,7 +90,8 @@ class Gemm(Workload):
         # Freivalds' check: every element counts, for the cost of a few matrix-vector products.
         a, b = self.operands()
         probes = np.random.default_rng(1).standard_normal((self.n, 8))
-        return relative_error(result @ probes, a @ ((b.T if self.transposed else b) @ probes))
+        expected = _times(a, _times(b.T if self.transposed else b, probes))
+        return relative_error(_times(result, probes), expected)
 
     def figure(self, cost: float) -> Figure:
         return 2 * self.batch * self.m * self.n * self.k / cost / 1e12, "TFLOP/s"
