@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gpurt._compiler.inputs import Inputs
 from gpurt._compiler.program import Program
-from gpurt._compiler.reflect import reflect
+from gpurt._compiler.reflections import reflect_cached
 from gpurt._compiler.shader import Shader
 from gpurt._compiler.spirv import capabilities
 from gpurt._core import cache
@@ -49,7 +49,7 @@ def as_shader(
     return Shader(
         name=name,
         spirv=compilation.spirv,
-        reflection=reflect(compilation.unoptimized),
+        reflection=reflect_cached(compilation.unoptimized),
         requires=(declared | requires) - _EVERY_DEVICE_HAS,
         vulkan_version=inputs.options.vulkan_version,
     )

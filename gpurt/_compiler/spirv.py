@@ -162,13 +162,24 @@ def measured_bindings(spirv: bytes) -> set[int]:
 
 def with_defaults(spirv: bytes, values: Mapping[int, int]) -> bytes:
     """The module with new defaults for 32-bit specialization constants, given as bits by id."""
-    decorations, edited, end = parsed(spirv).decorations, bytearray(spirv), _HEADER_WORDS
+    edited = bytearray(spirv)
+    for spec_id, word in _default_words(spirv):
+        if spec_id in values:
+            struct.pack_into("<I", edited, 4 * word, values[spec_id])
+    return bytes(edited)
+
+
+@lru_cache(maxsize=256)
+def _default_words(spirv: bytes) -> list[tuple[int, int]]:
+    """Each numeric specialization constant's id, and the position of its last word."""
+    ids, found, end = {}, [], _HEADER_WORDS
     for op, operands in _declarations(spirv):
         end += 1 + len(operands)
-        if op == Op.SPEC_CONSTANT:
-            spec_id = decorations[operands[1]].get(Decoration.SPEC_ID, -1)
-            struct.pack_into("<I", edited, 4 * (end - 1), values.get(spec_id, operands[-1]))
-    return bytes(edited)
+        if op == Op.DECORATE and operands[1] == Decoration.SPEC_ID:
+            ids[operands[0]] = operands[2]
+        elif op == Op.SPEC_CONSTANT and operands[1] in ids:
+            found.append((ids[operands[1]], end - 1))
+    return found
 
 
 def with_uniforms_as_buffers(spirv: bytes) -> bytes:

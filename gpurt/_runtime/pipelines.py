@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from math import prod
 from typing import Any
 
-from gpurt._compiler.reflect import reflect
+from gpurt._compiler.reflections import reflect_cached
 from gpurt._compiler.shader import Reflection, Shader
 from gpurt._core.capabilities import Capabilities, Triple
 from gpurt._core.errors import UnsupportedError
@@ -68,7 +68,7 @@ def require_support(shader: Shader, constants: Constants, caps: Capabilities) ->
             "through this driver. `gpurt devices` lists what it has."
         )
     about, size = shader.reflection, workgroup_size(shader, constants)
-    specialized = reflect(shader.spirv, dict(constants))
+    specialized = reflect_cached(shader.spirv, constants)
     uniforms = _uniform_bytes(about)
     grown = (size > uniforms[at] for at, size in _uniform_bytes(specialized).items())
     if specialized.push_bytes > about.push_bytes or any(grown):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gpurt._compiler import reflections
 from gpurt._compiler.library import can_compile
 from gpurt._compiler.options import Options
 from gpurt._compiler.program import Program
@@ -174,3 +175,13 @@ def test_a_damaged_module_is_reflected_or_refused(damage):
         struct.pack_into("<I", module, 4 * position % len(module), word)
     with suppress(CompileError):
         assert isinstance(reflect(bytes(module)), Reflection)
+
+
+def test_a_reflection_comes_back_from_the_cache_as_it_was(monkeypatch):
+    parts = BINDINGS, PUSH, SPEC, "shared float tile[THREADS];"
+    fresh = reflected("".join(parts), "tile[0] = 1;")
+    spirv = compiled(f"#version 450\n{SPEC}void main() {{}}").spirv
+    sizes = [reflections.reflect_cached(spirv, ((0, n),)).workgroup_size for n in (8, 16)]
+    assert sizes == [(8, 2, 1), (16, 2, 1)]
+    monkeypatch.setattr(reflections, "reflect", None)
+    assert repr(reflected("".join(parts), "tile[0] = 1;")) == repr(fresh)
