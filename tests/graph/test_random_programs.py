@@ -44,6 +44,8 @@ def random_program(seed, closed_over, constants):
                     lambda: read() + read(),
                     lambda: read() + rng.choice([1.0, read()[0], read()[:, :1]]),
                     lambda: nn.relu(read()),
+                    lambda: (read().reshape(2, -1) + read().reshape(2, -1)).reshape(SIDE, SIDE),
+                    lambda: read() * rng.choice(constants).sum(0),
                     lambda: rng.choice(constants) @ read(),
                     lambda: read() @ rng.choice(constants),
                     lambda: pick(constants) + pick(constants),
