@@ -30,8 +30,8 @@ class Step:
         self._roles = operator.roles(len(node.inputs))
         self._subjects = precision.subjects(node) if constants.ranges else []
         sources = constants.ranges.normalized if constants.ranges else {}
-        source = next((sources[value] for value in node.outputs if value in sources), None)
-        self._normalized = source and node.inputs.index(source)  # Its position.
+        positions = (node.inputs.index(sources[x]) for x in node.outputs if x in sources)
+        self._normalized = next(positions, None)  # Among the inputs.
         self._options = dict(node.attributes)
         if "site" in operator.choices:
             wanted = tuple(value is not None for value in node.outputs)

@@ -13,6 +13,7 @@ from gpurt._graph.patterns.layouts import read_through, write_through
 from gpurt._graph.patterns.norms import ROOTS, absorb_affine, fuse_norm, fuse_softmax
 from gpurt._graph.patterns.siblings import join_siblings
 from gpurt._graph.patterns.tidying import merge_duplicates, stay_narrow
+from gpurt._graph.patterns.unread_rows import skip_unread_rows
 from gpurt._ops.convolution.forward import CONVOLUTIONS
 from gpurt._ops.copying import COPY
 from gpurt._ops.elementwise import ADD, MULTIPLY
@@ -45,6 +46,8 @@ def recognize(graph: Graph, caps: Capabilities) -> None:
         read_through(flow, node)
     _apply(flow, {COPY: copy_channels_last, CONCAT: join_in_order})
     _apply(flow, {COPY: write_through})
+    for node in flow.sweep(backward=True):
+        skip_unread_rows(flow, node)
     graph.nodes = flow.nodes()
 
 

@@ -73,7 +73,7 @@ def _guarded_softmax(flow: Dataflow, node: Node) -> Node | None:
     """Where the weights come from, if the node is where(isnan(weights), 0, weights)."""
     if node.op is not ops.WHERE:
         return None
-    condition, zero, weights = operands(node) or ()
+    condition, zero, weights = operands(node) or []
     if number(zero) != 0 or inputs_of(flow, condition, ops.ISNAN) != [weights]:
         return None
     return _maker(flow, weights, readers=2) if flow.only_reader(condition) else None

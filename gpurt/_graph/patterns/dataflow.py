@@ -45,9 +45,9 @@ class Dataflow:
         pure = [(self._places[value], node) for value, node in self._makers.items()]
         return [node for _, node in sorted(pure + self._others, key=lambda pair: pair[0])]
 
-    def sweep(self) -> Iterator[Node]:
+    def sweep(self, *, backward: bool = False) -> Iterator[Node]:
         """The pure nodes in order, each as it is when its turn comes."""
-        for value in sorted(self._makers, key=self._places.__getitem__):
+        for value in sorted(self._makers, key=self._places.__getitem__, reverse=backward):
             if node := self._makers.get(value):
                 yield node
 

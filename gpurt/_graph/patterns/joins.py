@@ -27,9 +27,10 @@ def rotate_by_view(flow: Dataflow, node: Node) -> None:
     if len(node.inputs) != 2 or dict(node.attributes)["axis"] != out.ndim - 1:
         return
     negated, (value, first) = node.inputs
-    (second,) = inputs_of(flow, negated, NEGATIVE) or [None]
-    if not second or out.dtype.kind != "f" or not flow.only_reader(negated):
+    source = inputs_of(flow, negated, NEGATIVE)
+    if not source or out.dtype.kind != "f" or not flow.only_reader(negated):
         return
+    (second,) = source
     if second != Use(value, plain(first)._replace(offset=second.spec.offset)):
         return
     *outer, half = first.shape
@@ -37,5 +38,5 @@ def rotate_by_view(flow: Dataflow, node: Node) -> None:
     swapped = Use(value, Spec((*outer, 2, half), strides, second.spec.offset, out.dtype))
     signs = flow.emit(node, RAMP, count=2, dtype=out.dtype, start=-1.0, step=2.0, last=1.0)
     inputs = swapped, Use(signs.value, with_new_axes(signs.spec, 1, (1,)))
-    if halves := out.reshape(swapped.spec.shape):
-        flow.update(Node(MULTIPLY, (Use(node.outputs[0].value, halves),), inputs, (), node.origin))
+    if pairs := out.reshape(swapped.spec.shape):
+        flow.update(Node(MULTIPLY, (Use(node.outputs[0].value, pairs),), inputs, (), node.origin))

@@ -13,7 +13,7 @@ from gpurt._ops.views import plain
 
 _VECTORS = 4, 8  # Elements that products and attention load at once.
 _MOST_AXES = 5  # That one elementwise dispatch walks.
-_FEW_ELEMENTS = 1 << 16  # To gather so few takes less time than another dispatch.
+FEW_ELEMENTS = 1 << 16  # Any work on so few takes less time than another dispatch.
 
 
 def reads(node: Node, position: int, view: Spec) -> bool:
@@ -81,7 +81,7 @@ def _copies(node: Node, position: int, x: Spec) -> int:
 
 def _streams(view: Spec, out: Spec) -> bool:
     """Whether each quad of the output reads one quad or one element, or else it hardly matters."""
-    if out.size <= _FEW_ELEMENTS:
+    if out.size <= FEW_ELEMENTS:
         return True
     order = out.memory_order()
     _, lined_up = merge_axes([out.permute(order), view.broadcast(out.shape).permute(order)])

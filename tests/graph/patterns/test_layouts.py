@@ -7,6 +7,8 @@ import pytest
 
 import gpurt
 from gpurt import nn
+from gpurt._graph.capture import active_recorder
+from gpurt._graph.patterns import strides, unread_rows
 from tests.graph.patterns.support import constant, kernels, rewritten
 from tests.support import assert_identical, normal, random_bits, run
 
@@ -83,6 +85,39 @@ def test_siblings_join_whatever_their_biases_and_orders(rng):
 def test_siblings_join_only_where_that_saves_work(rng, products, function):
     a, b = constant(rng, WIDTH, WIDTH), constant(rng, WIDTH, WIDTH)
     assert rewritten(lambda x: function(x, a, b), normal(rng, TOKENS))["matmul"] == products
+
+
+@pytest.mark.parametrize(
+    ("rows", "pick"),
+    [
+        (BATCH, lambda y: y[:, 0]),
+        (1, lambda y: y[1, -1:]),
+        (2 * BATCH, lambda y: y[:, :2:-1]),
+        (BATCH * LENGTH, lambda y: y[:, 0] + y[:, 1]),
+        (BATCH * LENGTH, lambda y: y[:, 0, 1:]),
+        (BATCH * LENGTH, lambda y: y.reshape(-1)[8:40].reshape(2, WIDTH)),
+    ],
+)
+def test_only_the_rows_that_are_read_are_computed(rng, monkeypatch, rows, pick):
+    monkeypatch.setattr(unread_rows, "FEW_ELEMENTS", 0)
+    (up, down), graphs = layers(rng, 2), []
+
+    def function(x):
+        graphs.append(active_recorder().graph)
+        x = up(x.astype("float32"))
+        return pick(nn.layer_norm(x + down(nn.relu(nn.layer_norm(x, WIDTH))), WIDTH)).sum(0)
+
+    rewritten(function, normal(rng, TOKENS, "float16"))
+    assert max(node.outputs[0].spec.size for node in graphs[0].nodes) == rows * WIDTH
+
+
+def test_a_gather_keeps_the_layout_that_its_offsets_go_by(vulkan_device, rng, monkeypatch):
+    monkeypatch.setattr(unread_rows, "FEW_ELEMENTS", 0)
+
+    def function(x):
+        return nn.relu(x)[:, 1].take([2, 0], 0) + x[:, 2].copy().take([1, 2], 0)
+
+    kernels(vulkan_device, function, normal(rng, TOKENS), tolerance=0)
 
 
 def test_rotating_halves_needs_no_join(rng):
@@ -200,7 +235,10 @@ def _random_step(rng, x, earlier):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_views_and_copies_keep_their_results(seed):
+def test_random_views_and_copies_keep_their_results(seed, monkeypatch):
+    if seed % 2:  # As if the tensors were large.
+        monkeypatch.setattr(strides, "FEW_ELEMENTS", 0)
+        monkeypatch.setattr(unread_rows, "FEW_ELEMENTS", 0)
     rng = np.random.default_rng(seed)
 
     def function(x):
