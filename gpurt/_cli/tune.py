@@ -17,7 +17,7 @@ from gpurt._cli.options import (
     precision_for,
     sizes_of,
 )
-from gpurt._cli.output import say, tell
+from gpurt._cli.output import tell
 from gpurt._core.errors import ArgumentError
 from gpurt._tune.budget import Budget
 
@@ -85,7 +85,7 @@ def tune(
             )
             tuner.tune(tuner.measure(cases))
     if tuner:
-        steps.conclude(tuner.summary, opened, "products" if shapes else "distinct ops", time.spent)
+        what = "products" if shapes else "distinct ops"
+        steps.conclude(tuner.summary, opened, what, time.spent, interrupted=interrupted.is_set())
     if interrupted.is_set():
-        say("interrupted")
         raise typer.Exit(INTERRUPTED)

@@ -60,13 +60,13 @@ def of_shapes(tuner: Tuner, on: Device, shapes: Shapes, rights: Collection[str])
     return demands
 
 
-def conclude(summary: Summary, on: Device, what: str, seconds: float) -> None:
+def conclude(summary: Summary, on: Device, what: str, seconds: float, *, interrupted: bool) -> None:
     shapes = (
         (" and ".join(str(x.shape) for x in case.specs[1:3]), why) for case, why in summary.refused
     )
     _warn_of([f"cannot tune for {operands}: {why}" for operands, why in shapes])
     gains = [each.default_seconds / each.seconds for each in summary.outcomes.values()]
-    say(f"configurations tuned in {seconds:.1f} s: {len(gains):,}")
+    say(f"{'interrupted; ' * interrupted}configurations tuned in {seconds:.1f} s: {len(gains):,}")
     if faster := [gain for gain in gains if gain > 1]:
         say(
             f"faster than the default: {len(faster):,}, by {geometric_mean(faster):.2f}x in the "
@@ -75,7 +75,11 @@ def conclude(summary: Summary, on: Device, what: str, seconds: float) -> None:
     total = summary.finished + summary.unfinished + len(summary.refused)
     say(f"{what} with nothing left to try: {summary.finished:,} of {total:,}")
     if summary.unfinished:
-        say("To go on, run it again." if gains else "To go on, give it a larger --budget.")
+        say(
+            "To go on, run it again."
+            if gains or interrupted
+            else "To go on, give it a larger --budget."
+        )
     say(f"tuning file: {on._context.tuning.path}")
 
 

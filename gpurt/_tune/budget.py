@@ -3,7 +3,7 @@
 import threading
 from time import perf_counter
 
-_GRACE_SECONDS = 1.0  # After an interruption, to confirm what was just found.
+_GRACE_SECONDS = 3.0  # After an interruption, to confirm what was just found.
 
 
 class Budget:

@@ -9,7 +9,6 @@ from gpurt._ops.plan import Choice, Offer, Plan
 from gpurt._ops.program import Program, planned, program_of
 from gpurt._ops.tuned import named_by
 from gpurt._runtime.context import Context
-from gpurt._runtime.storage import require_bindable
 
 
 class Configuration(NamedTuple):
@@ -33,11 +32,6 @@ def configurations_of(context: Context, case: Case) -> list[Configuration]:
     """In the order that they are offered, which may depend on the tuning of those before."""
     if not _takes_random_data(case):
         return []
-    require_bindable(
-        case.op.name,
-        max(spec.nbytes for spec in case.specs if not spec.repeats_elements),
-        context.caps,
-    )
     _, offers = _lowered(context, case, {})
     return [Configuration(context, case, offer) for offer in offers.values()]
 

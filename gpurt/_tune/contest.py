@@ -16,6 +16,7 @@ from gpurt._tune.stopwatch import Stopwatch
 
 _HOPELESS = 1.3  # A candidate whose first time is this many times the best gets no other.
 _FINALISTS = 2
+_HEATS_SECONDS = 2.0  # Candidates after that wait for another contest, so that results come often.
 # To win, a candidate must take less than this share of the time, in all rounds but one.
 _CLEAR_LEAD = 0.98
 _FEW_ROUNDS, _MANY_ROUNDS, _MANY_ROUNDS_BELOW = 5, 9, 2e-3
@@ -91,8 +92,10 @@ class Contests:
         to_beat = min(rig.typical_seconds(program, rounds=1) for program in seeded.values())
         seen = [rig.repeated_steps(program) for program in seeded.values()]
         longest, final = _CANDIDATE_RUNS * seconds, _FEW_ROUNDS * (2 + _FINALISTS) * seconds
+        until = perf_counter() + _HEATS_SECONDS
         for tried, choice in enumerate(candidates):
-            if choice not in made or not self._budget.can_start(longest + final):
+            in_time = self._budget.can_start(longest + final) and perf_counter() < until
+            if not (in_time and choice in made):
                 return times, wrong, tried
             program, start = made[choice], perf_counter()
             if isinstance(program, str) or (steps := rig.repeated_steps(program)) in seen:

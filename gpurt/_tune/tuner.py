@@ -14,6 +14,7 @@ from gpurt._ops.plan import Choice
 from gpurt._ops.program import prepare
 from gpurt._ops.tuned import named_by
 from gpurt._runtime.context import Context
+from gpurt._runtime.storage import require_bindable
 from gpurt._runtime.tuning_file import Entry
 from gpurt._runtime.warning import warn
 from gpurt._tune.budget import Budget
@@ -24,6 +25,7 @@ from gpurt._tune.stopwatch import Stopwatch
 
 _BATCH = min(max(CORES, 4), 12)  # Candidates in a contest. Their pipelines are made side by side.
 _SAVE_SECONDS = 0.5
+_FAIR_SHARE = 0.25  # A contest that needs more of the time left waits for all the others.
 _TRIED = re.compile(r"tried (\d{1,9}) of (\d{1,9})")
 
 
@@ -88,17 +90,30 @@ class Tuner:
 
     def tune(self, demands: Sequence[Demand]) -> None:
         """The costliest comes first, and again when its next candidates are as likely to pay."""
-        queue = [(-_worth(demand, 0), at) for at, demand in enumerate(demands)]
+        demands = [demand for demand in demands if self._has_room_for(demand.case)]
+        queue = [(False, -_worth(demand, 0), at) for at, demand in enumerate(demands)]
         heapq.heapify(queue)
         self.summary.unfinished += len(demands)
         try:
             while queue and self._budget.can_start(0):
-                priority, at = heapq.heappop(queue)
-                if (worth := self._attend_to(demands[at], -priority)) is not None:
-                    heapq.heappush(queue, (-worth, at))
+                waited, priority, at = heapq.heappop(queue)
+                least = LEAST_RUNS * demands[at].seconds
+                if not (waited or self._budget.can_start(least / _FAIR_SHARE)):
+                    heapq.heappush(queue, (True, priority, at))
+                elif (worth := self._attend_to(demands[at], -priority)) is not None:
+                    heapq.heappush(queue, (waited, -worth, at))
         finally:
             prepare.cache_clear()
             self._save()
+
+    def _has_room_for(self, case: Case) -> bool:
+        largest = max(spec.nbytes for spec in case.specs if not spec.repeats_elements)
+        try:
+            require_bindable(case.op.name, largest, self._context.caps)
+        except OutOfMemoryError as error:
+            self.summary.refused.append((case, str(error)))
+            return False
+        return True
 
     def _attend_to(self, demand: Demand, priority: float) -> float | None:
         """What it is worth to come back, if anything."""
@@ -134,8 +149,8 @@ class Tuner:
     def _advance(self, search: Search, first_sizes: Iterable[int]) -> bool:
         configuration, candidates, tried = search
         config_id = configuration.offer.config_id
-        is_new = config_id not in self.summary.outcomes
-        leading = nearest_in_size(candidates[tried:], first_sizes if is_new else ())
+        known = self.summary.outcomes if self._restart else self._context.tuning.entries
+        leading = nearest_in_size(candidates[tried:], () if config_id in known else first_sizes)
         batch = [*dict.fromkeys([*leading, *candidates[tried : tried + _BATCH]])]
         if (outcome := self._contests.hold(configuration, batch)) is None:
             return False

@@ -37,6 +37,7 @@ def steps_of(device, case):
 def search(vulkan_device, tuning_path, timed_by_steps, monkeypatch):
     """Tunes as a new process would, for some contests, and gives a line for each."""
     monkeypatch.setattr(tuner_module, "_BATCH", 2)
+    monkeypatch.setattr("gpurt._tune.contest._HEATS_SECONDS", inf)
 
     def run(*demands, contests=inf, seconds=inf, restart=False):
         lines, stop = [], threading.Event()
@@ -90,9 +91,10 @@ def test_the_costliest_comes_first_and_does_not_starve_the_rest(search):
     assert order == ["relay_12", "relay_11", "relay_13", "relay_12"]
 
 
-def test_what_would_outlast_the_budget_is_not_started(search):
-    lines = search(Demand(relay(11), 100), Demand(relay(12), 1e-6), seconds=600)
-    assert {line[:8] for line in lines} == {"relay_12"}
+def test_what_would_outlast_the_budget_is_not_started_and_what_would_hog_it_waits(search):
+    costs = {10: 100, 11: 10, 12: 1e-6}
+    lines = search(*(Demand(relay(size), costs[size]) for size in costs), seconds=600)
+    assert [line[:8] for line in lines] == ["relay_12"] * 4 + ["relay_11"] * 4
     assert search(Demand(relay(13), 1e-6), seconds=0) == []
 
 
