@@ -14,7 +14,7 @@ from gpurt._ops.chain import CHAIN, fits
 from gpurt._ops.copying import COPY
 from gpurt._ops.elementwise import Elementwise
 from gpurt._ops.formula import Call, Formula, Load, Term, number, word_count
-from gpurt._ops.mapping import line_up
+from gpurt._ops.mapping import lined_up_specs
 from gpurt._ops.transposing import as_matrices
 from gpurt._ops.views import plain, seen_through
 
@@ -154,7 +154,7 @@ def _extended(chain: Chain, node: Node, read: Use) -> Chain | None:
 
 def _costs_more(node: Node, read: Spec, out: Spec) -> bool:
     """Whether `node` would compute more elements than before, or turn one gather into several."""
-    is_gathered = abs(line_up(out, [read])[1].strides[-1]) > 1
+    is_gathered = abs(lined_up_specs(out, [read])[1].strides[-1]) > 1
     tensors = {use for use in node.inputs if use.number is None}
     repeats = node.op is not COPY and read.size > node.outputs[0].spec.size
     return repeats or (is_gathered and len(tensors) > 1)

@@ -7,7 +7,7 @@ from gpurt._core.capabilities import Capabilities
 from gpurt._core.spec import Spec
 from gpurt._ops.feature_map import as_image, is_texture, storage_macro
 from gpurt._ops.formula import Formula, as_chain, macros_of, words_of
-from gpurt._ops.mapping import MAP, dispatch_quads, lane_arguments, line_up
+from gpurt._ops.mapping import MAP, dispatch_quads, lane_arguments, lined_up_specs
 from gpurt._ops.plan import Operand, Plan, Update, type_macro
 
 _MOST_TENSORS = 16  # Their elements are all in registers at once.
@@ -20,7 +20,7 @@ def fits(caps: Capabilities, out: Spec, inputs: Sequence[Spec], words: int) -> b
     bindings = caps.max_storage_images if is_texture(caps, out) else caps.max_bindings
     if not inputs or views > min(bindings, _MOST_TENSORS):
         return False
-    rank = _rank(line_up(out, inputs))
+    rank = _rank(lined_up_specs(out, inputs))
     return 4 * (rank + views * (1 + rank) + _FIXED_WORDS + words) <= caps.max_push_bytes
 
 
@@ -32,7 +32,7 @@ def _rank(specs: Sequence[Spec]) -> int:
 def _lower(plan: Plan, out: Operand, *inputs: Operand, formula: Formula) -> None:
     if out.spec.is_image:
         inputs = tuple(as_image(plan, x) for x in inputs)
-    specs = line_up(out.spec, [x.spec for x in inputs])
+    specs = lined_up_specs(out.spec, [x.spec for x in inputs])
     numbers = words_of(formula)
     chain = {
         "statements": tuple(as_chain(formula)),

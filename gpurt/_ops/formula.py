@@ -12,6 +12,7 @@ from gpurt._ops.plan import type_macro
 # An epilogue is repeated for each of a tile's sums, so it stays short.
 _LONGEST_ACTIVATION = 12
 _SHIPPED_ACTIVATIONS = "RELU", "RELU6"
+_ARITHMETIC = frozenset(["ADD", "SUB", "MUL", "DIV"])
 # Of halves, these give halves, which need no rounding.
 _EXACT = frozenset(["WHERE", "NEG", "ABS", "VMAX", "VMIN", "CLIP", "RELU", "RELU6"])
 
@@ -77,9 +78,12 @@ def as_activation(formula: Formula) -> str | None:
         return None
     if len(macros) == 1 and macros[0] in _SHIPPED_ACTIVATIONS:
         return macros[0]
+    # Its numbers are built into the product's kernel. That suits an activation's, which are fixed,
+    # but a mere scale may differ from one call to the next.
+    if len(macros) > _LONGEST_ACTIVATION or _ARITHMETIC.issuperset(macros):
+        return None
     sums, words = iter([_as_stored("x", dtype)]), (f"{word:#x}u" for word in words_of(formula))
-    label = f"ACTIVATION={' '.join(_statements(formula, sums, words))}"
-    return label if len(macros) <= _LONGEST_ACTIVATION else None
+    return f"ACTIVATION={' '.join(_statements(formula, sums, words))}"
 
 
 def _statements(formula: Formula, tensors: Iterator[str], words: Iterator[str]) -> Iterator[str]:

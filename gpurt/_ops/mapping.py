@@ -24,7 +24,7 @@ def result_spec(shape: Shape, dtype: DType, inputs: Sequence[Spec]) -> Spec:
     return dense(shape, dtype, largest.broadcast(shape).memory_order())
 
 
-def line_up(out: Spec, inputs: Sequence[Spec]) -> list[Spec]:
+def lined_up_specs(out: Spec, inputs: Sequence[Spec]) -> list[Spec]:
     """Views of the output and the inputs, with the fewest axes, in the output's order in memory.
 
     Where the output is an image, they are views of images' lanes.
@@ -37,7 +37,7 @@ def line_up(out: Spec, inputs: Sequence[Spec]) -> list[Spec]:
 
 
 def lined_up(out: Operand, inputs: Sequence[Operand]) -> list[Spec]:
-    return line_up(out.spec, [x.spec for x in inputs])
+    return lined_up_specs(out.spec, [x.spec for x in inputs])
 
 
 def lane_arguments(out: Spec) -> tuple[dict[str, Any], dict[str, Any]]:

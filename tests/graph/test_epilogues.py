@@ -22,7 +22,7 @@ ACTIVATIONS = {
     "a parameter": lambda y: nn.leaky_relu(y, 0.1),
     "bounds": lambda y: gpurt.minimum(gpurt.maximum(y, 0), 6),
     "written out": lambda y: y * nn.sigmoid(1.702 * y),
-    "overflow": lambda y: (y * 3e4 + 1) * 0,
+    "overflow": lambda y: abs(y * 3e4 + 1) * 0,
 }
 
 
@@ -39,6 +39,15 @@ def test_an_activation_in_a_product_gives_the_bits_of_its_own_dispatch(
     x, w, b = (constant(rng, *shape, dtype=dtype) for shape in ((9, 8), (13, 8), (13,)))
     (event,) = replayed(vulkan_device, lambda x: [ACTIVATIONS[name](nn.linear(x, w, b).T)], x)
     assert event.kernel.startswith("gemm/")
+
+
+def test_a_new_scale_needs_no_new_kernel(device, spy, rng):
+    x, calls = constant(rng, 8, 8), spy(device)
+    fast = gpurt.compile(lambda x, temperature: x @ x / temperature)
+    for temperature in 0.5, 0.7:
+        calls.clear()
+        np.testing.assert_array_equal(fast(x, temperature).numpy(), (x @ x / temperature).numpy())
+    assert calls["create_pipeline"] == []
 
 
 @pytest.mark.parametrize("groups", [1, 6])
