@@ -42,6 +42,8 @@ class Capabilities:
     packs_half_to_nearest: bool
     # M x N x K of the cooperative matrices with int8 inputs and int32 sums.
     int8_matrix_shapes: tuple[Triple, ...] = ()
+    # Whether a subgroup holds each element of a cooperative matrix once. Some devices repeat them.
+    holds_fragments_once: bool = False
 
 
 @dataclass(frozen=True)

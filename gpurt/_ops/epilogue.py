@@ -39,6 +39,14 @@ class Epilogue(NamedTuple):
         return {"Y_ALIGNED": all(x.spec.has_vectors(4) for x in (self.y, *self.addends))}
 
     @property
+    def octet_constants(self) -> dict[str, Any]:
+        """What `lib/gemm_sums.glsl` takes besides."""
+        return {
+            "Y_IN_OCTETS": all(x.spec.has_vectors(8) for x in (self.y, *self.addends)),
+            "BIAS_PER_COLUMN": all(x.spec.strides[1] == 0 for x in self.addends[:1]),
+        }
+
+    @property
     def push(self) -> dict[str, Any]:
         _, rows, columns = self.y.spec.shape
         bias, residual, *_ = [*map(view_of, self.addends), (0, 0, 0), (0, 0, 0)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from gpurt._core.capabilities import Triple
 from gpurt._core.dtypes import float32
 from gpurt._core.spec import ceil_div, dense, round_up
 from gpurt._ops.copying import packed
@@ -38,17 +39,23 @@ def dispatch_gemm(
     """A bare epilogue may have a float32 `y` for float16 operands, to keep the sums unrounded."""
     a = left.a
     batches, rows, columns = epilogue.y.spec.shape
+    fragment = fragment_shape(plan.caps, tiling) if tiling.algorithm == "cooperative" else None
+    if fragment and tiling.fragments:
+        b = _in_fragments(plan, b, fragment, along_k=bool(left.macro))
+        left = left._replace(macro=left.macro or "TRANSPOSE")
     first = epilogue
     macros = epilogue.macros if epilogue.y.spec.dtype == a.spec.dtype else ("PARTIAL",)
     if tiling.splits > 1:
         partials = dense((tiling.splits * batches, rows, round_up(columns, 4)), float32)
         first, macros = Epilogue(plan.temporary(partials)), ("PARTIAL",)
     constants, push = tile_arguments(plan, tiling, problem, left, b)
-    if tiling.algorithm == "cooperative" and (fragment := fragment_shape(plan.caps, tiling)):
+    constants |= {"A_RAGGED": _is_ragged(a, tiling), "B_RAGGED": _is_ragged(b, tiling)}
+    if fragment:
         constants |= zip(FRAGMENT, fragment, strict=True)
+        constants |= first.octet_constants
     plan.dispatch(
         f"gemm/{tiling.algorithm}.comp",
-        (left.macro, *macros, type_macro(a.spec.dtype)),
+        (left.macro, *macros, type_macro(a.spec.dtype), "FRAGMENTS" if tiling.fragments else None),
         (first.y, a, b, *first.addends),
         workgroups=tiling.workgroups(problem),
         constants=constants | first.constants,
@@ -63,6 +70,28 @@ def dispatch_gemm(
             constants=epilogue.constants,
             push=epilogue.push | {"batches": batches, "splits": tiling.splits},
         )
+
+
+def _is_ragged(x: Operand, tiling: Tiling) -> bool:
+    is_matrices = x.spec.ndim == 3 and x.spec.size > 0  # Gathered windows have two axes.
+    return is_matrices and not x.spec.has_vectors(tiling.width)
+
+
+def _in_fragments(plan: Plan, b: Operand, fragment: Triple, *, along_k: bool) -> Operand:
+    """A view [batch, column, k] that tells where each fragment starts, but not what it holds."""
+    (batches, lines, length), (_, n, k) = b.spec.shape, fragment
+    columns, depth = (lines, length) if along_k else (length, lines)
+    out = plan.temporary(dense((batches, round_up(columns, n), round_up(depth, k)), b.spec.dtype))
+    if out.spec.size:
+        plan.dispatch(
+            "gemm/fragments.comp",
+            ("TRANSPOSE" if along_k else None,),
+            (out, b),
+            workgroups=ceil_div(out.spec.size, 8 * plan.threads),
+            constants={"FRAGMENT_N": n, "FRAGMENT_K": k},
+            push={"b_view": view_of(b), "batches": batches, "lines": lines, "vectors": length // 8},
+        )
+    return out
 
 
 def tile_arguments(
@@ -86,7 +115,7 @@ def tile_arguments(
         "columns": columns,
         "a_view": view_of(left.a),
         "b_view": view_of(b),
-        "channels": tiling.depth(problem),
+        "channels": left.a.spec.shape[-1],
         "split_depth": tiling.split_depth(problem),
     }
     return {**constants, **left.constants}, {**push, **left.push}

@@ -33,6 +33,11 @@ class Tiling(NamedTuple):
     each_n: int
     slices: int = 1
     splits: int = 1
+    fragments: bool = False  # Whether `b` is first rewritten by `gemm/fragments.comp`.
+
+    @property
+    def kernel(self) -> str:
+        return "fragments" if self.fragments else self.algorithm
 
     @property
     def width(self) -> int:
@@ -59,22 +64,73 @@ class Tiling(NamedTuple):
         return tiles * problem.batches * self.splits
 
 
+def _family(algorithm: Algorithm, *rows: tuple[int, ...], fragments: bool = False) -> list[Tiling]:
+    return [
+        Tiling(algorithm, m, n, k, each_m, each_n, slices, fragments=fragments)
+        for m, n, k, each_m, each_n, slices in rows
+    ]
+
+
+# Rows are m, n, k, each_m, each_n and slices. These fit any device that has their kind of kernel.
+TRIVIAL = (
+    *_family("portable", (32, 32, 4, 4, 4, 1)),
+    *_family("tiled", (32, 64, 16, 4, 4, 1)),
+    *_family("cooperative", (32, 32, 32, 16, 16, 1)),
+    *_family("cooperative", (32, 32, 32, 16, 16, 1), fragments=True),
+)
+# All invocations have the same rows. A CPU loads those once, and any other value lane by lane.
+FOR_CPUS = _family("portable", (16, 32, 4, 16, 4, 1), (4, 32, 4, 4, 4, 1), (1, 256, 4, 1, 4, 1))
 TILINGS = (
-    Tiling("portable", 32, 32, 4, 4, 4),
-    Tiling("portable", 1, 256, 4, 1, 4),
-    Tiling("tiled", 128, 128, 8, 8, 16),
-    Tiling("tiled", 64, 128, 8, 8, 8),
-    Tiling("tiled", 64, 64, 16, 8, 4),
-    Tiling("tiled", 32, 64, 16, 4, 4),
-    Tiling("cooperative", 128, 128, 64, 64, 32),
-    Tiling("cooperative", 128, 64, 64, 64, 32),
-    Tiling("cooperative", 64, 64, 64, 32, 32),
-    Tiling("cooperative", 32, 64, 128, 32, 16),
-    Tiling("cooperative", 32, 32, 128, 16, 16),
-    Tiling("cooperative", 32, 32, 16, 16, 16),
+    *TRIVIAL,
+    *FOR_CPUS,
+    *_family(
+        "portable",
+        (1, 8, 512, 1, 4, 128),
+        (1, 32, 128, 1, 4, 16),
+        (1, 128, 128, 1, 4, 8),
+        (8, 16, 128, 4, 4, 32),
+        (8, 32, 64, 4, 4, 16),
+        (16, 32, 32, 4, 4, 8),
+    ),
+    *_family(
+        "tiled",
+        (64, 32, 16, 4, 4, 1),
+        (64, 64, 16, 8, 4, 1),
+        (64, 128, 8, 8, 8, 1),
+        (128, 128, 8, 8, 16, 1),
+    ),
+    *_family(
+        "cooperative",
+        (16, 16, 128, 16, 16, 4),
+        (16, 16, 512, 16, 16, 8),
+        (32, 16, 256, 16, 16, 4),
+        (32, 32, 128, 16, 16, 2),
+        (32, 32, 256, 16, 16, 2),
+        (32, 64, 128, 16, 32, 2),
+        (64, 16, 64, 16, 16, 1),
+        (64, 32, 32, 16, 32, 1),
+        (64, 64, 32, 32, 32, 1),
+        (64, 64, 64, 32, 32, 1),
+        (128, 64, 64, 64, 32, 1),
+        (128, 128, 64, 64, 32, 1),
+    ),
+    *_family(
+        "cooperative",
+        (16, 16, 512, 16, 16, 8),
+        (16, 32, 256, 16, 16, 4),
+        (32, 64, 64, 32, 16, 1),
+        (32, 64, 128, 32, 16, 2),
+        (32, 128, 64, 32, 32, 1),
+        (32, 128, 128, 32, 16, 1),
+        (64, 64, 32, 32, 32, 1),
+        (64, 128, 128, 64, 32, 2),
+        (64, 256, 64, 64, 32, 1),
+        (128, 256, 64, 128, 32, 1),
+        fragments=True,
+    ),
 )
 # Fragment products in one step. They are unrolled, so more take too long to compile.
-_MOST_FRAGMENT_PRODUCTS = 32
+_MOST_FRAGMENT_PRODUCTS = 64
 
 
 def fragment_shape(caps: Capabilities, tiling: Tiling) -> Triple | None:
@@ -89,7 +145,10 @@ def fragment_shape(caps: Capabilities, tiling: Tiling) -> Triple | None:
             or n % 8
             or k % 8
         )
-        and m * tiling.each_n // 4 % caps.subgroup_size == 0
+        and caps.subgroup_size % (tiling.each_n // 8) == 0
+        and (
+            not tiling.fragments or (caps.holds_fragments_once and n * k == 8 * caps.subgroup_size)
+        )
         and tiling.each_m * tiling.each_n * tiling.k // tiling.slices
         <= _MOST_FRAGMENT_PRODUCTS * m * n * k
     )
@@ -107,8 +166,9 @@ def fits(caps: Capabilities, tiling: Tiling) -> bool:
     if tiling.algorithm == "cooperative" and not fragment_shape(caps, tiling):
         return False
     m, n, k, width = tiling.m, tiling.n, tiling.k, tiling.width
-    whole_lines = threads % (k // width) == 0 and threads % (n // width) == 0
-    even_shares = (m * k // width) % threads == 0 and (n * k // width) % threads == 0
+    staged = (m,) if tiling.fragments else (m, n)
+    whole_lines = all(threads % (length // width) == 0 for length in (k, *staged[1:]))
+    even_shares = all(lines * k // width % threads == 0 for lines in staged)
     return whole_lines and even_shares and shared_bytes(caps, tiling) <= caps.max_shared_bytes
 
 
@@ -118,7 +178,7 @@ def shared_bytes(caps: Capabilities, tiling: Tiling) -> int:
     if tiling.algorithm == "tiled":
         return 2 * k * (m + n + 8) * 4
     if tiling.algorithm == "cooperative" and (fragment := fragment_shape(caps, tiling)):
-        staged = (m * (k + 8) + n * k + 8 * max(n, k)) * 2
+        staged = (m * (k + 8) + (m * (k + 8) if tiling.fragments else n * k + 8 * max(n, k))) * 2
         subgroups = tiling.threads(caps) // caps.subgroup_size
         return max(staged, subgroups * fragment[0] * (tiling.each_n + 8) * 4)
     return 4 * m * n * tiling.slices if tiling.slices > 1 else 0

@@ -9,7 +9,7 @@
 #define WIDTH 8u
 #ifdef INT16
 #define VECTOR uvec4
-#else
+#elif defined(INT8)
 #define VECTOR uvec2
 #endif
 #if defined(BY_INT4)
@@ -73,7 +73,7 @@ void main() {
     if (tile.row + row >= p.rows || tile.column + column >= p.columns) return;
 
     Place rows[EACH_M];
-    uint columns[EACH_N];
+    uvec2 columns[EACH_N];
     Longs sums[EACH_M * QUADS];
     [[unroll]] for (uint i = 0; i < EACH_M; i++) rows[i] = gr_a_row(tile, row + i);
     [[unroll]] for (uint j = 0; j < EACH_N; j++) columns[j] = gr_b_column(tile, column + j);

@@ -18,7 +18,7 @@ const uint SLICE_STEP = OWNERS, OWNER_STEP = 1;
 shared vec4 parts[SLICES > 1 ? SUMS_EACH * THREADS : 1];
 
 Place rows[EACH_M];
-uint columns[EACH_N];
+uvec2 columns[EACH_N];
 vec4 sums[SUMS_EACH];
 
 void add_products(uint k, bool within_k) {

@@ -1,8 +1,8 @@
 // What the GEMM kernels share: y[batch, row, column] = sum over k of a[batch, row, k] * b[batch, k, column].
 //
 // Operands are read in aligned vectors of WIDTH elements, which the includer defines with their type,
-// VECTOR. The host packs any operand that does not come that way. `a` has its vectors along k; `b`
-// along its columns, or along k with TRANSPOSE. CONV is TRANSPOSE with `a` gathered from a
+// VECTOR. The host packs any operand that does not come that way, or marks it as RAGGED. `a` has its
+// vectors along k; `b` along its columns, or along k with TRANSPOSE. CONV is TRANSPOSE with `a` gathered from a
 // channels-last image, so that a row is an output pixel and k runs over taps, then channels.
 //
 // Reads past the last row or column are clamped, as their sums are never stored. Past k they are zero.
@@ -62,6 +62,20 @@ layout(push_constant) uniform Params {
 layout(binding = 1) restrict readonly buffer A { VECTOR a[]; };
 layout(binding = 2) restrict readonly buffer B { B_VECTOR b[]; };
 
+// A RAGGED operand's vectors start anywhere, and the last of a line may be short. Its places count
+// elements, not vectors.
+layout(constant_id = 16) const bool A_RAGGED = false;
+layout(constant_id = 17) const bool B_RAGGED = false;
+const uint A_UNIT = A_RAGGED ? 1 : WIDTH, B_UNIT = B_RAGGED ? 1 : WIDTH;
+#ifdef QUANTIZED
+#define a_ragged(first, count) PADDING
+#define b_ragged(first, count) B_VECTOR(0)
+#else
+#include "ragged.glsl"
+GR_RAGGED_INPUT(1, a)
+GR_RAGGED_INPUT(2, b)
+#endif
+
 layout(constant_id = 11) const uint TILE_M = 32;
 layout(constant_id = 12) const uint TILE_N = 32;
 layout(constant_id = 13) const uint TILE_K = 16;
@@ -97,7 +111,7 @@ bool gr_find_tile(out Tile tile) {
 
 // A row of `a` and a step along it are worked out apart, as kernels reuse each many times.
 struct Place {
-    uint vector;
+    uint at;
     ivec2 pixel;
 };
 
@@ -117,7 +131,7 @@ Place gr_a_row(Tile tile, uint row) {
     uint image = gr_view_index(p.a_view, uvec3(tile.batch, y.x, 0)) / WIDTH;
     return Place(image + gr_pixel_vectors(origin), origin);
 #else
-    return Place(gr_view_index(p.a_view, uvec3(tile.batch, row, 0)) / WIDTH, ivec2(0));
+    return Place(gr_view_index(p.a_view, uvec3(tile.batch, row, 0)) / A_UNIT, ivec2(0));
 #endif
 }
 
@@ -127,33 +141,39 @@ Place gr_a_step(uint k) {
     ivec2 offset = gr_tap_offset(tap.x);
     return Place(tap.y / WIDTH + gr_pixel_vectors(offset), offset);
 #else
-    return Place(k / WIDTH, ivec2(0));
+    return Place(k / A_UNIT, ivec2(0));
 #endif
 }
 
 VECTOR gr_a_load(Place row, Place step, bool within_k) {
 #ifdef CONV
     within_k = within_k && gr_inside(row.pixel + step.pixel, p.input_size);
+#else
+    if (A_RAGGED) return a_ragged(row.at + (within_k ? step.at : 0), within_k ? p.channels - step.at : 0);
 #endif
-    return within_k ? a[row.vector + step.vector] : PADDING;
+    return within_k ? a[row.at + step.at] : PADDING;
 }
 
-// Where a column of `b` starts. Unless B_ALONG_K, `column` is a multiple of WIDTH.
-uint gr_b_column(Tile tile, uint column) {
+// Where a column of `b` starts. Unless B_ALONG_K, `column` is a multiple of WIDTH, and y is how many
+// columns are left from there.
+uvec2 gr_b_column(Tile tile, uint column) {
 #ifdef B_ALONG_K
     uvec3 at = uvec3(tile.batch, min(tile.column + column, p.columns - 1), 0);
 #else
-    uvec3 at = uvec3(tile.batch, 0, min(tile.column + column, p.columns - WIDTH));
+    uvec3 at = uvec3(tile.batch, 0, min(tile.column + column, (p.columns - 1) / WIDTH * WIDTH));
 #endif
-    return gr_view_index(p.b_view, at) / WIDTH;
+    return uvec2(gr_view_index(p.b_view, at) / B_UNIT, p.columns - at.z);
 }
 
-B_VECTOR gr_b_load(uint column, uint k, bool within_k) {
+B_VECTOR gr_b_load(uvec2 column, uint k, bool within_k) {
 #ifdef B_ALONG_K
-    return within_k ? b[column + k / WIDTH] : B_VECTOR(0);
+    uint step = k / B_UNIT, count = p.channels - k;
 #else
-    return within_k ? b[column + k * uint(p.b_view.z / int(WIDTH))] : B_VECTOR(0);
+    uint step = k * uint(p.b_view.z / int(B_UNIT)), count = column.y;
+    within_k = within_k && (!A_RAGGED || k < p.channels);
 #endif
+    if (B_RAGGED) return b_ragged(column.x + (within_k ? step : 0), within_k ? count : 0);
+    return within_k ? b[column.x + step] : B_VECTOR(0);
 }
 
 // Stores four columns of sums, at a row and column of the tile, if they are inside y.

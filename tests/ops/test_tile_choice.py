@@ -66,8 +66,8 @@ def test_what_is_chosen_fits_the_device(name, dtype):
 
 def test_a_small_deep_product_is_spread_over_a_large_device():
     caps, problem = DEVICES["large"], Problem(1, 49, 512, 512, taps=9)
-    tiling = choose_tiling("test", caps, problem, np.dtype("float16"), None)
-    assert tiling.splits > 1
+    tiling = choose_tiling(Plan("test", caps, 3), problem, np.dtype("float16"), "nt", None)
+    assert tiling.splits * tiling.slices > 1
     assert tiling.workgroups(problem) > caps.compute_units / 2
 
 

@@ -1,5 +1,7 @@
 """Every tiling is right in every layout, at sizes that leave ragged tiles on each side."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -33,23 +35,24 @@ def _cases(device, tiling):
     return [(dtype, tiling._replace(splits=splits)) for dtype in dtypes for splits in (1, 3)]
 
 
-@pytest.mark.parametrize("operands", ["PLAIN", "TRANSPOSE"])
-def test_matmul(device, dispatches, rng, tiling, operands):
+@pytest.mark.parametrize(("spare", "layout"), [(8, "aligned_slice"), (3, "odd_slice")])
+@pytest.mark.parametrize("turned", [False, True], ids=["ab", "abT"])
+def test_matmul(device, dispatches, rng, tiling, turned, layout, spare):
+    def product(tiling, a, b):
+        return apply(MATMUL, a, b.mT if turned else b, algorithm=tiling)
+
     m, n, k = tiling.m, tiling.n, tiling.k
-    spare = 8 if operands == "PLAIN" else 3  # Only whole vectors can be read along columns.
-    sizes = [(2, m + 1, 8 * k + spare, n + spare), (1, 9 * m + 5, 5 * k + spare, 2 * n + spare)]
-    sizes += [(3, 1, 3 * k + spare, spare)]
+    sizes = [(2, m + 1, 8 * k + spare, n + spare), (3, 1, 3 * k + spare, spare)]
     if device.capabilities.kind != "cpu":
-        sizes += [(1, m, k, n), (2, 2 * m - 1, 6 * k, 3 * n)] if operands == "PLAIN" else []
-        sizes += [(2, m + 3, 6 * k, n + spare), (1, 5, spare, spare)]
+        sizes += [(1, 9 * m + 5, 5 * k + spare, 2 * n + spare), (1, m, k, n), (1, 5, spare, spare)]
+        sizes += [(2, 2 * m - 1, 6 * k, 3 * n), (2, m + 3, 6 * k, n + spare)]
     for dtype, split in _cases(device, tiling):
         for batch, rows, depth, columns in sizes:
             a = normal(rng, (batch, rows, depth), dtype)
             b = normal(rng, (batch, depth, columns), dtype)
-            got = run(lambda a, b, split=split: apply(MATMUL, a, b, algorithm=split), a, b)
+            got = run(partial(product, split), a, b.mT.copy() if turned else b, layout=layout)
             assert_sums(got, np.matmul, a, b)
     names = [d.shader.name for d in dispatches if tiling.algorithm in d.shader.name]
-    assert {"TRANSPOSE" in name for name in names} == {operands == "TRANSPOSE"}
     assert {"PARTIAL" in name for name in names} == {False, True}
 
 

@@ -26,7 +26,9 @@ ACTIVATIONS = {
 }
 
 
-def _fused(rng, product, reference, shapes, precision, sums, activation, layout="dense"):
+def _fused(
+    rng, product, reference, shapes, precision, sums, activation, layout="dense", constant=False
+):
     """Adds an epilogue to a product, for `compile` to fuse."""
     operands = [3 * normal(rng, shape, DTYPES[precision]) for shape in shapes]  # Some sums pass 6.
     shape = in_float64(reference, *operands).shape
@@ -38,7 +40,9 @@ def _fused(rng, product, reference, shapes, precision, sums, activation, layout=
         return activate(sum(addends, product(a, b)))
 
     activate, activated = ACTIVATIONS[activation]
-    got = run(partial(layer, product, activate), *operands, layout=layout, compiled=True)
+    weight = gpurt.constant(operands[1])
+    on_device = (lambda a, _: product(a, weight)) if constant else product
+    got = run(partial(layer, on_device, activate), *operands, layout=layout, compiled=True)
     error = 4 * EPS * in_float64(partial(layer, reference, np.abs), *map(np.abs, operands))
     want = in_float64(partial(layer, reference, activated), *operands)
     assert_rounded(got, want, DTYPES[precision], error=error)
@@ -47,7 +51,7 @@ def _fused(rng, product, reference, shapes, precision, sums, activation, layout=
 def gemm(
     algorithm, rng, precision, operands=None, sums=None, activation=None, depth=8, weights=None
 ):
-    if weights:
+    if weights and weights != "FRAGMENTS":
         quant_products.product(rng, operands, precision, weights, algorithm=algorithm)
         return
     if sums == "PARTIAL":
@@ -58,7 +62,13 @@ def gemm(
         "CONV": (nn.conv2d, references.conv2d, [(1, depth // 2, 3, 4), (8, depth // 2, 2, 1)]),
     }[operands]
     product = partial(function, algorithm=algorithm)
-    _fused(rng, product, reference, shapes, precision, sums, activation, "channels_last")
+    _fused(
+        rng, product, reference, shapes, precision, sums, activation, "channels_last", bool(weights)
+    )
+
+
+def fragments(rng, operands=None):
+    gemm("cooperative", rng, "FP16", operands, weights="FRAGMENTS")
 
 
 def on_maps(case, rng, precision, tile=None, sums=None, activation=None, storage=None):
@@ -109,6 +119,7 @@ RECIPES = {
     "gemm/portable.comp": partial(gemm, "portable"),
     "gemm/tiled.comp": partial(gemm, "tiled"),
     "gemm/cooperative.comp": partial(gemm, "cooperative"),
+    "gemm/fragments.comp": fragments,
     "gemm/finish.comp": partial(gemm, "portable", depth=LONG),
     "conv/peaks.comp": peaks,
     **{f"conv/{name}.comp": partial(on_maps, case) for name, case in MAP_CASES.items()},

@@ -115,7 +115,7 @@ def _lower_volume(plan: Plan, layer: Layer, epilogue: Epilogue, kernel: Kernel) 
 
 def _tiled(plan: Plan, layer: Layer, pixels: int, kernel: Kernel) -> tuple[Problem, Tiling]:
     problem = Problem(layer.groups, pixels, layer.filters, layer.channels, layer.window.taps)
-    return problem, choose_tiling(plan.op, plan.caps, problem, layer.x.spec.dtype, kernel)
+    return problem, choose_tiling(plan, problem, layer.x.spec.dtype, layer.weight_layout, kernel)
 
 
 def _filter_rows(plan: Plan, weight: Operand, problem: Problem, tiling: Tiling) -> Operand:

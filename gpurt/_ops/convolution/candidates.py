@@ -121,12 +121,13 @@ def _layer(
     window: Window,
     groups: int,
     activation: str | None = None,
+    constant_b: bool = False,
 ) -> Layer:
     if window.rank == 1:
         window = Window.of_one_pixel(1).joined(window)
         addends = tuple(_as_one_row(addend.broadcast(out.spec.shape)) for addend in addends)
         out, x, weight = map(_as_one_row, (out, x, weight))
-    return Layer(out, x, weight, addends, window, groups, activation)
+    return Layer(out, x, weight, addends, window, groups, activation, constant_b)
 
 
 def _as_one_row(x: Operand) -> Operand:

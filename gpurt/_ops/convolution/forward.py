@@ -83,7 +83,7 @@ def _adjacent_columns(_caps: Capabilities, layer: Layer) -> str | None:
 
 def _winograd(name: str) -> Candidate:
     def lower(plan: Plan, layer: Layer) -> None:
-        out, x, weight, addends, window, groups, activation = layer
+        out, x, weight, addends, window, groups, activation, _ = layer
         options: dict[str, Any] = {"window": window, "groups": groups, "activation": activation}
         winograd.lower(plan, out, x, weight, *addends, algorithm=name, **options)
 
@@ -97,7 +97,7 @@ def _winograd(name: str) -> Candidate:
 def _preference(caps: Capabilities, layer: Layer) -> Iterator[str]:
     is_image = layer.x.spec.is_image
     if layer.groups > 1:
-        yield from ("depthwise_w2", "depthwise")
+        yield "depthwise"
     if not is_image:
         yield "gemm"
     weights = layer.channels * layer.filters
@@ -114,7 +114,7 @@ def _preference(caps: Capabilities, layer: Layer) -> Iterator[str]:
 
 def _rivals(layer: Layer) -> Iterator[str]:
     if layer.channels == 1:
-        yield from ("depthwise_w2", "depthwise")
+        yield "depthwise"
     else:  # Winograd's larger tiles lose digits that only float16 does not have.
         yield from winograd.ALGORITHMS if layer.x.spec.dtype == float16 else ["winograd_f2_3"]
     yield from ("gemm", "pointwise_c8w4", "pointwise_w4")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, image_spec, round_up
 from gpurt._ops.plan import Operand, Plan
+from gpurt._ops.tile_costs import Layout
 from gpurt._ops.window import Window
 
 # Patches are made and used in parts of about this size.
@@ -24,6 +25,11 @@ class Layer(NamedTuple):
     window: Window
     groups: int
     activation: str | None
+    constant_weight: bool = False  # If so, packing it costs nothing.
+
+    @property
+    def weight_layout(self) -> Layout:
+        return "nc" if self.constant_weight else "nt"
 
     @property
     def channels(self) -> int:

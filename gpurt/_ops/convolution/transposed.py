@@ -52,11 +52,11 @@ def _infer(
 
 def _lower_col2im(plan: Plan, layer: Layer, kernel: Kernel = None) -> None:
     """A GEMM gives what each input pixel adds at each tap, and col2im adds that up."""
-    out, x, weight, addends, window, groups, activation = layer
+    out, x, weight, addends, window, groups, activation, _ = layer
     columns = window.taps * layer.filters
     parts = list(_parts(layer, scratch_capacity(plan.caps, 4 * groups * columns)))
     problem = Problem(groups, max(1, *(len(read) for _, read in parts)), columns, layer.channels)
-    tiles = choose_tiling(plan.op, plan.caps, problem, x.spec.dtype, kernel)
+    tiles = choose_tiling(plan, problem, x.spec.dtype, layer.weight_layout, kernel)
     rows = _pixel_rows(plan, layer, tiles.width)
     weight = in_vectors(plan, weight.permute((0, *range(3, weight.spec.ndim), 2, 1)), tiles.width)
     weight = reshaped(plan, weight, (groups, columns, tiles.depth(problem)))

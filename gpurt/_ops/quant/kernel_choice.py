@@ -1,15 +1,17 @@
 """Picks the kernel and the tile of a quantized product. The thresholds were measured on an H200."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from gpurt._compiler.library import can_compile
 from gpurt._core.capabilities import Capabilities
-from gpurt._core.dtypes import DType, float16
+from gpurt._core.dtypes import DType
 from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import Shape, round_up
-from gpurt._ops.tile_choice import choose_tiling, fastest
-from gpurt._ops.tiling import Problem, Tiling, fragment_shape
+from gpurt._ops.plan import Plan, dtype_label
+from gpurt._ops.tile_choice import configuration, fastest, tuned, with_splits
+from gpurt._ops.tiling import Problem, Tiling, fits, fragment_shape
 
 Algorithm = Literal["portable", "dot", "cooperative"]
 INT4_WIDTH = 16  # Packed weights come with their last axis padded to a multiple of this.
@@ -20,6 +22,16 @@ _FOR_MATRICES = 16, 128, 32
 # For many rows: small networks have few columns, and a square tile would mostly idle.
 _NARROWEST, _NARROW = Tiling("portable", 128, 8, 4, 4, 4), Tiling("portable", 128, 16, 4, 4, 8)
 _LARGE, _LARGE_FROM = Tiling("portable", 128, 32, 4, 8, 8), 512
+_FOR_FEW_ROWS = Tiling("portable", 32, 32, 4, 4, 4), Tiling("portable", 1, 256, 4, 1, 4)
+_IN_REGISTERS = (*_FOR_FEW_ROWS, _NARROWEST, _NARROW, _LARGE)
+_ON_MATRICES = (
+    Tiling("cooperative", 128, 128, 64, 64, 32),
+    Tiling("cooperative", 128, 64, 64, 64, 32),
+    Tiling("cooperative", 64, 64, 64, 32, 32),
+    Tiling("cooperative", 32, 64, 128, 32, 16),
+    Tiling("cooperative", 32, 32, 128, 16, 16),
+    Tiling("cooperative", 32, 32, 16, 16, 16),
+)
 
 
 class Kernel(NamedTuple):
@@ -32,7 +44,7 @@ class Kernel(NamedTuple):
 
 def choose(
     op: str,
-    caps: Capabilities,
+    plan: Plan,
     problem: Problem,
     dtype: DType,
     int4: bool,
@@ -42,6 +54,7 @@ def choose(
         raise UnsupportedError(
             f"{op}: sums at most {_LONGEST_SUM:,} products, but got {depth:,}. Split the layer."
         )
+    caps = plan.caps
     algorithm = _algorithm(op, caps, problem, dtype, wanted)
     on_matrices = algorithm == "cooperative"
     width = 16 if on_matrices else INT4_WIDTH if int4 else 8
@@ -50,19 +63,29 @@ def choose(
     fragments = {(m, n, max(k // 2, 8)): (m, n, k) for m, n, k in caps.int8_matrix_shapes}
     caps = replace(caps, matrix_shapes=(*fragments,))
     pairs = problem._replace(channels=problem.channels // 2)
-    is_large = caps.kind == "discrete" and min(problem.rows, problem.columns, depth) >= _LARGE_FROM
+    tilings = [x for x in (_ON_MATRICES if on_matrices else _IN_REGISTERS) if fits(caps, x)]
     if isinstance(wanted, Tiling):
-        tiling = choose_tiling(op, caps, pairs, float16, wanted)
-    elif on_matrices:
-        tiling = choose_tiling(op, caps, pairs, float16, "cooperative")
-    elif problem.rows < _NARROW.m:
-        tiling = choose_tiling(op, caps, pairs, float16, "portable")
-    elif algorithm == "dot" and is_large:
-        tiling = fastest(caps, pairs, [_LARGE])
+        tiling = with_splits(wanted, wanted.splits, pairs)
     else:
-        tiling = fastest(caps, pairs, [_NARROW if problem.columns > _NARROWEST.n else _NARROWEST])
+        likely = tilings if on_matrices else _likely_in_registers(caps, problem, algorithm)
+        tiling = fastest(caps, pairs, "nt", likely)
+    if not wanted:
+        types = f"{dtype_label(dtype)}{'_i4' * int4}_{algorithm}"
+        tiling = tuned(plan, configuration(types, "nt", problem), pairs, "nt", tiling, tilings)
     fragment = fragments[shape] if on_matrices and (shape := fragment_shape(caps, tiling)) else ()
     return Kernel(algorithm, tiling._replace(k=2 * tiling.k), problem, width, fragment)
+
+
+def _likely_in_registers(
+    caps: Capabilities, problem: Problem, algorithm: Algorithm
+) -> Sequence[Tiling]:
+    _, rows, columns, channels, taps = problem
+    if rows < _NARROW.m:
+        return _FOR_FEW_ROWS
+    is_large = caps.kind == "discrete" and min(rows, columns, channels * taps) >= _LARGE_FROM
+    if algorithm == "dot" and is_large:
+        return [_LARGE]
+    return [_NARROW if columns > _NARROWEST.n else _NARROWEST]
 
 
 def _algorithm(

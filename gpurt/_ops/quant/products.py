@@ -90,7 +90,7 @@ def _lower_product(
 
 
 def _kernel_for(plan: Plan, problem: Problem, x: Operand, product: Product) -> Kernel:
-    return choose(product.name, plan.caps, problem, x.spec.dtype, product.int4, product.algorithm)
+    return choose(product.name, plan, problem, x.spec.dtype, product.int4, product.algorithm)
 
 
 def _weight_rows(plan: Plan, w: Operand, kernel: Kernel, int4: bool) -> Weights:
