@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Mapping
-from functools import cached_property
 from itertools import count
 from pathlib import Path
 
@@ -37,12 +36,15 @@ class Tuning:
         path = Path(chosen).expanduser().absolute() if self._is_named else data_dir() / "tuning.txt"
         self.path = None if chosen.casefold() in _OFF else path
         self.used: set[str] = set()  # The configurations whose entries ops have followed.
+        self._entries: dict[str, Entry] | None = None
         self._rejected: set[str] = set()
         self._lock = threading.Lock()  # Ops are lowered side by side.
 
     @property
     def entries(self) -> dict[str, Entry]:
         with self._lock:
+            if self._entries is None:
+                self._entries = self._load()
             return self._entries
 
     def reject(self, config_id: str) -> None:
@@ -99,8 +101,7 @@ class Tuning:
             warn(f"{path} was damaged, and is kept as {kept.name}.", RuntimeWarning)
         return ""
 
-    @cached_property
-    def _entries(self) -> dict[str, Entry]:
+    def _load(self) -> dict[str, Entry]:
         if self.path is None:
             return {}
         try:
