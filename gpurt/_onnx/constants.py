@@ -62,9 +62,7 @@ class Constants:
         """Takes matrices as views of one, unless only some of them are to be narrowed."""
         dtypes = {float16 if self._narrows(value, x) else x.dtype for value, x in weights.items()}
         if len(dtypes) == 1 and (dtype := dtypes.pop()) in DTYPES:
-            whole = uploaded(
-                np.concatenate([*weights.values()], axis, dtype=dtype), dtype, self.device
-            )
+            whole = uploaded(np.concatenate([*weights.values()], axis), dtype, self.device)
             cuts = [*accumulate(x.shape[axis] for x in weights.values())][:-1]
             self.values |= zip(weights, split(whole, cuts, axis), strict=True)
         else:

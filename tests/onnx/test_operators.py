@@ -211,7 +211,7 @@ COSTS = [
     ("Pow", [X.astype(F16), F32(3)], {}, 1),
     ("Pow", [COUNTS, F32(3)], {}, 1),
     ("ReduceMean", [X, [1, 2]], {}, 1),
-    ("HardSigmoid", [X], {}, 2),
+    ("HardSigmoid", [X], {}, 1),
 ]
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 from gpurt._core.capabilities import Capabilities
 from gpurt._graph.nodes import Graph
-from gpurt._graph.patterns.activations import GATES, fuse_activation
 from gpurt._graph.patterns.attention import fuse_attention
 from gpurt._graph.patterns.dataflow import Dataflow, Rule
 from gpurt._graph.patterns.feature_maps import absorb_padding, copy_channels_last, join_in_order
+from gpurt._graph.patterns.gelu import GATES, fuse_gelu
 from gpurt._graph.patterns.joins import extend_joins, rotate_by_view
 from gpurt._graph.patterns.layouts import read_through, write_through
 from gpurt._graph.patterns.norms import ROOTS, absorb_affine, fuse_norm, fuse_softmax
@@ -22,8 +22,8 @@ from gpurt._ops.matmul import MATMUL
 from gpurt._ops.reduction import SUM
 
 # Each rule goes by the op of the node that it starts from.
-_FUNCTIONS: dict[object, Rule] = {
-    **dict.fromkeys(GATES, fuse_activation),
+_LOCAL_RULES: dict[object, Rule] = {
+    **dict.fromkeys(GATES, fuse_gelu),
     **dict.fromkeys(ROOTS, fuse_norm),
     **dict.fromkeys((MULTIPLY, ADD), absorb_affine),
     SUM: fuse_softmax,
@@ -37,7 +37,7 @@ def recognize(graph: Graph, caps: Capabilities) -> None:
     """Rewrites the graph's nodes. Those that it leaves unused are for the caller to drop."""
     flow = Dataflow(graph, caps)
     merge_duplicates(flow)
-    _apply(flow, _FUNCTIONS)
+    _apply(flow, _LOCAL_RULES)
     _apply(flow, {MATMUL: fuse_attention})
     merge_duplicates(flow)  # Of masks, which each layer prepares alike.
     join_siblings(flow)

@@ -55,9 +55,8 @@ def inputs_of(flow: Dataflow, use: Use, op: object) -> list[Use] | None:
 
 
 def is_float_copy(node: Node) -> bool:
-    return (
-        node.op is COPY and node.inputs[0].spec.dtype.kind == "f" == node.outputs[0].spec.dtype.kind
-    )
+    uses = *node.outputs, *node.inputs
+    return node.op is COPY and all(use.spec.dtype.kind == "f" for use in uses)
 
 
 def unwidened(flow: Dataflow, use: Use) -> Use:
@@ -103,7 +102,7 @@ class Algebra:
         if op is ops.ADD:
             return self.expanded(x, depth) + self.expanded(y, depth)
         if op is ops.SUBTRACT:
-            return self.expanded(x, depth) + _product([Term(-1)], self.expanded(y, depth))
+            return self.expanded(x, depth) + [Term(-1).times(t) for t in self.expanded(y, depth)]
         if op is ops.MULTIPLY:
             return _product(self._factor(x, depth), self._factor(y, depth))
         if op is ops.DIVIDE:

@@ -56,7 +56,7 @@ def write_through(flow: Dataflow, copy: Node) -> None:
 
 
 def lay_out(flow: Dataflow, node: Node, whole: Spec, wanted: Spec) -> None:
-    """Has the node write what it does as `whole` as `wanted` instead, if that suits its readers."""
+    """Changes the layout of the output from `whole` to `wanted`, if that suits its readers."""
     value = node.outputs[0].value
     moved = _writing(node, whole, Use(value, wanted))
     readers = redirected(flow, Use(value, whole), Use(value, wanted))

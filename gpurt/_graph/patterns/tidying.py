@@ -2,16 +2,16 @@
 
 from gpurt._core.dtypes import float16
 from gpurt._graph.nodes import Node, Use
-from gpurt._graph.patterns.activations import ACTIVATIONS
 from gpurt._graph.patterns.algebra import unwidened
 from gpurt._graph.patterns.dataflow import Dataflow
+from gpurt._graph.patterns.gelu import GELUS
 from gpurt._graph.patterns.norms import NORMS
 from gpurt._graph.patterns.views import carried
 from gpurt._ops.normalization import SOFTMAX
 from gpurt._ops.views import plain
 
 # These work in float32 whatever they are given, and round once.
-_ROUNDING_ONCE = {*ACTIVATIONS, *NORMS, SOFTMAX}
+_ROUNDING_ONCE = {*GELUS, *NORMS, SOFTMAX}
 
 
 def merge_duplicates(flow: Dataflow) -> None:

@@ -107,6 +107,7 @@ NOT_NORMS = {
     "a length": lambda x: x / sqrt((x * x).sum(-1, keepdims=True)),
     "no root": lambda x: x / (mean(x * x) + 1e-5),
     "a negative eps": lambda x: x / sqrt(mean(x * x) - 1e-2),
+    "a large subtrahend": lambda x: x / sqrt(mean(x * x) - x * 1e7),
     "fourth powers": lambda x: x / sqrt(mean(x**4) + 1e-5),
     "other lines": lambda x: x / sqrt(mean(x * x)[::-1] + 1e-5),
     "broadcast across": lambda x: x[0, :, :5] / sqrt((x[0, :, :5] ** 2).mean(-1) + 1e-5),

@@ -1,4 +1,4 @@
-"""GELU, whose own function takes less than the erf or tanh that it is written out with.
+"""GELU, whose own function is faster than the erf or tanh that it is written out with.
 
 Others, such as SiLU and hard-swish, are as fast in an elementwise chain or an epilogue.
 """
@@ -35,10 +35,10 @@ _BY_GATE: dict[object, _Gated] = {
     ),
 }
 GATES = tuple(_BY_GATE)
-ACTIVATIONS = {gated.op for gated in _BY_GATE.values()}
+GELUS = {gated.op for gated in _BY_GATE.values()}
 
 
-def fuse_activation(flow: Dataflow, gate: Node) -> None:
+def fuse_gelu(flow: Dataflow, gate: Node) -> None:
     for last in flow.followers(gate, _MOST_STEPS):
         if x := _input(flow, gate, last):
             op = _BY_GATE[gate.op].op
