@@ -57,7 +57,7 @@ def _periods(seed: int, precision: Precision, count: int) -> np.ndarray:
 def _times(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """A few rows at a time, as widening them all at once spends its time on page faults."""
     rows = matrices.reshape(-1, matrices.shape[-1])
-    return np.concatenate([x @ vectors for x in np.array_split(rows, 1 + (rows.size >> 16))])
+    return np.concatenate([x @ vectors for x in np.array_split(rows, 1 + (rows.size >> 15))])
 
 
 @dataclass(frozen=True)
