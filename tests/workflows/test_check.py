@@ -1,3 +1,4 @@
+import re
 import sys
 from dataclasses import replace
 from functools import wraps
@@ -11,7 +12,7 @@ import gpurt
 from gpurt._graph import fusion
 from gpurt._onnx.files import parse
 from gpurt._onnx.model import OPERATORS
-from gpurt._ops.elementwise import RELU
+from gpurt._ops.formula import as_activation
 from gpurt._workflows import check
 from gpurt._workflows.check import Check, default_tolerance
 from gpurt._workflows.randomness import random_nodes
@@ -88,7 +89,9 @@ def test_a_value_that_only_a_branch_reads_is_followed_in_an_unsorted_graph(check
 @pytest.mark.parametrize(("first_batch", "blamed"), [(2, [("v", True)]), (9, [])])
 def test_a_fault_of_fusion_is_not_laid_on_the_next_node(checked, monkeypatch, first_batch, blamed):
     monkeypatch.setattr(check, "_FIRST_BATCH", first_batch)
-    monkeypatch.setitem(fusion._ACTIVATIONS, RELU, "RELU6")
+    monkeypatch.setattr(
+        fusion, "as_activation", lambda f: re.sub("(?i)relu", r"\g<0>6", as_activation(f))
+    )
     nodes = [node("MatMul", ["x", "w"], ["a"]), node("Relu", ["a"], ["v"])]
     made = model([*nodes, node("Neg", ["v"], ["y"])], FEEDS, constants={"w": W * 9})
     found, culprits = checked(made)
