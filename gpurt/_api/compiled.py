@@ -73,7 +73,8 @@ def _taken_apart(args: Sequence[Any], kwargs: Any) -> tuple[Hashable, Sequence[A
     arrays: list[Any] = []
     structure = trees.signature((args, kwargs), functools.partial(_describe, arrays))
     tensors = [x if isinstance(x, Array) else _uploaded(x, arrays) for x in arrays]
-    return None if not kwargs and all(map(_is_array, args)) else structure, tensors
+    is_flat = not kwargs and [*map(id, arrays)] == [*map(id, args)]
+    return None if is_flat else structure, tensors
 
 
 def _evict(captures: "OrderedDict[Hashable, _Capture]") -> None:

@@ -34,7 +34,7 @@ def applied(op: Op, inputs: Sequence[Array], attributes: Attributes = ()) -> Arr
     for x in inputs:
         storage = x._storage
         if storage.context is not context:
-            shared_context(op.name, inputs)
+            shared_context(op.name, inputs)  # Raises.
         specs.append(x._spec)
         regions.append(storage.region)
     spec, footprint, operands = _infer(op, attributes, *specs)

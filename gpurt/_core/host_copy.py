@@ -13,15 +13,15 @@ from gpurt._core.threads import CORES, parallel_map
 
 # Threads start one after another, each in the time that it takes to copy this much. So the best
 # count is the square root of the work, in this unit.
-_WAKING_BYTES = 384 << 10
-_MOST_THREADS = 8
+_WAKING_BYTES = 256 << 10
+_FEWEST_THREADS, _MOST_THREADS = 3, 8  # Waiting for the last also takes a wake-up.
 _CONVERSION_COST = 4  # Against a plain copy.
 
 
 def copy_into(target: NDArray[Any], source: NDArray[Any]) -> None:
     """`target[...] = source`, for arrays of one shape. `target` is row-major."""
     work = source.nbytes * (1 if source.dtype == target.dtype else _CONVERSION_COST)
-    if (threads := isqrt(work // _WAKING_BYTES)) < 2:
+    if (threads := isqrt(work // _WAKING_BYTES)) < _FEWEST_THREADS:
         target[...] = source
         return
     if source.flags.c_contiguous:

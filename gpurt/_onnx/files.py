@@ -4,7 +4,7 @@ import mmap
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from google.protobuf.message import DecodeError
 from onnx import ModelProto
@@ -58,7 +58,7 @@ def _decoded(data: bytes | memoryview, name: str) -> ModelProto:
         raise ModelError(f"{name} is empty. Download or export it again.")
     head = bytes(data[:64]).removeprefix(b"\xef\xbb\xbf")
     try:
-        return _whole(ModelProto.FromString(data), name)
+        return _whole(ModelProto.FromString(cast(bytes, data)), name)
     except (DecodeError, ModelError) as error:
         for at, mark, advice in _LOOKALIKES:
             if (head[at:] if at else head.lstrip()).startswith(mark):

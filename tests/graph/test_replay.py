@@ -86,8 +86,8 @@ def test_a_chain_needs_two_intermediates_however_long(device, spy):
 
 def test_independent_branches_share_barriers(device, spy):
     calls = spy(device)
-    results = gpurt.compile(lambda x: [chain(3)(x) for _ in range(4)])(gpurt.ones(64))
-    assert [y.tolist() for y in results] == [[4] * 64] * 4
+    results = gpurt.compile(lambda x: [chain(2)(x * k) for k in range(2, 6)])(gpurt.ones(64))
+    assert [y.tolist() for y in results] == [[3 * k] * 64 for k in range(2, 6)]
     ((stages,),) = calls["record"]
     assert list(map(len, stages)) == [4, 4, 4]
 

@@ -9,7 +9,6 @@ import pytest
 import gpurt
 from gpurt import nn
 from gpurt._drivers.interface import Launch
-from gpurt._graph import chains
 from gpurt._graph.constants import evaluate, split_off_constant
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task
@@ -141,18 +140,17 @@ def test_threads_may_run_different_captures_at_once(device):
 
 
 @pytest.mark.parametrize(("table", "kept"), [(4, 64), (1 << 21, 16)], ids=["small", "large"])
-def test_fewer_captures_are_kept_if_each_holds_much(device, table, kept, monkeypatch):
-    monkeypatch.setattr(chains, "_LONGEST", 1)  # A chain would need no table.
+def test_fewer_captures_are_kept_if_each_holds_much(device, table, kept):
     traced, kept = [], 16 if device.driver == "kompute" else kept
 
     @gpurt.compile
     def shifted(x, step):
         traced.append(step)
-        return x + gpurt.full(table, float(step))[:4]
+        return x + gpurt.arange(step, step + table, dtype="float32")[:4]
 
     x = gpurt.ones(4)
     for step in (*range(kept + 1), *range(1, kept + 1), 0):
-        assert shifted(x, step).tolist() == [step + 1] * 4
+        assert shifted(x, step).tolist() == [*range(step + 1, step + 5)]
     assert traced == [*range(kept + 1), 0]
 
 
