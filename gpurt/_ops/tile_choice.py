@@ -13,6 +13,7 @@ from gpurt._ops.tiling import FOR_CPUS, TILINGS, TRIVIAL, Algorithm, Problem, Ti
 
 # Rounding errors pile up along one running sum. This many terms keep them under 1e-4 of it.
 DEEPEST_SUM = 8192
+_TRIVIAL_SIZE = 64
 _TALL_FROM = 1 << 20  # Products, from which a CPU's tall tile repays its longer compile.
 _FRAGMENT_PADDING = 32  # At most, along either axis.
 
@@ -102,8 +103,10 @@ def _likely(
         return [min(tall, key=lambda x: ceil_div(rows, x.m) * (x.m + x.each_n))]
     # Any kernel is done with small matrices at once, so that those of all sizes share a pipeline.
     trivial = [x for x in usable if x in TRIVIAL and (layout == "nc" or not x.fragments)]
-    if batches <= caps.compute_units and max(rows, columns, channels * taps) <= TRIVIAL[0].m:
+    if batches <= caps.compute_units and max(rows, columns, channels * taps) <= _TRIVIAL_SIZE:
         return trivial[-1:] or usable
+    if layout == "nc" and any(x.fragments for x in usable):  # They seldom lose, once they are free.
+        return [x for x in usable if x.kernel != "cooperative"]
     return usable
 
 

@@ -23,13 +23,13 @@ class _Costs(NamedTuple):
 
 
 _COSTS = {
-    "portable": _Costs(4.3e-7, 3.7e-5, 5.4e-6, 2.2e-5, 0.24, 1.3e-3),
-    "tiled": _Costs(2.0e-6, 5.7e-5, 5.9e-6, 1.9e-4, 0.11, 3.7e-4),
-    "cooperative": _Costs(3.3e-7, 3.3e-5, 7.6e-7, 1.4e-4, 0.27, 4.4e-7),
-    "fragments": _Costs(2.0e-7, 9.0e-6, 7.3e-6, 2.0e-4, 0.29, 3.5e-5),
+    "portable": _Costs(8.9e-8, 3.2e-5, 6.9e-6, 2.9e-6, 0.32, 9.3e-4),
+    "tiled": _Costs(1.5e-6, 4.2e-5, 9.9e-6, 1.7e-4, 0.11, 3.3e-4),
+    "cooperative": _Costs(2.8e-7, 3.5e-5, 4.9e-6, 8.6e-5, 0.29, 2.5e-7),
+    "fragments": _Costs(9.3e-8, 1.45e-5, 5.6e-6, 1.4e-4, 0.22, 4.7e-5),
 }
-_INVOCATION_STARTED, _SUM_FINISHED = 6.6e-4, 7.1e-3
-_EXTRA_DISPATCH, _PARTIAL_SUM, _ELEMENT_PACKED = 3.6, 1.8e-4, 1.1e-4
+_INVOCATION_STARTED, _SUM_FINISHED = 7.3e-4, 2.5e-2
+_EXTRA_DISPATCH, _PARTIAL_SUM, _ELEMENT_PACKED = 4.2, 1.9e-4, 6e-5
 _SHORTEST_RUN = 32  # Reading fewer neighbouring columns takes as long.
 _RESIDENT_INVOCATIONS, _FEW_SUMS = 512, 64  # With more sums each, half as many run at once.
 

@@ -45,15 +45,28 @@ void add_products(uint k, bool within_k) {
     }
 }
 
-// An owner's slices share out its sums, and add each one's parts in a fixed order.
+// Of `count` slices' parts of sum `i`, from slice `first` on, `step` apart.
+vec4 joined(uint i, uint slice, uint first, uint step, uint count) {
+    uint at = i * THREADS + gl_LocalInvocationID.x + (first - slice) * SLICE_STEP;
+    vec4 total = vec4(0);
+    [[unroll]] for (uint part = 0; part < count; part++) total += parts[at + part * step * SLICE_STEP];
+    return total;
+}
+
+// An owner's slices share out its sums, and add each one's parts in a fixed order: in two rounds, if
+// they are many.
 void emit_joined(Tile tile, uint row, uint column, uint slice) {
+    const uint LAST_ROUND = SLICES > 32 ? 16 : SLICES;
     [[unroll]] for (uint i = 0; i < SUMS_EACH; i++) parts[i * THREADS + gl_LocalInvocationID.x] = sums[i];
     barrier();
+    if (LAST_ROUND < SLICES) {
+        for (uint i = 0; i < SUMS_EACH && slice < LAST_ROUND; i++) {
+            parts[i * THREADS + gl_LocalInvocationID.x] = joined(i, slice, slice, LAST_ROUND, SLICES / LAST_ROUND);
+        }
+        barrier();
+    }
     for (uint i = slice; i < SUMS_EACH; i += SLICES) {
-        uint first = i * THREADS + gl_LocalInvocationID.x - slice * SLICE_STEP;
-        vec4 total = vec4(0);
-        [[unroll]] for (uint part = 0; part < SLICES; part++) total += parts[first + part * SLICE_STEP];
-        gr_emit(tile, row + i / QUADS, column + i % QUADS * 4, total);
+        gr_emit(tile, row + i / QUADS, column + i % QUADS * 4, joined(i, slice, 0, 1, LAST_ROUND));
     }
 }
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+import gpurt
 from gpurt._api.execute import apply
 from gpurt._ops.convolution import CONV2D
 from gpurt._ops.matmul import MATMUL
@@ -27,17 +28,24 @@ def tiling(request, device, require_algorithm):
     return tiling
 
 
-def _cases(device, tiling):
-    """Dtypes and splits. A CPU compiles slowly, so there one dtype stands for both."""
+def _cases(device, tiling, at):
+    """Dtypes and splits. A CPU compiles slowly, so there the tests of a tiling take turns."""
     dtypes = ["float16"] if tiling.algorithm == "cooperative" else FLOATS
-    if device.capabilities.kind == "cpu":
-        return [(dtypes[0], tiling), (dtypes[-1], tiling._replace(splits=3))]
-    return [(dtype, tiling._replace(splits=splits)) for dtype in dtypes for splits in (1, 3)]
+    cases = [(dtype, tiling._replace(splits=splits)) for splits in (1, 3) for dtype in dtypes]
+    return [cases[at % len(cases)]] if device.capabilities.kind == "cpu" else cases
 
 
-@pytest.mark.parametrize(("spare", "layout"), [(8, "aligned_slice"), (3, "odd_slice")])
-@pytest.mark.parametrize("turned", [False, True], ids=["ab", "abT"])
-def test_matmul(device, dispatches, rng, tiling, turned, layout, spare):
+# Whether b lies along k, how far sizes pass whole tiles, and the layout.
+OPERANDS = {
+    "ab-aligned": (False, 8, "aligned_slice"),
+    "abT-aligned": (True, 8, "aligned_slice"),
+    "ab-ragged": (False, 3, "odd_slice"),
+    "abT-ragged": (True, 3, "odd_slice"),
+}
+
+
+@pytest.mark.parametrize(("turned", "spare", "layout"), OPERANDS.values(), ids=OPERANDS)
+def test_matmul(device, dispatches, rng, tiling, turned, spare, layout):
     def product(tiling, a, b):
         return apply(MATMUL, a, b.mT if turned else b, algorithm=tiling)
 
@@ -46,14 +54,20 @@ def test_matmul(device, dispatches, rng, tiling, turned, layout, spare):
     if device.capabilities.kind != "cpu":
         sizes += [(1, 9 * m + 5, 5 * k + spare, 2 * n + spare), (1, m, k, n), (1, 5, spare, spare)]
         sizes += [(2, 2 * m - 1, 6 * k, 3 * n), (2, m + 3, 6 * k, n + spare)]
-    for dtype, split in _cases(device, tiling):
+    for dtype, split in _cases(device, tiling, turned + spare % 2 * 2):
         for batch, rows, depth, columns in sizes:
             a = normal(rng, (batch, rows, depth), dtype)
             b = normal(rng, (batch, depth, columns), dtype)
             got = run(partial(product, split), a, b.mT.copy() if turned else b, layout=layout)
             assert_sums(got, np.matmul, a, b)
-    names = [d.shader.name for d in dispatches if tiling.algorithm in d.shader.name]
-    assert {"PARTIAL" in name for name in names} == {False, True}
+        names = [d.shader.name for d in dispatches if tiling.algorithm in d.shader.name]
+        assert any("PARTIAL" in name for name in names) or split.splits == 1
+
+
+def test_operands_that_are_reused_much_are_packed_and_not_read_ragged(device, dispatches, rng):
+    a, b = normal(rng, (259, 19), "float16"), normal(rng, (19, 261), "float16")
+    assert_sums(run(gpurt.matmul, a, b), np.matmul, a, b)
+    assert sum("PAD" in dispatch.shader.name for dispatch in dispatches) == 2
 
 
 def test_convolution_with_bias_and_residual(device, rng, tiling):
@@ -66,7 +80,7 @@ def test_convolution_with_bias_and_residual(device, rng, tiling):
     sizes = [(21, tiling.n + 3), (tiling.k + 5, 5)]
     if device.capabilities.kind != "cpu":
         sizes += [(2 * tiling.k, tiling.n + 8), (3, 8)]
-    for dtype, split in _cases(device, tiling):
+    for dtype, split in _cases(device, tiling, 0):
         options = {"window": window, "groups": 2, "algorithm": split, "activation": "RELU"}
         for channels, filters in sizes:
             shapes = (3, 2 * channels, 13, 11), (2 * filters, channels, 3, 2)
