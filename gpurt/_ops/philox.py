@@ -12,7 +12,7 @@ def _infer(_state: Spec, *, shape: Shape, normal: bool) -> Spec:
 def _lower(plan: Plan, out: Operand, state: Operand, *, shape: Shape, normal: bool) -> None:
     plan.dispatch(
         "random/philox.comp",
-        ("NORMAL" if normal else "UNIFORM",),
+        ("NORMAL" if normal else None,),
         (out, state),
         workgroups=ceil_div(out.spec.size, 4 * plan.threads),
         constants={},

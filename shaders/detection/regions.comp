@@ -14,7 +14,7 @@ GR_INPUT(3, images, INT)
 #ifdef MEAN
 #define NOTHING FP32_ZERO
 #define COMBINE gr_add
-#else
+#elif defined(PEAK) || defined(VMAX)
 #define NOTHING FP32_LOWEST
 #define COMBINE gr_vmax
 #endif

@@ -40,7 +40,7 @@ ivec4 share(ivec4 exponentials, int reciprocal, int top) {
     return min(steps, ONE - 1) - ONE / 2;
 }
 
-#else
+#elif defined(INT16)
 
 // The table has 513 samples of exp on [-10, 0] and of 1 / x on [1, 2], in steps of 2^-15, and then
 // the multiplier and shift that make a distance of 10 into 65,535.

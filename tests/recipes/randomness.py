@@ -16,7 +16,7 @@ def philox(counter, key):
     return np.stack([a, b, c, d], -1)
 
 
-def draws(rng, distribution):
+def draws(rng, distribution=None):
     key, shape = int(rng.integers(2**64, dtype=np.uint64)), (37, 61)
     stream = RandomStream(key)
     for draw in range(2):
