@@ -157,7 +157,7 @@ def _fits(caps: Capabilities, problem: Problem, tile: Tile, fragment: Triple) ->
     subgroups = tile.threads // caps.subgroup_size
     rows = tile.queries // subgroups
     staged = 2 * max(tile.queries * (depth + 8), tile.keys * (depth + columns + 16))
-    scratch = 4 * m * n + subgroups * m * (4 * (n + 4) + 2 * (max(n, k) + 8))
+    scratch = 6 * m * n + subgroups * m * (4 * (n + 4) + 2 * (max(n, k) + 8))
     kept = rows * (depth // 2 + columns + tile.keys + 2 * n) // caps.subgroup_size
     fetched = tile.keys * (depth + columns) // 2 // tile.threads
     return (

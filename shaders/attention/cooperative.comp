@@ -12,9 +12,6 @@
 #extension GL_KHR_shader_subgroup_vote : require
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #include "lib/attention_work.glsl"
-{% for name in "qkv" %}
-layout(binding = ${loop.index}) restrict readonly buffer ${name}_Vectors { uvec4 ${name}[]; };
-{% endfor %}
 
 layout(constant_id = 4) const uint SUBGROUPS = 2;
 layout(constant_id = 5) const uint DOWN = 1;
@@ -32,47 +29,55 @@ const uint ACROSS = COLUMNS / FRAGMENT_N;
 const float PEAK_TWOS = 7, HEADROOM = 5.5;
 
 // Vectors of eight elements. A spare one in each line keeps a fragment's lines in different banks.
-const uint K_VECTORS = DEPTH / 8, K_PITCH = K_VECTORS + 1, V_VECTORS = COLUMNS / 8, V_PITCH = V_VECTORS + 1;
+const uint K_PITCH = DEPTH / 8 + 1, V_PITCH = COLUMNS / 8 + 1;
 const uint V_START = KEYS * K_PITCH, STREAMED = V_START + KEYS * V_PITCH;
 shared uvec4 staged[STREAMED > QUERIES * K_PITCH ? STREAMED : QUERIES * K_PITCH];  // At first, q.
 
-// name_fetch(first, end) starts to load rows, with zeros past their ends. name_stage() shares them.
-#define STAGER(name, group, LINES, VECTORS, START, first_column, columns)                        \
-    uvec4 name##_fetched[(LINES * VECTORS + THREADS - 1) / THREADS];                             \
-    void name##_fetch(uint first, uint end) {                                                    \
-        [[unroll]] for (uint i = 0; i * THREADS < LINES * VECTORS; i++) {                        \
-            uvec2 at = place(i, VECTORS);                                                        \
-            uint row = first + at.y, column = first_column / 8 + at.x;                           \
-            name##_fetched[i] = uvec4(0);                                                        \
-            if (row < end && 8 * column < columns && IS_HELD(i, LINES, VECTORS)) {               \
-                name##_fetched[i] = name[gr_row(p.name##_view, group, 0) / 8 + p.name##_view.z / 8 * row + column]; \
-            }                                                                                    \
-        }                                                                                        \
-    }                                                                                            \
-    void name##_stage() {                                                                        \
-        [[unroll]] for (uint i = 0; i * THREADS < LINES * VECTORS; i++) {                        \
-            uvec2 at = place(i, VECTORS);                                                        \
-            if (IS_HELD(i, LINES, VECTORS)) staged[START + at.y * (VECTORS + 1) + at.x] = name##_fetched[i]; \
-        }                                                                                        \
-    }
-#define IS_HELD(i, LINES, VECTORS) ((i + 1) * THREADS <= LINES * VECTORS || at.y < LINES)
+#define EACH(i, count) [[unroll]] for (uint i = 0; i < count; i++)
 
-uvec2 place(uint turn, uint vectors) {
+// The vector and the line of a block that this invocation moves in a turn.
+uvec2 place_in_block(uint turn, uint vectors) {
     uint own = gl_LocalInvocationID.x;
     if (THREADS % vectors == 0) return uvec2(own % vectors, own / vectors + turn * (THREADS / vectors));
     return uvec2((turn * THREADS + own) % vectors, (turn * THREADS + own) / vectors);
 }
 
-STAGER(q, 1, QUERIES, K_VECTORS, 0, 0, p.depth)
-STAGER(k, p.k_group, KEYS, K_VECTORS, 0, 0, p.depth)
-STAGER(v, p.v_group, KEYS, V_VECTORS, V_START, work.first_column, p.columns)
+// x_begin finds a head's rows, x_fetch starts to load some, with zeros past their ends, and x_stage
+// shares those.
+{% for x, lines, width, start in [("q", "QUERIES", "DEPTH", 0), ("k", "KEYS", "DEPTH", 0), ("v", "KEYS", "COLUMNS", "V_START")] %}
+layout(binding = ${loop.index}) restrict readonly buffer ${x}_Vectors { uvec4 ${x}[]; };
+const uint ${x}_VECTORS = ${width} / 8, ${x}_TURNS = (${lines} * ${x}_VECTORS + THREADS - 1) / THREADS;
+uvec4 ${x}_fetched[${x}_TURNS];
+uint ${x}_first, ${x}_step, ${x}_width;
+
+void ${x}_begin(uint group, uint first_column, uint columns) {
+    ${x}_first = (gr_row(p.${x}_view, group, 0) + first_column) / 8;
+    ${x}_step = p.${x}_view.z >> 3;
+    ${x}_width = gr_ceil_div(columns - first_column, 8);
+}
+
+void ${x}_fetch(uint first_row, uint end_row) {
+    EACH(turn, ${x}_TURNS) {
+        uvec2 at = place_in_block(turn, ${x}_VECTORS) + uvec2(0, first_row);
+        uint index = ${x}_first + at.y * ${x}_step + at.x;
+        ${x}_fetched[turn] = uvec4(0);
+        if (all(lessThan(at, uvec2(${x}_width, end_row)))) ${x}_fetched[turn] = ${x}[index];
+    }
+}
+
+void ${x}_stage() {
+    EACH(turn, ${x}_TURNS) {
+        uvec2 at = place_in_block(turn, ${x}_VECTORS);
+        bool in_block = (turn + 1) * THREADS <= ${lines} * ${x}_VECTORS || at.y < ${lines};
+        if (in_block) staged[${start} + at.y * (${x}_VECTORS + 1) + at.x] = ${x}_fetched[turn];
+    }
+}
+{% endfor %}
 
 uint first_query;  // This subgroup's.
 Left queries[DOWN * DEEP], weights[DOWN * WEIGHTS];
 Sums scores[DOWN * SCORES], sums[DOWN * ACROSS];
 Sums peaks[DOWN], totals[DOWN];  // Alike along each row.
-
-#define EACH(i, count) [[unroll]] for (uint i = 0; i < count; i++)
 
 void find_scores() {
     EACH(i, DOWN * SCORES) scores[i] = Sums(0);
@@ -82,7 +87,7 @@ void find_scores() {
         coopMatLoad(keys, staged, at, K_PITCH, gl_CooperativeMatrixLayoutColumnMajor);
         EACH(i, DOWN) scores[i * SCORES + j] = coopMatMulAdd(queries[i * DEEP + d], keys, scores[i * SCORES + j]);
     }
-    if ((TRICK & 4) == 0) EACH(i, DOWN * SCORES) GR_EACH_ELEMENT(e) {
+    EACH(i, DOWN * SCORES) GR_EACH_ELEMENT(e) {
         precise float scaled = scores[i][e] * p.scale;  // Rounded once, so that the peak less itself is 0.
         scores[i][e] = scaled;
     }
@@ -105,48 +110,51 @@ void hide_scores(uint first_key) {
     }
 }
 
-void raise_peaks() {
-    Sums tops[DOWN];
+void raise_peak(uint i) {
+    Sums top = peaks[i], fading = Sums(1);
     bool passed = false;
-    EACH(i, DOWN) GR_EACH_ELEMENT(e) {
-        float top = peaks[i][e];
-        EACH(j, SCORES) top = max(top, scores[i * SCORES + j][e]);  // A NaN's weight still carries it.
-        passed = passed || (top - peaks[i][e]) * ((TRICK & 4) == 0 ? 1 : p.scale) > HEADROOM;
-        tops[i][e] = top;
+    GR_EACH_ELEMENT(e) {
+        EACH(j, SCORES) top[e] = max(top[e], scores[i * SCORES + j][e]);  // A NaN's weight still carries it.
+        passed = passed || top[e] - peaks[i][e] > HEADROOM;
     }
-    if (!subgroupAny(passed)) return;
-    EACH(i, DOWN) tops[i] = gr_row_maxima(tops[i]);
-    EACH(i, DOWN) GR_EACH_ELEMENT(e) {
-        float fading = exp2((peaks[i][e] - tops[i][e]) * ((TRICK & 4) == 0 ? GR_LOG2E : GR_LOG2E * p.scale));
-        peaks[i][e] = tops[i][e];
-        totals[i][e] *= fading;
-        EACH(c, ACROSS) sums[i * ACROSS + c][e] *= fading;
+    if ((TRICK & 8) != 0 || subgroupAny(passed)) {
+        top = gr_row_maxima(top);
+        GR_EACH_ELEMENT(e) fading[e] = exp2((peaks[i][e] - top[e]) * GR_LOG2E);
+        peaks[i] = top;
+        if ((TRICK & 4) != 0) {
+            totals[i] = totals[i] * fading;
+            EACH(c, ACROSS) sums[i * ACROSS + c] = sums[i * ACROSS + c] * fading;
+        }
     }
+    if ((TRICK & 4) != 0) return;
+    // Under the condition, this would make a driver keep two copies of the sums.
+    totals[i] = totals[i] * fading;
+    EACH(c, ACROSS) sums[i * ACROSS + c] = sums[i * ACROSS + c] * fading;
 }
+
+void weigh_through_memory(uint span, Sums numbers) {
+    const uint PUT = SPAN / FRAGMENT_N, TAKEN = SPAN / FRAGMENT_K;
+    gr_meet();
+    EACH(j, PUT) gr_put(scores[span * PUT + j], numbers, j);
+    gr_meet();
+    EACH(j, TAKEN) weights[span * TAKEN + j] = gr_taken(j);
+}
+
+// Drivers decline to unroll loops with barriers, and arrays that those index then live in memory.
+{% macro written_out(count, most, call) -%}
+{% for i in range(most) %} if (${i} < ${count}) ${call % i};{% endfor %}
+{%- endmacro %}
 
 void find_weights(bool alike) {
     EACH(i, DOWN * SCORES) GR_EACH_ELEMENT(e) {
         precise float below = scores[i][e] - peaks[i / SCORES][e];
-        scores[i][e] = exp2(fma(below, ((TRICK & 4) == 0 ? GR_LOG2E : GR_LOG2E * p.scale), PEAK_TWOS));
+        scores[i][e] = exp2(fma(below, GR_LOG2E, PEAK_TWOS));
     }
     if (alike) {
-        if ((TRICK & 2) == 0) {
         EACH(i, DOWN * WEIGHTS) GR_EACH_ELEMENT(e) weights[i][e] = float16_t(scores[i][e]);
-        } else {
-        EACH(i, DOWN * WEIGHTS) {
-            coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator> h = coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>(scores[i]);
-            GR_EACH_ELEMENT(e) weights[i][e] = h[e];
-        }
-        }
-        return;
-    }
-    Sums numbers = gr_numbering();
-    const uint PUT = SPAN / FRAGMENT_N, TAKEN = SPAN / FRAGMENT_K;
-    EACH(span, DOWN * KEYS / SPAN) {
-        gr_meet();
-        EACH(j, PUT) gr_put(scores[span * PUT + j], numbers, j);
-        gr_meet();
-        EACH(j, TAKEN) weights[span * TAKEN + j] = gr_taken(j);
+    } else {
+        Sums numbers = gr_numbering();
+        ${written_out("DOWN * KEYS / SPAN", 8, "weigh_through_memory(%d, numbers)")}
     }
 }
 
@@ -162,6 +170,28 @@ void add_values() {
     }
 }
 
+void stream_keys(bool alike) {
+    for (uint key = work.first_key; key < work.end_key; key += KEYS) {
+        barrier();
+        k_stage();
+        v_stage();
+        barrier();
+        k_fetch(key + KEYS, work.end_key);
+        v_fetch(key + KEYS, work.end_key);
+        find_scores();
+        hide_scores(key);
+        ${written_out("DOWN", 2, "raise_peak(%d)")}
+        find_weights(alike);
+        add_values();
+    }
+}
+
+void store_fragment(uint i) {
+    uvec2 corner = uvec2(work.first_column + i % ACROSS * FRAGMENT_N, first_query + i / ACROSS * FRAGMENT_M);
+    gr_spill(sums[i]);
+    GR_SHARE_OF(quad, QUADS) gr_store(corner.y + quad / ROW_QUADS, corner.x + quad % ROW_QUADS * 4, gr_spilled(quad));
+}
+
 void store_results() {
 #ifdef PARTIAL
     Sums numbers = gr_numbering();
@@ -175,23 +205,18 @@ void store_results() {
         EACH(c, ACROSS) sums[i * ACROSS + c][e] = gr_normalized(vec4(sums[i * ACROSS + c][e]), share).x;
     }
 #endif
-    EACH(i, DOWN * ACROSS) {
-        uvec2 corner = uvec2(work.first_column + i % ACROSS * FRAGMENT_N, first_query + i / ACROSS * FRAGMENT_M);
-        gr_spill(sums[0]);
-        GR_EACH_QUAD(quad) {
-            uvec2 at = corner + gr_place(float(4 * quad));
-            gr_store(at.y, at.x, gr_spilled(quad));
-        }
-        EACH(kept, DOWN * ACROSS - 1) sums[kept] = sums[kept + 1];  // As GR_DROP_FIRST does, and why.
-    }
+    ${written_out("DOWN * ACROSS", 16, "store_fragment(%d)")}
 }
 
 void main() {
     if (!gr_find_work(QUERIES, COLUMNS)) return;
+    q_begin(1, 0, p.depth);
     q_fetch(work.first_query, p.queries);
+    k_begin(p.k_group, 0, p.depth);
     k_fetch(work.first_key, work.end_key);
+    v_begin(p.v_group, work.first_column, p.columns);
     v_fetch(work.first_key, work.end_key);
-    bool alike = gr_learn_fragments() || (TRICK & 1) != 0;
+    gr_write_numberings();
     q_stage();
     barrier();
     uint first_line = gl_SubgroupID * DOWN * FRAGMENT_M;
@@ -205,23 +230,9 @@ void main() {
         peaks[i] = Sums(-GR_HUGE);
         totals[i] = Sums(0);
     }
-    // A subgroup past the last query, or before a causal block's keys, only helps to stage them.
-    uint end_key = first_query >= p.queries ? 0 : CAUSAL ? first_query + DOWN * FRAGMENT_M : p.keys;
-
-    for (uint key = work.first_key; key < work.end_key; key += KEYS) {
-        barrier();
-        k_stage();
-        v_stage();
-        barrier();
-        k_fetch(key + KEYS, work.end_key);
-        v_fetch(key + KEYS, work.end_key);
-        if (key < end_key) {
-            find_scores();
-            hide_scores(key);
-            raise_peaks();
-            find_weights(alike);
-            add_values();
-        }
-    }
-    if (first_query < p.queries) store_results();
+    if ((TRICK & 3) == 0) stream_keys(gr_are_alike());
+    else if ((TRICK & 3) == 3) stream_keys(false);
+    else if ((TRICK & 3) == 1 || gr_are_alike()) stream_keys(true);
+    else stream_keys(false);
+    store_results();
 }

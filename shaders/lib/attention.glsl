@@ -12,8 +12,13 @@ layout(constant_id = 10) const uint UNDEFINED = BLIND;
 
 // What turns a query's sums into its result, by way of `gr_normalized`.
 float gr_share(float total) {
+#ifdef FP16
+    float share = 1 / total;  // A half has bits to spare.
+#else
+    float share = gr_reciprocal(vec4(total)).x;
+#endif
     if (UNDEFINED == ZERO && gr_is_nan(vec4(total)).x) return 0;
-    return gr_is_zero(vec4(total)).x ? (UNDEFINED == NAN ? GR_NAN : 0) : gr_reciprocal(vec4(total)).x;
+    return mix(share, UNDEFINED == NAN ? GR_NAN : 0, gr_is_zero(vec4(total)).x);
 }
 
 vec4 gr_normalized(vec4 sums, float share) {

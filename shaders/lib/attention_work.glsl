@@ -64,7 +64,7 @@ vec4 gr_masked(vec4 scores, uvec4 queries, uint key) {
     if (mask_BITS == 8) return mix(scores, vec4(HIDDEN), equal(bits, uvec4(0)));
     vec4 addends = mask_BITS == 16 ? FP16_from_bits(bits) : FP32_from_bits(bits);
     // A graph that is written out adds in float16, whose lowest numbers swallow a score.
-    if (mask_BITS == 16 && UNDEFINED != BLIND) scores *= step(-32767.0, addends);
+    if (mask_BITS == 16 && UNDEFINED != BLIND) scores *= max(step(-32767.0, addends), 1e-20);
     scores += addends;
 #endif
     return scores;

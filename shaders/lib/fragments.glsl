@@ -14,6 +14,7 @@ const uint LANES = THREADS / SUBGROUPS, ROW_QUADS = FRAGMENT_N / 4, QUADS = FRAG
 const uint SPAN = FRAGMENT_N > FRAGMENT_K ? FRAGMENT_N : FRAGMENT_K;
 const uint SPILL_PITCH = ROW_QUADS + 1, SPAN_PITCH = SPAN + 8;
 shared vec4 numbering[QUADS];
+shared uvec2 half_numbering[QUADS];
 shared vec4 spills[SUBGROUPS * FRAGMENT_M * SPILL_PITCH];
 shared float16_t spans[SUBGROUPS * FRAGMENT_M * SPAN_PITCH];
 
@@ -22,7 +23,6 @@ shared float16_t spans[SUBGROUPS * FRAGMENT_M * SPAN_PITCH];
 #define GR_SHARE_OF(item, count)                                                                     \
     [[unroll]] for (uint turn = 0, item = gl_SubgroupInvocationID; turn * LANES < count; turn++, item += LANES) \
         if (count % LANES == 0 || item < count)
-#define GR_EACH_QUAD(quad) GR_SHARE_OF(quad, QUADS)
 Sums numbering_type;
 
 // A CPU runs a subgroup as one vector, and takes a subgroup's barrier for the whole workgroup's.
@@ -82,17 +82,23 @@ Left gr_taken(uint fragment) {
     return values;
 }
 
-// The whole workgroup calls this first. It tells whether Sums and Lefts are dealt out alike, so that
-// one becomes the other in registers.
-bool gr_learn_fragments() {
-    for (uint quad = gl_LocalInvocationID.x; quad < QUADS; quad += THREADS) numbering[quad] = vec4(4 * quad + GR_LANES);
-    barrier();
+// The whole workgroup calls this first, and then waits at a barrier.
+void gr_write_numberings() {
+    [[unroll]] for (uint first = 0; first < QUADS; first += THREADS) {
+        uint quad = first + gl_LocalInvocationID.x;
+        vec4 numbers = vec4(4 * quad + GR_LANES);
+        if (quad >= QUADS) continue;
+        numbering[quad] = numbers;
+        half_numbering[quad] = FP16_encode(numbers);
+    }
+}
+
+// Whether Sums and Lefts are dealt out alike, so that one becomes the other in registers.
+bool gr_are_alike() {
     Left left;
     if (FRAGMENT_N != FRAGMENT_K || left.length() != numbering_type.length()) return false;
+    coopMatLoad(left, half_numbering, 0, ROW_QUADS, gl_CooperativeMatrixLayoutRowMajor);
     Sums numbers = gr_numbering();
-    gr_put(numbers, numbers, 0);
-    gr_meet();
-    left = gr_taken(0);
     bool alike = true;
     GR_EACH_ELEMENT(e) alike = alike && float(left[e]) == numbers[e];
     return subgroupAll(alike);
