@@ -1,6 +1,6 @@
 """Rewrites a graph: drops unused nodes, and merges those that can share a dispatch."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import dropwhile
 from typing import Any
@@ -12,11 +12,15 @@ from gpurt._graph.folding import Folds
 from gpurt._graph.nodes import Graph, Node, Use, Value
 from gpurt._ops.elementwise import ADD, MULTIPLY, SCALE_SHIFT
 from gpurt._ops.epilogue import Fusible
-from gpurt._ops.formula import as_activation
+from gpurt._ops.formula import Formula, Number, as_activation
 from gpurt._ops.plan import Operand
 from gpurt._ops.views import distinct, plain, seen_through
 
 _PRODUCT_BINDINGS = 3  # The output and two operands.
+# An activation's numbers are built into its product's kernel, and kernels are kept for good. So a
+# number that keeps changing, such as a temperature, soon stays out. The bits are the same.
+_MOST_ALIKE = 16
+_activations: defaultdict[Formula, set[str]] = defaultdict(set)  # By formula, less its numbers.
 
 
 def drop_unused(graph: Graph) -> None:
@@ -117,10 +121,19 @@ def _activated(product: Node, chain: Chain, graph: Graph) -> Node | None:
     made, (read,), out = product.outputs[0].spec, chain.tensors, chain.output
     if graph.mutated & {read.value, out.value} or not _keeps_places(made, read.spec, out.spec):
         return None
-    if not (activation := as_activation(chain.formula())):
+    if not (activation := _activation(chain.formula())):
         return None
     attributes = *product.attributes, ("activation", activation)
     return product._replace(outputs=(Use(out.value, made),), attributes=attributes)
+
+
+def _activation(formula: Formula) -> str | None:
+    if not (label := as_activation(formula)):
+        return None
+    alike = _activations[tuple(term for term in formula if not isinstance(term, Number))]
+    if len(alike) < _MOST_ALIKE:
+        alike.add(label)
+    return label if label in alike else None
 
 
 def _keeps_places(made: Spec, read: Spec, out: Spec) -> bool:

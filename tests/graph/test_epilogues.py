@@ -1,6 +1,7 @@
 """What products and convolutions take in after their sums."""
 
 import math
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import gpurt
 from gpurt import nn
 from gpurt._compiler.library import can_compile, shipped_shader, shipped_variants
 from gpurt._core.dtypes import float16
+from gpurt._graph import fusion
 from gpurt._ops.formula import Call, Load, as_activation
 from gpurt._runtime.profiling import profiling
 from tests.graph.test_chains import replayed
@@ -47,6 +49,19 @@ def test_a_new_scale_needs_no_new_kernel(device, spy, rng):
     for temperature in 0.5, 0.7:
         calls.clear()
         np.testing.assert_array_equal(fast(x, temperature).numpy(), (x @ x / temperature).numpy())
+    assert calls["create_pipeline"] == []
+
+
+def test_a_number_that_keeps_changing_stops_making_kernels(vulkan_device, spy, monkeypatch, rng):
+    monkeypatch.setattr(fusion, "_MOST_ALIKE", 1)
+    monkeypatch.setattr(fusion, "_activations", defaultdict(set))
+    x, calls = constant(rng, 8, 8), spy(vulkan_device)
+
+    def dispatches(temperature):
+        calls.clear()
+        return len(replayed(vulkan_device, lambda x: [gpurt.tanh(x @ x / temperature)], x))
+
+    assert [*map(dispatches, (0.5, 0.6, 0.5, 0.7))] == [1, 2, 1, 2]
     assert calls["create_pipeline"] == []
 
 
@@ -98,7 +113,7 @@ SUMS = {
 def test_sums_and_factors_see_the_product_through_views(device, rng, name):
     count, body = SUMS[name]
     w, c, x = (rng.integers(-3, 4, shape).astype("float32") for shape in ((8, 8), 8, (6, 8)))
-    w, c = gpurt.constant(w), gpurt.constant(c)
+    w, c = gpurt.constant(w), gpurt.constant(c + (c == 0))
     assert len(replayed(device, lambda x: [body(x @ w, x, c)], gpurt.asarray(x))) == count
 
 
@@ -116,3 +131,33 @@ def test_a_factor_stays_out_of_weights_that_float16_cannot_hold(device, rng, siz
     with profiling(device._context) as profile:
         fast(x)
     assert len(profile.events) == count
+
+
+# The weight's shape, and a product with six filters or columns, which come last.
+PRODUCTS = {
+    "linear": ((6, 1030), lambda x, w, factor: nn.linear(x, w) * factor),
+    "batched": ((2, 1030, 6), lambda x, w, factor: (x @ w) * factor),
+    "transposed in groups": (
+        (1030, 3, 1),
+        lambda x, w, factor: (nn.conv_transpose1d(x.T[None], w, groups=2) * factor[:, None]).mT,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PRODUCTS)
+@pytest.mark.parametrize(
+    ("dtype", "scale", "odd_one"),
+    [
+        *(("float32", 1, odd_one) for odd_one in (2, 0, -math.inf)),
+        ("float32", 2.0**60, 2.0**90),
+        ("float32", 2.0**-60, 2.0**-100),
+        ("float16", 2.0**-8, 2.0**-20),
+    ],
+)
+def test_one_odd_factor_keeps_its_effect(vulkan_device, rng, name, dtype, scale, odd_one):
+    shape, product = PRODUCTS[name]
+    w = gpurt.constant(scale * rng.integers(-1, 2, shape), dtype)
+    x = gpurt.asarray(rng.integers(-1, 2, (3, 1030)) / scale, dtype)
+    factor = gpurt.constant(np.array([1, 2, 4, 1, odd_one, -1]), dtype)
+    events = replayed(vulkan_device, lambda x: [product(x, w, factor)], x)
+    assert any("map_MUL" in event.kernel for event in events) == (odd_one != 2)
