@@ -46,7 +46,7 @@ def suits(caps: Capabilities, q: Spec, k: Spec, v: Spec, masks: int, causal: boo
         return False
     if has_cooperative_tiles(caps, Problem(1, 1, queries, keys, depth, columns, q.dtype)):
         return True
-    # A large GEMM is over twice as fast as the scalar kernel, which outweighs storing deep products.
+    # A large GEMM is over twice as fast as the scalar kernel, which repays storing deep products.
     products = (depth + columns) // (2 if causal else 1)
     return caps.kind != "discrete" or min(queries, keys) < _LONG or products < _DEEP
 

@@ -1,22 +1,29 @@
 """The ways to divide a fused attention among workgroups, and the choice among them."""
 
 from collections.abc import Iterator
-from itertools import product
+from functools import partial
 from math import prod
+from sys import maxsize
 from typing import NamedTuple
 
 from gpurt._core.capabilities import Capabilities, Triple
 from gpurt._core.dtypes import DType, float16
 from gpurt._core.spec import ceil_div, round_up
 from gpurt._ops.matrices import split_sums
-from gpurt._ops.plan import Choice, Plan
+from gpurt._ops.plan import Choice, Plan, dtype_label, shape_label
 
 # Wider values are taken in slices of this many columns, and each works the scores out again.
 WIDEST_SLICE = 128
 # As in the scalar shader.
 _ACROSS, _KEYS, _SLICE = 8, 32, 16
 # Fragment products in one block of keys. They are unrolled, so more take too long to compile.
-_MOST_FRAGMENT_PRODUCTS = 160
+_MOST_FRAGMENT_PRODUCTS = 128
+_MOST_REGISTERS = 200  # For an invocation's fragments and the loads that it has under way.
+# Subgroups and spans of keys: for long sequences, short ones, and too few to fill the device.
+_LONG, _SHORT, _FEW = (8, 4), (4, 2), (4, 4)
+_OTHERS = (8, 2), (4, 3), (7, 3), (7, 7), (6, 2), (8, 8), (4, 8), (2, 4), (2, 2), (4, 1), (1, 1)
+# By kernel: invocations that keep a compute unit busy, and the fewest keys that repay a split.
+_SPLITTING = {"stream": (512, 64), "cooperative": (256, 256)}
 
 
 class Problem(NamedTuple):
@@ -48,7 +55,6 @@ class Tile(NamedTuple):
     keys: int
     fragment: Triple | None = None  # None for the scalar kernel.
     splits: int = 1
-    trick: int = 0
 
     @property
     def kernel(self) -> str:
@@ -78,17 +84,16 @@ class Tile(NamedTuple):
     def constants(self, caps: Capabilities, problem: Problem) -> dict[str, int]:
         if not self.fragment:
             return {"THREADS": self.threads, "QUADS_EACH": self.columns(problem) // (4 * _ACROSS)}
-        subgroups = self.threads // caps.subgroup_size
+        m, n, k = self.fragment
         return {
             "THREADS": self.threads,
-            "SUBGROUPS": subgroups,
-            "DOWN": self.queries // (subgroups * self.fragment[0]),
+            "SUBGROUPS": self.queries // m,
             "KEYS": self.keys,
             "DEPTH": self.depth(problem),
             "COLUMNS": self.columns(problem),
+            "MAY_BE_ALIKE": n == k,
             "LOCKSTEP": caps.kind == "cpu",
-            "TRICK": self.trick,
-            **{f"FRAGMENT_{axis}": size for axis, size in zip("MNK", self.fragment, strict=True)},
+            **dict(zip(("FRAGMENT_M", "FRAGMENT_N", "FRAGMENT_K"), self.fragment, strict=True)),
         }
 
 
@@ -102,51 +107,44 @@ def has_cooperative_tiles(caps: Capabilities, problem: Problem) -> bool:
 
 
 def choose_tile(plan: Plan, problem: Problem) -> Tile:
-    caps = plan.caps
-    default = _with_splits(caps, problem, _default(caps, problem))
+    default = next(_candidates(plan.caps, problem))
     tiles = {default.choice: default}
 
-    def candidates() -> Iterator[Choice]:
-        for tile in _candidates(caps, problem):
-            tiles[tile.choice] = tile
-            yield tile.choice
+    def choices() -> list[Choice]:
+        tiles.update((tile.choice, tile) for tile in _candidates(plan.caps, problem))
+        return list(tiles)
 
-    sizes = "x".join(map(str, problem[:6]))
-    kind = "_causal" * problem.causal + "_masked" * problem.masked
-    config_id = f"attention_f{8 * problem.dtype.itemsize}{kind}_{sizes}"
-    return tiles[plan.choose(config_id, default.choice, candidates)]
-
-
-def _default(caps: Capabilities, problem: Problem) -> Tile:
-    def distance(tile: Tile) -> tuple[int, ...]:
-        return (
-            abs(tile.threads - 4 * caps.subgroup_size),
-            tile.queries,
-            abs(tile.keys - (16 if caps.kind == "cpu" else 64)),
-        )
-
-    scalar = _scalar(32 if problem.queries <= 32 else 128)
-    return min(_cooperative(caps, problem), key=distance, default=scalar)
+    kind = dtype_label(problem.dtype) + "_causal" * problem.causal + "_masked" * problem.masked
+    config_id = f"attention_{kind}_{shape_label(problem[:6])}"
+    return tiles[plan.choose(config_id, default.choice, choices)]
 
 
 def _candidates(caps: Capabilities, problem: Problem) -> Iterator[Tile]:
-    for tile in [*_cooperative(caps, problem)] or map(_scalar, (32, 64, 128)):
-        yield _with_splits(caps, problem, tile)
-
-
-def _scalar(threads: int) -> Tile:
-    return Tile(threads, 4 * threads // _ACROSS, _KEYS)
+    """The default comes first."""
+    sizes = (32, 128, 64) if problem.queries <= 32 else (128, 64, 32)
+    scalar = [Tile(threads, 4 * threads // _ACROSS, _KEYS) for threads in sizes]
+    tiles = [*_cooperative(caps, problem)] or scalar
+    for factor in (1, 2, 0.5, 4):
+        yield from (_with_splits(caps, problem, tile, factor) for tile in tiles)
 
 
 def _cooperative(caps: Capabilities, problem: Problem) -> Iterator[Tile]:
+    """Those that fit, from the best down."""
     shapes = [(m, n, k) for m, n, k in caps.matrix_shapes if n % 8 == k % 8 == 0]
     if problem.dtype != float16 or not shapes or "GroupNonUniformVote" not in caps.features:
         return
     m, n, k = fragment = max(shapes, key=lambda shape: (shape[1] == shape[2], prod(shape)))
-    for subgroups, down, spans in product((2, 4, 8), (1, 2), (1, 2, 4, 8)):
-        tile = Tile(
-            subgroups * caps.subgroup_size, subgroups * down * m, spans * max(n, k), fragment
-        )
+    blocks = problem.batches * problem.heads * ceil_div(problem.queries, _LONG[0] * m)
+    if caps.kind == "cpu":  # There, a larger tile takes seconds to compile.
+        best = [_SHORT]
+    elif blocks < caps.compute_units:
+        best = [_FEW, _SHORT]
+    elif problem.queries >= 2 * _LONG[0] * m or problem.depth > 64:
+        best = [_LONG, _FEW, _SHORT] if problem.queries > _FEW[0] * m else [_FEW, _SHORT]
+    else:
+        best = [_SHORT]
+    for subgroups, spans in dict.fromkeys([*best, _SHORT, _FEW, _LONG, *_OTHERS]):
+        tile = Tile(subgroups * caps.subgroup_size, subgroups * m, spans * max(n, k), fragment)
         if _fits(caps, problem, tile, fragment):
             yield tile
 
@@ -154,35 +152,40 @@ def _cooperative(caps: Capabilities, problem: Problem) -> Iterator[Tile]:
 def _fits(caps: Capabilities, problem: Problem, tile: Tile, fragment: Triple) -> bool:
     m, n, k = fragment
     depth, columns = tile.depth(problem), tile.columns(problem)
-    subgroups = tile.threads // caps.subgroup_size
-    rows = tile.queries // subgroups
     staged = 2 * max(tile.queries * (depth + 8), tile.keys * (depth + columns + 16))
-    scratch = 6 * m * n + subgroups * m * (4 * (n + 4) + 2 * (max(n, k) + 8))
-    kept = rows * (depth // 2 + columns + tile.keys + 2 * n) // caps.subgroup_size
+    scratch = 6 * m * n + tile.queries * (4 * (n + 4) + 2 * (max(n, k) + 8))
+    kept = m * (depth // 2 + columns + tile.keys + 2 * n) // caps.subgroup_size
     fetched = tile.keys * (depth + columns) // 2 // tile.threads
+    # A CPU has too few registers for any tile.
+    most_registers = _MOST_REGISTERS * (2 if caps.kind == "cpu" else 1)
     return (
         tile.threads <= min(caps.max_invocations, caps.max_workgroup_size[0])
         and staged + scratch <= caps.max_shared_bytes
-        and kept + fetched <= 240
-        and rows * tile.keys * (depth + columns) <= _MOST_FRAGMENT_PRODUCTS * m * n * k
+        and kept + fetched <= most_registers
+        and tile.keys * (depth + columns) <= _MOST_FRAGMENT_PRODUCTS * n * k
     )
 
 
-def _loops(caps: Capabilities, problem: Problem, tile: Tile) -> int:
+def _loops(problem: Problem, tile: Tile) -> int:
     """An upper bound on the turns of the shader's loops for one block of keys."""
     if not tile.fragment:
         return scalar_loops(problem.depth)
-    each = tile.queries * (tile.keys + tile.columns(problem)) // tile.threads
-    return 16 * each + 4 * _MOST_FRAGMENT_PRODUCTS
+    return 8 * tile.queries * tile.keys // tile.threads + 4 * _MOST_FRAGMENT_PRODUCTS
 
 
-def _with_splits(caps: Capabilities, problem: Problem, tile: Tile) -> Tile:
-    splits, _ = split_sums(
+def _with_splits(caps: Capabilities, problem: Problem, tile: Tile, factor: float) -> Tile:
+    """As many as fill the device, times `factor`, within the limits on loops, errors and memory."""
+    busy, shortest = _SPLITTING[tile.kernel]
+    idle = busy * caps.compute_units // (tile.workgroups(problem) * tile.threads)
+    wanted = int(max(min(idle, problem.seen_keys // shortest), 1) * factor)
+    limits = partial(
+        split_sums,
         caps,
         problem.seen_keys,
-        invocations=tile.workgroups(problem) * tile.threads,
         part_bytes=4 * prod(problem[:3]) * problem.pitch,
         step=tile.keys,
-        loops=_loops(caps, problem, tile),
+        loops=_loops(problem, tile),
     )
-    return tile._replace(splits=splits)
+    (fewest, _), (most, _) = limits(invocations=maxsize), limits(invocations=1)
+    split_keys = tile._replace(splits=max(min(wanted, most), fewest)).split_keys(problem)
+    return tile._replace(splits=max(ceil_div(problem.seen_keys, split_keys), 1))

@@ -39,11 +39,13 @@ def dispatch_with_epilogue(
     specs = [x.spec for x in addends] or [y]
     maps = map_arguments(plan.caps, y=y, **dict(zip(("bias", "residual"), specs, strict=False)))
     residual = "RESIDUAL" if len(addends) == 2 else None
+    by_channel = bool(addends) and not any(specs[0].permute((0, 2, 3)).strides)
+    flags = {"HAS_BIAS": bool(addends), "BIAS_BY_CHANNEL": by_channel}
     plan.dispatch(
         template,
         (*macros, residual, activation, type_macro(y.dtype), storage_macro(plan.caps, y)),
         (*operands, *(addends or operands[-1:])),
         workgroups=workgroups,
-        constants={**constants, **maps.constants, "HAS_BIAS": bool(addends)},
+        constants={**constants, **maps.constants, **flags},
         push={**push, **maps.push},
     )

@@ -1,6 +1,6 @@
 #version 450
 // Fused attention on matrix units: float16 operands and weights, float32 scores and sums. Each
-// subgroup keeps DOWN fragments' worth of queries in registers, and the workgroup streams the keys
+// subgroup keeps a fragment's height of queries in registers, and the workgroup streams the keys
 // and values past them through shared memory, KEYS at a time.
 //
 // A query's weights are relative to a peak: its largest score when that was last looked for, which
@@ -14,14 +14,13 @@
 #include "lib/attention_work.glsl"
 
 layout(constant_id = 4) const uint SUBGROUPS = 2;
-layout(constant_id = 5) const uint DOWN = 1;
-layout(constant_id = 6) const uint KEYS = 64;
-layout(constant_id = 7) const uint DEPTH = 64;    // Of q and k, in whole fragments.
-layout(constant_id = 8) const uint COLUMNS = 64;  // Of a slice of v, likewise.
-layout(constant_id = 9) const uint TRICK = 0;
+layout(constant_id = 5) const uint KEYS = 64;
+layout(constant_id = 6) const uint DEPTH = 64;    // Of q and k, in whole fragments.
+layout(constant_id = 7) const uint COLUMNS = 64;  // Of a slice of v, likewise.
+layout(constant_id = 8) const bool MAY_BE_ALIKE = true;  // Not if Sums and Lefts differ in shape.
 #include "lib/fragments.glsl"
 
-const uint QUERIES = SUBGROUPS * DOWN * FRAGMENT_M;
+const uint QUERIES = SUBGROUPS * FRAGMENT_M;
 // Fragments: along the depth, across the scores, across the weights and across the columns.
 const uint DEEP = DEPTH / FRAGMENT_K, SCORES = KEYS / FRAGMENT_N, WEIGHTS = KEYS / FRAGMENT_K;
 const uint ACROSS = COLUMNS / FRAGMENT_N;
@@ -74,138 +73,119 @@ void ${x}_stage() {
 }
 {% endfor %}
 
+// A driver does not unroll a loop with barriers, and an array that it indexes then lives in memory.
+{% macro written_out(function, count, most) %}
+{% for i in range(most) %}if (${i} < ${count}) ${function}(${i}); {% endfor %}
+{% endmacro %}
+
 uint first_query;  // This subgroup's.
-Left queries[DOWN * DEEP], weights[DOWN * WEIGHTS];
-Sums scores[DOWN * SCORES], sums[DOWN * ACROSS];
-Sums peaks[DOWN], totals[DOWN];  // Alike along each row.
+Left queries[DEEP], weights[WEIGHTS];
+Sums scores[SCORES], sums[ACROSS];
+Sums peaks, totals;  // Alike along each row.
 
 void find_scores() {
-    EACH(i, DOWN * SCORES) scores[i] = Sums(0);
+    EACH(j, SCORES) scores[j] = Sums(0);
     EACH(d, DEEP) EACH(j, SCORES) {
         Right keys;
         uint at = j * FRAGMENT_N * K_PITCH + d * FRAGMENT_K / 8;
         coopMatLoad(keys, staged, at, K_PITCH, gl_CooperativeMatrixLayoutColumnMajor);
-        EACH(i, DOWN) scores[i * SCORES + j] = coopMatMulAdd(queries[i * DEEP + d], keys, scores[i * SCORES + j]);
+        scores[j] = coopMatMulAdd(queries[d], keys, scores[j]);
     }
-    EACH(i, DOWN * SCORES) GR_EACH_ELEMENT(e) {
-        precise float scaled = scores[i][e] * p.scale;  // Rounded once, so that the peak less itself is 0.
-        scores[i][e] = scaled;
+    EACH(j, SCORES) GR_EACH_ELEMENT(e) {
+        precise float scaled = scores[j][e] * p.scale;  // Rounded once, so that the peak less itself is 0.
+        scores[j][e] = scaled;
     }
 }
 
 void hide_scores(uint first_key) {
 #ifdef MASK
     Sums places = gr_numbering();
-    EACH(i, DOWN) EACH(j, SCORES) GR_EACH_ELEMENT(e) {
-        uvec2 at = gr_place(places[e]) + uvec2(first_key + j * FRAGMENT_N, first_query + i * FRAGMENT_M);
-        scores[i * SCORES + j][e] = gr_masked(vec4(scores[i * SCORES + j][e]), at.yyyy, at.x).x;
+    EACH(j, SCORES) GR_EACH_ELEMENT(e) {
+        uvec2 at = gr_place(places[e]) + uvec2(first_key + j * FRAGMENT_N, first_query);
+        scores[j][e] = gr_masked(vec4(scores[j][e]), at.yyyy, at.x).x;
     }
 #endif
     if (first_key + KEYS <= (CAUSAL ? min(work.end_key, first_query + 1) : work.end_key)) return;
     Sums numbers = gr_numbering();
-    EACH(i, DOWN) GR_EACH_ELEMENT(e) {
-        uvec2 at = gr_place(numbers[e]) + uvec2(first_key, first_query + i * FRAGMENT_M);
+    GR_EACH_ELEMENT(e) {
+        uvec2 at = gr_place(numbers[e]) + uvec2(first_key, first_query);
         int seen = int((CAUSAL ? min(work.end_key, at.y + 1) : work.end_key) - at.x);
-        EACH(j, SCORES) scores[i * SCORES + j][e] = int(j * FRAGMENT_N) < seen ? scores[i * SCORES + j][e] : -GR_INF;
+        EACH(j, SCORES) scores[j][e] = int(j * FRAGMENT_N) < seen ? scores[j][e] : -GR_INF;
     }
 }
 
-void raise_peak(uint i) {
-    Sums top = peaks[i], fading = Sums(1);
+void raise_peaks() {
+    Sums tops = peaks, fading = Sums(1);
     bool passed = false;
     GR_EACH_ELEMENT(e) {
-        EACH(j, SCORES) top[e] = max(top[e], scores[i * SCORES + j][e]);  // A NaN's weight still carries it.
-        passed = passed || top[e] - peaks[i][e] > HEADROOM;
+        EACH(j, SCORES) tops[e] = max(tops[e], scores[j][e]);  // A NaN's weight still carries it.
+        passed = passed || tops[e] - peaks[e] > HEADROOM;
     }
-    if ((TRICK & 8) != 0 || subgroupAny(passed)) {
-        top = gr_row_maxima(top);
-        GR_EACH_ELEMENT(e) fading[e] = exp2((peaks[i][e] - top[e]) * GR_LOG2E);
-        peaks[i] = top;
-        if ((TRICK & 4) != 0) {
-            totals[i] = totals[i] * fading;
-            EACH(c, ACROSS) sums[i * ACROSS + c] = sums[i * ACROSS + c] * fading;
-        }
+    if (subgroupAny(passed)) {
+        tops = gr_row_maxima(tops);
+        GR_EACH_ELEMENT(e) fading[e] = exp2((peaks[e] - tops[e]) * GR_LOG2E);
+        peaks = tops;
     }
-    if ((TRICK & 4) != 0) return;
     // Under the condition, this would make a driver keep two copies of the sums.
-    totals[i] = totals[i] * fading;
-    EACH(c, ACROSS) sums[i * ACROSS + c] = sums[i * ACROSS + c] * fading;
+    totals = totals * fading;
+    EACH(c, ACROSS) sums[c] = sums[c] * fading;
 }
 
-void weigh_through_memory(uint span, Sums numbers) {
+void convert_through_memory(uint span) {
     const uint PUT = SPAN / FRAGMENT_N, TAKEN = SPAN / FRAGMENT_K;
+    Sums numbers = gr_numbering();
     gr_meet();
     EACH(j, PUT) gr_put(scores[span * PUT + j], numbers, j);
     gr_meet();
     EACH(j, TAKEN) weights[span * TAKEN + j] = gr_taken(j);
 }
 
-// Drivers decline to unroll loops with barriers, and arrays that those index then live in memory.
-{% macro written_out(count, most, call) -%}
-{% for i in range(most) %} if (${i} < ${count}) ${call % i};{% endfor %}
-{%- endmacro %}
-
 void find_weights(bool alike) {
-    EACH(i, DOWN * SCORES) GR_EACH_ELEMENT(e) {
-        precise float below = scores[i][e] - peaks[i / SCORES][e];
-        scores[i][e] = exp2(fma(below, GR_LOG2E, PEAK_TWOS));
+    EACH(j, SCORES) GR_EACH_ELEMENT(e) {
+        precise float below = scores[j][e] - peaks[e];
+        scores[j][e] = exp2(fma(below, GR_LOG2E, PEAK_TWOS));
     }
     if (alike) {
-        EACH(i, DOWN * WEIGHTS) GR_EACH_ELEMENT(e) weights[i][e] = float16_t(scores[i][e]);
+        EACH(j, WEIGHTS) GR_EACH_ELEMENT(e) weights[j][e] = float16_t(scores[j][e]);
     } else {
-        Sums numbers = gr_numbering();
-        ${written_out("DOWN * KEYS / SPAN", 8, "weigh_through_memory(%d, numbers)")}
+        ${written_out("convert_through_memory", "KEYS / SPAN", 8)}
     }
 }
 
 void add_values() {
     EACH(j, WEIGHTS) {
-        EACH(i, DOWN) totals[i] = coopMatMulAdd(weights[i * WEIGHTS + j], Right(1), totals[i]);
+        totals = coopMatMulAdd(weights[j], Right(1), totals);
         EACH(c, ACROSS) {
             Right values;
             uint at = V_START + j * FRAGMENT_K * V_PITCH + c * FRAGMENT_N / 8;
             coopMatLoad(values, staged, at, V_PITCH, gl_CooperativeMatrixLayoutRowMajor);
-            EACH(i, DOWN) sums[i * ACROSS + c] = coopMatMulAdd(weights[i * WEIGHTS + j], values, sums[i * ACROSS + c]);
+            sums[c] = coopMatMulAdd(weights[j], values, sums[c]);
         }
     }
 }
 
-void stream_keys(bool alike) {
-    for (uint key = work.first_key; key < work.end_key; key += KEYS) {
-        barrier();
-        k_stage();
-        v_stage();
-        barrier();
-        k_fetch(key + KEYS, work.end_key);
-        v_fetch(key + KEYS, work.end_key);
-        find_scores();
-        hide_scores(key);
-        ${written_out("DOWN", 2, "raise_peak(%d)")}
-        find_weights(alike);
-        add_values();
+void store_fragment(uint c) {
+    gr_spill(sums[c]);
+    GR_SHARE_OF(quad, QUADS) {
+        uint column = work.first_column + c * FRAGMENT_N + quad % ROW_QUADS * 4;
+        gr_store(first_query + quad / ROW_QUADS, column, gr_spilled(quad));
     }
-}
-
-void store_fragment(uint i) {
-    uvec2 corner = uvec2(work.first_column + i % ACROSS * FRAGMENT_N, first_query + i / ACROSS * FRAGMENT_M);
-    gr_spill(sums[i]);
-    GR_SHARE_OF(quad, QUADS) gr_store(corner.y + quad / ROW_QUADS, corner.x + quad % ROW_QUADS * 4, gr_spilled(quad));
 }
 
 void store_results() {
 #ifdef PARTIAL
     Sums numbers = gr_numbering();
-    EACH(i, DOWN) GR_EACH_ELEMENT(e) {
-        uvec2 at = gr_place(numbers[e]) + uvec2(work.first_column, first_query + i * FRAGMENT_M);
-        if (at.x == 0) gr_store_summary(at.y, peaks[i][e], totals[i][e]);
+    GR_EACH_ELEMENT(e) {
+        uvec2 at = gr_place(numbers[e]) + uvec2(work.first_column, first_query);
+        if (at.x == 0) gr_store_summary(at.y, peaks[e], totals[e]);
     }
 #else
-    EACH(i, DOWN) GR_EACH_ELEMENT(e) {
-        float share = gr_share(totals[i][e]);
-        EACH(c, ACROSS) sums[i * ACROSS + c][e] = gr_normalized(vec4(sums[i * ACROSS + c][e]), share).x;
+    GR_EACH_ELEMENT(e) {
+        float share = gr_share(totals[e]);
+        EACH(c, ACROSS) sums[c][e] = gr_normalized(vec4(sums[c][e]), share).x;
     }
 #endif
-    ${written_out("DOWN * ACROSS", 16, "store_fragment(%d)")}
+    ${written_out("store_fragment", "ACROSS", 16)}
 }
 
 void main() {
@@ -219,20 +199,28 @@ void main() {
     gr_write_numberings();
     q_stage();
     barrier();
-    uint first_line = gl_SubgroupID * DOWN * FRAGMENT_M;
-    first_query = work.first_query + first_line;
-    EACH(i, DOWN) {
-        EACH(d, DEEP) {
-            uint at = (first_line + i * FRAGMENT_M) * K_PITCH + d * FRAGMENT_K / 8;
-            coopMatLoad(queries[i * DEEP + d], staged, at, K_PITCH, gl_CooperativeMatrixLayoutRowMajor);
-        }
-        EACH(c, ACROSS) sums[i * ACROSS + c] = Sums(0);
-        peaks[i] = Sums(-GR_HUGE);
-        totals[i] = Sums(0);
+    first_query = work.first_query + gl_SubgroupID * FRAGMENT_M;
+    EACH(d, DEEP) {
+        uint at = gl_SubgroupID * FRAGMENT_M * K_PITCH + d * FRAGMENT_K / 8;
+        coopMatLoad(queries[d], staged, at, K_PITCH, gl_CooperativeMatrixLayoutRowMajor);
     }
-    if ((TRICK & 3) == 0) stream_keys(gr_are_alike());
-    else if ((TRICK & 3) == 3) stream_keys(false);
-    else if ((TRICK & 3) == 1 || gr_are_alike()) stream_keys(true);
-    else stream_keys(false);
+    EACH(c, ACROSS) sums[c] = Sums(0);
+    peaks = Sums(-GR_HUGE);
+    totals = Sums(0);
+    bool alike = MAY_BE_ALIKE && gr_are_alike();
+
+    for (uint key = work.first_key; key < work.end_key; key += KEYS) {
+        barrier();
+        k_stage();
+        v_stage();
+        barrier();
+        k_fetch(key + KEYS, work.end_key);
+        v_fetch(key + KEYS, work.end_key);
+        find_scores();
+        hide_scores(key);
+        raise_peaks();
+        find_weights(alike);
+        add_values();
+    }
     store_results();
 }

@@ -79,7 +79,7 @@ void main() {
     across = gl_LocalInvocationID.x % ACROSS;
     if (!gr_find_work(QUERIES, 4 * ACROSS * QUADS_EACH)) return;
     uint first_column = work.first_column + 4 * across, end_key = work.end_key;
-    uvec4 queries = work.first_query + GR_LANES * DOWN + down;
+    uvec4 queries = work.first_query + uvec4(down, down + DOWN, down + 2 * DOWN, down + 3 * DOWN);
 
     vec4 peak = vec4(-GR_INF), total = vec4(0), sums[4 * QUADS_EACH];
     [[unroll]] for (uint i = 0; i < 4 * QUADS_EACH; i++) sums[i] = vec4(0);

@@ -31,11 +31,13 @@ bool gr_find_work(uint parts, out uint pixel, out uint part) {
     return pixel < p.pixels;
 }
 
-// An output pixel by its number, counting only the first of every `columns` in a row.
-Pixel gr_output_pixel(uint number, uint columns) {
-    uvec3 at = gr_pixel(number, uvec2(gr_ceil_div(p.output_size.x, columns), p.output_size.y));
-    return Pixel(uvec3(at.x * columns, at.y, at.z % gr_output_depth()), at.z / gr_output_depth());
+// An output pixel by its number, counting only the first of each tile of some columns and rows.
+Pixel gr_output_pixel(uint number, uvec2 tile) {
+    uvec3 at = gr_pixel(number, (p.output_size.xy + tile - 1) / tile);
+    return Pixel(uvec3(at.xy * tile, at.z % gr_output_depth()), at.z / gr_output_depth());
 }
+
+Pixel gr_output_pixel(uint number, uint columns) { return gr_output_pixel(number, uvec2(columns, 1)); }
 
 // Where a tap of an output pixel's window lies in the input. Taps are numbered in row-major order.
 Pixel gr_under_tap(Pixel pixel, uint tap) {

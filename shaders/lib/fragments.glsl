@@ -19,11 +19,11 @@ shared vec4 spills[SUBGROUPS * FRAGMENT_M * SPILL_PITCH];
 shared float16_t spans[SUBGROUPS * FRAGMENT_M * SPAN_PITCH];
 
 // Loops over the elements of a Sums that this invocation holds, and over its share of some items.
-#define GR_EACH_ELEMENT(e) [[unroll]] for (int e = 0; e < numbering_type.length(); e++)
+#define GR_EACH_ELEMENT(e) [[unroll]] for (int e = 0; e < any_sums.length(); e++)
 #define GR_SHARE_OF(item, count)                                                                     \
     [[unroll]] for (uint turn = 0, item = gl_SubgroupInvocationID; turn * LANES < count; turn++, item += LANES) \
         if (count % LANES == 0 || item < count)
-Sums numbering_type;
+Sums any_sums;
 
 // A CPU runs a subgroup as one vector, and takes a subgroup's barrier for the whole workgroup's.
 layout(constant_id = 29) const bool LOCKSTEP = false;
@@ -93,10 +93,10 @@ void gr_write_numberings() {
     }
 }
 
-// Whether Sums and Lefts are dealt out alike, so that one becomes the other in registers.
+// Whether Sums and Lefts of one shape are dealt out alike, so that registers can be copied.
 bool gr_are_alike() {
     Left left;
-    if (FRAGMENT_N != FRAGMENT_K || left.length() != numbering_type.length()) return false;
+    if (left.length() != any_sums.length()) return false;
     coopMatLoad(left, half_numbering, 0, ROW_QUADS, gl_CooperativeMatrixLayoutRowMajor);
     Sums numbers = gr_numbering();
     bool alike = true;

@@ -246,7 +246,7 @@ def test_chained_layers_pass_on_their_layout(execute, rng, dtype):
 
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize(
-    ("layout", "reader"), [("dense", "copy/transpose"), ("channels_last", "conv/depthwise_W2")]
+    ("layout", "reader"), [("dense", "copy/transpose"), ("channels_last", "conv/depthwise")]
 )
 def test_depthwise_reads_many_channels_side_by_side(device, dispatches, rng, layout, reader, dtype):
     x, weight = normal(rng, (2, 20, 7, 9), dtype), normal(rng, (20, 1, 3, 3), dtype)

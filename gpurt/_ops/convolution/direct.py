@@ -1,18 +1,14 @@
 """The kernels that need no scratch memory: an invocation sums whole windows of a feature map."""
 
-from collections.abc import Sequence
-from math import prod
 from typing import Any
 
-from gpurt._core.spec import ceil_div
+from gpurt._ops.convolution.direct_tiles import TILES, Tile, choose_depthwise_tile
 from gpurt._ops.convolution.layer import Layer, grid, with_channels_last
 from gpurt._ops.copying import packed
 from gpurt._ops.feature_map import map_arguments
 from gpurt._ops.map_epilogue import as_map, dispatch_with_epilogue
 from gpurt._ops.plan import Operand, Plan
 
-# By a variant's label: the columns, and the blocks of four channels, that an invocation makes.
-TILES = {None: (1, 1), "W2": (2, 1), "W4": (4, 1), "C8W4": (4, 2)}
 _MANY_CHANNELS = 16
 
 
@@ -20,24 +16,39 @@ def lower_direct(plan: Plan, layer: Layer) -> None:
     in_blocks = layer.groups == 1 or layer.channels % 4 == layer.filters % 4 == 0
     weights = _filters_last(plan, layer.weight, pad_channels=in_blocks)
     push = {"group_filters": layer.filters, "group_channels": weights.spec.shape[-2]}
-    _dispatch(plan, "direct", None, layer, weights, {"IN_BLOCKS": in_blocks}, push)
+    _dispatch(plan, "direct", None, Tile(), layer, weights, {"IN_BLOCKS": in_blocks}, push)
 
 
-def lower_pointwise(tile: str | None, plan: Plan, layer: Layer) -> None:
+def lower_pointwise(label: str | None, plan: Plan, layer: Layer) -> None:
     weights = _filters_last(plan, layer.weight, pad_channels=True)
-    _dispatch(plan, "pointwise", tile, layer, weights, {}, {})
+    _dispatch(plan, "pointwise", label, TILES[label], layer, weights, {}, {})
 
 
-def lower_depthwise(template: str, tile: str | None, plan: Plan, layer: Layer) -> None:
+def lower_depthwise(label: str | None, plan: Plan, layer: Layer) -> None:
+    """Without a variant's label, it chooses a tile."""
+    tile = TILES[label] if label else choose_depthwise_tile(plan, layer)
+    constants = {"ROWS": tile.rows, "COLUMNS": tile.columns, "UNROLLED": tile.unrolled}
+    _dispatch_depthwise(plan, "depthwise", label, tile, layer, constants)
+
+
+def lower_transposed_depthwise(plan: Plan, layer: Layer) -> None:
+    _dispatch_depthwise(plan, "depthwise_transposed", None, Tile(), layer, {})
+
+
+def _dispatch_depthwise(
+    plan: Plan,
+    template: str,
+    label: str | None,
+    tile: Tile,
+    layer: Layer,
+    constants: dict[str, Any],
+) -> None:
     weights = _filters_last(plan, layer.weight, pad_channels=False)
-    constants, push = {"IN_BLOCKS": layer.filters == 1}, {"group_filters": layer.filters}
-    _dispatch(plan, template, tile, layer, weights, constants, push)
-
-
-def tile_counts(shape: Sequence[int], tile: str | None) -> tuple[int, int]:
-    """How many tiles cover an output's pixels, and how many its channels."""
-    (batch, channels, *outer, width), (columns, blocks) = shape, TILES[tile]
-    return batch * prod(outer) * ceil_div(width, columns), ceil_div(channels, 4 * blocks)
+    constants, push = (
+        constants | {"IN_BLOCKS": layer.filters == 1},
+        {"group_filters": layer.filters},
+    )
+    _dispatch(plan, template, label, tile, layer, weights, constants, push)
 
 
 def _filters_last(plan: Plan, weight: Operand, *, pad_channels: bool) -> Operand:
@@ -59,21 +70,22 @@ def _with_adjacent_channels(plan: Plan, x: Operand) -> Operand:
 def _dispatch(
     plan: Plan,
     template: str,
-    tile: str | None,
+    label: str | None,
+    tile: Tile,
     layer: Layer,
     weights: Operand,
     constants: dict[str, Any],
     push: dict[str, Any],
 ) -> None:
     out, x = layer.out.spec, _with_adjacent_channels(plan, as_map(plan, layer.x))
-    pixels, parts = tile_counts(out.shape, tile)
+    pixels, parts = tile.counts(out.shape)
     shapes = layer.x.spec.shape, out.shape
     work = grid(plan, layer.window, *shapes, pixels=pixels, parts=parts, written=out)
     maps = map_arguments(plan.caps, x=x.spec)
     dispatch_with_epilogue(
         plan,
         f"conv/{template}.comp",
-        (tile,),
+        (label,),
         (layer.out, x, weights),
         addends=layer.addends,
         activation=layer.activation,

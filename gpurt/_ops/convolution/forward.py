@@ -19,12 +19,8 @@ from gpurt._ops.convolution.candidates import (
     too_long,
     with_kernel,
 )
-from gpurt._ops.convolution.direct import (
-    lower_depthwise,
-    lower_direct,
-    lower_pointwise,
-    tile_counts,
-)
+from gpurt._ops.convolution.direct import lower_depthwise, lower_direct, lower_pointwise
+from gpurt._ops.convolution.direct_tiles import TILES
 from gpurt._ops.convolution.layer import Layer, output_of
 from gpurt._ops.epilogue import MOST_ADDENDS
 from gpurt._ops.plan import Plan
@@ -103,7 +99,7 @@ def _preference(caps: Capabilities, layer: Layer) -> Iterator[str]:
     weights = layer.channels * layer.filters
     if weights < _POINTWISE_WEIGHTS:
         for name, tile in ("pointwise_c8w4", "C8W4"), ("pointwise_w4", "W4"):
-            pixels, parts = tile_counts(layer.out.spec.shape, tile)
+            pixels, parts = TILES[tile].counts(layer.out.spec.shape)
             if pixels * parts >= _INVOCATIONS_PER_UNIT * caps.compute_units:
                 yield name
         yield "pointwise"
@@ -142,11 +138,9 @@ FORWARD = Candidates(
         "pointwise": Candidate(partial(lower_pointwise, None), _POINTWISE),
         "pointwise_w4": Candidate(partial(lower_pointwise, "W4"), _POINTWISE),
         "pointwise_c8w4": Candidate(partial(lower_pointwise, "C8W4"), _POINTWISE),
-        "depthwise": Candidate(
-            partial(lower_depthwise, "depthwise", None), _DEPTHWISE, MOST_ADDENDS
-        ),
+        "depthwise": Candidate(partial(lower_depthwise, None), _DEPTHWISE, MOST_ADDENDS),
         "depthwise_w2": Candidate(
-            partial(lower_depthwise, "depthwise", "W2"),
+            partial(lower_depthwise, "W2"),
             (*_DEPTHWISE, _adjacent_columns),
             MOST_ADDENDS,
         ),

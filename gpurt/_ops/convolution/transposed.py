@@ -22,7 +22,7 @@ from gpurt._ops.convolution.candidates import (
     too_long,
     with_kernel,
 )
-from gpurt._ops.convolution.direct import lower_depthwise
+from gpurt._ops.convolution.direct import lower_transposed_depthwise
 from gpurt._ops.convolution.forward import FORWARD
 from gpurt._ops.convolution.layer import Layer, narrowed, output_of, pixel_count, scratch_capacity
 from gpurt._ops.convolution.patches import col2im, gathered_taps, im2col
@@ -126,7 +126,7 @@ def _with_forward_weight(plan: Plan, layer: Layer, weight: Operand) -> Layer:
 
 def _lower_depthwise(plan: Plan, layer: Layer) -> None:
     layer = _with_forward_weight(plan, layer, layer.weight)
-    lower_depthwise("depthwise_transposed", None, plan, layer)
+    lower_transposed_depthwise(plan, layer)
 
 
 def _lower_flipped(plan: Plan, layer: Layer) -> None:

@@ -1,6 +1,5 @@
-"""Float16 attention, which runs on matrix units where there are any, and each way to tile it."""
+"""Float16 attention, which runs on matrix units where there are any."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -8,6 +7,8 @@ import pytest
 
 import gpurt
 from gpurt import nn
+from gpurt._ops.attention_tiles import Tile
+from gpurt._ops.program import prepare
 from tests.product_references import attention, weight_rounding
 from tests.support import assert_rounded, normal, run
 
@@ -66,12 +67,20 @@ def test_scores_that_keep_rising_or_pass_the_range_of_float16(check, rng):
     check(256 * q.round(), 256 * k.round(), v, scale=1)
 
 
-def test_many_small_weights_add_up(check, rng):
+def test_many_small_weights_add_up(vulkan_device):
     """Each is below the smallest float16 beside the first key's."""
     q, k, v = np.ones((2, 7), "float16"), np.zeros((30_000, 7), "float16"), np.ones((30_000, 5))
     k[0, 0], v[0] = 17.5, 0
     got = run(partial(sdpa, scale=1), q, k, v.astype("float16"))
     np.testing.assert_allclose(got, attention(q, k, v, scale=1), rtol=0.02)
+
+
+def test_weights_may_pass_through_memory(check, monkeypatch, rng):
+    """As they do where a device deals sums and left operands out differently."""
+    constants = Tile.constants
+    monkeypatch.setattr(Tile, "constants", lambda *a: constants(*a) | {"MAY_BE_ALIKE": False})
+    check(*operands(rng))
+    prepare.cache_clear()
 
 
 def test_masks(check, rng):
