@@ -1,6 +1,7 @@
 """Dispatches the GEMM kernels, for matrix products and convolutions alike."""
 
 from collections.abc import Mapping
+from operator import le
 from typing import Any, NamedTuple
 
 from gpurt._core.capabilities import Triple
@@ -50,6 +51,8 @@ def dispatch_gemm(
         first, macros = Epilogue(plan.temporary(partials)), ("PARTIAL",)
     constants, push = tile_arguments(plan, tiling, problem, left, b)
     constants |= {"A_RAGGED": _is_ragged(a, tiling), "B_RAGGED": _is_ragged(b, tiling)}
+    grid = ceil_div(columns, tiling.n), ceil_div(rows, tiling.m)
+    is_grid = batches == tiling.splits == 1 and all(map(le, grid, plan.caps.max_workgroups))
     if fragment:
         constants |= zip(FRAGMENT, fragment, strict=True)
         constants |= first.octet_constants
@@ -57,8 +60,8 @@ def dispatch_gemm(
         f"gemm/{tiling.algorithm}.comp",
         (left.macro, *macros, type_macro(a.spec.dtype), "FRAGMENTS" if tiling.fragments else None),
         (first.y, a, b, *first.addends),
-        workgroups=tiling.workgroups(problem),
-        constants=constants | first.constants,
+        workgroups=grid if is_grid else tiling.workgroups(problem),
+        constants=constants | first.constants | {"GRID_OF_TILES": is_grid},
         push=first.push | push,
     )
     if tiling.splits > 1:

@@ -131,7 +131,7 @@ class Plan:
         macros: Iterable[str | None],
         operands: Sequence[Operand],
         *,
-        workgroups: int,
+        workgroups: int | tuple[int, int],
         constants: Mapping[str, Any],
         push: Mapping[str, Any],
     ) -> None:
@@ -148,7 +148,7 @@ class Plan:
                 tuple(operand.slot for operand in operands),
                 specialization_constants(shader, given | dict(constants)),
                 push_constants(shader, push),
-                self._folded(workgroups),
+                self._folded(workgroups) if isinstance(workgroups, int) else (*workgroups, 1),
             )
         )
 

@@ -13,6 +13,7 @@ from gpurt._ops.tiling import FOR_CPUS, TILINGS, TRIVIAL, Algorithm, Problem, Ti
 
 # Rounding errors pile up along one running sum. This many terms keep them under 1e-4 of it.
 DEEPEST_SUM = 8192
+_FEWEST_STEPS = 6  # Splitting a shorter loop cannot repay the second dispatch.
 _TRIVIAL_SIZE = 64
 _TALL_FROM = 1 << 20  # Products, from which a CPU's tall tile repays its longer compile.
 _FRAGMENT_PADDING = 32  # At most, along either axis.
@@ -143,7 +144,7 @@ def _splits(caps: Capabilities, tiling: Tiling, problem: Problem) -> Iterator[Ti
     yield with_splits(tiling, splits, problem)
     while (
         splits < 512
-        and depth > 2 * splits * tiling.k
+        and depth > _FEWEST_STEPS * splits * tiling.k
         and splits * tiling.workgroups(problem) < 2 * caps.compute_units
         and 2 * splits * partial_bytes <= caps.max_binding_bytes
     ):

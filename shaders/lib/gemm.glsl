@@ -84,6 +84,9 @@ layout(constant_id = 15) const uint EACH_N = 16;
 // So many invocations, or subgroups, have the same share, and divide each step along k among them.
 layout(constant_id = 19) const uint SLICES = 1;
 
+// With one batch and one split, the grid may be the tiles themselves, which saves finding them.
+layout(constant_id = 18) const bool GRID_OF_TILES = false;
+
 struct Tile {
     uint batch, row, column, first_k, end_k;
     uint y_batch;  // Each split has batches of its own.
@@ -100,10 +103,13 @@ uvec2 gr_divide(uint n, uint divisor, uint reciprocal) {
 
 // Finds this workgroup's tile, or returns false if it is one of those that fill out a folded grid.
 bool gr_find_tile(out Tile tile) {
+    uint depth = WINDOW_W * WINDOW_H * p.channels;
+    tile = Tile(0, gl_WorkGroupID.y * TILE_M, gl_WorkGroupID.x * TILE_N, 0, depth, 0);
+    if (GRID_OF_TILES) return true;
     uvec2 across = gr_divide(gr_workgroup(), gr_ceil_div(p.columns, TILE_N), p.grid_reciprocals[0]);
     uvec2 down = gr_divide(across.x, gr_ceil_div(p.rows, TILE_M), p.grid_reciprocals[1]);
     uvec2 split = gr_divide(down.x, p.batches, p.grid_reciprocals[2]);
-    uint depth = WINDOW_W * WINDOW_H * p.channels, first_k = split.x * p.split_depth;
+    uint first_k = split.x * p.split_depth;
     tile = Tile(split.y, down.y * TILE_M, across.y * TILE_N,
                 first_k, min(first_k + p.split_depth, depth), down.x);
     return first_k < max(depth, 1);

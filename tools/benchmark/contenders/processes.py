@@ -39,15 +39,19 @@ def first_result(workload: FirstResult, bench: Bench) -> Gauge:
     """The caches that a cold start leaves are those of the warm starts."""
     folder, model = bench.scratch / "start", bench.file(workload.network, "float16.onnx")
     images, result = folder / "images.npy", folder / "result.npz"
+    # An installed package has its bytecode, whatever this environment allows.
+    bytecode = {"PYTHONPYCACHEPREFIX": str(folder / "bytecode"), "PYTHONDONTWRITEBYTECODE": ""}
 
-    def take() -> tuple[Costs, np.ndarray]:
-        caches = caches_in(folder)
+    def take(caches: Path = folder / "timed") -> tuple[Costs, np.ndarray]:
+        variables = caches_in(caches) | bytecode
         np.save(images, workload.images(bench))
-        run_module("tools.benchmark.first_result", model, images, result, **caches)
+        run_module("tools.benchmark.first_result", model, images, result, **variables)
         with np.load(result) as saved:
             return dict(zip(CLOCKS, saved["seconds"].tolist(), strict=True)), saved["logits"]
 
-    if workload.warm and not result.exists():
+    if not result.exists():
+        take(folder / "rehearsed")
+    if workload.warm and not (folder / "timed").exists():
         take()
     return Gauge(take, _WARM_SAMPLES if workload.warm else 1)
 
