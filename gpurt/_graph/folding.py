@@ -1,4 +1,4 @@
-"""Folds a norm or a factor into the weights of a product, unless their dtype could not hold those."""
+"""Folds a norm or a factor into the weights of a product, unless those would leave their range."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple

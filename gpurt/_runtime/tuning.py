@@ -130,12 +130,13 @@ class Tuning:
                 f"config_id;x;y;z;name=value and stands under a heading like {own}.",
                 RuntimeWarning,
             )
-        headings = (x.heading for x in reversed(lines) if x.heading and x.entry)
-        twins = (x for x in headings if (x.device, x.driver) == (own.device, own.driver))
-        if not entries and (twin := next(twins, None)):
+        others = [] if entries else [x.heading for x in reversed(lines) if x.heading and x.entry]
+        twins = [x for x in others if (x.device, x.driver) == (own.device, own.driver)]
+        # The usual file serves all of a machine's devices, but a named one is meant for this.
+        if twins or (others and self._is_named):
             raise _UnreadableError(
-                f"is stale: its entries were timed with driver {twin.driver_version}, not "
-                f"{own.driver_version}. Run `gpurt tune` again, or change their heading to {own}"
+                f"has no entries for {own}, but for {str((twins or others)[0])!r}. Run `gpurt "
+                "tune`, or adopt those by changing their heading"
             )
         return entries
 

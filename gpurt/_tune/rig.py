@@ -26,6 +26,9 @@ _POISON, _OTHER_POISON = 0xFFFFFFFF, 0x7FFE7FFE  # Both are NaN, in float32 and 
 # Random words repeat after a prime number of them, so that a matrix's rows differ. Each operand
 # starts at another.
 _RANDOM_PERIOD, _RANDOM_SHIFT = 262_147, 10_007
+# An activation may magnify a sum's last bit without limit, as round and log do. Its product gets
+# odd multiples of this step, whose sums are exact in any order.
+_COARSE_STEP = 2.0**-6
 # A run of launches is about this long, which hides the cost of starting it.
 _RUN_SECONDS, _MOST_LAUNCHES = 4e-4, 48
 
@@ -114,7 +117,8 @@ class Rig:
     def _random(self, slot: int) -> Storage:
         spec = self._case.specs[slot]
         words = _words(storage := self._allocate(_reach(spec)))
-        host = np.roll(_random_words(spec.dtype), _RANDOM_SHIFT * slot)[: words.size]
+        coarse = bool(dict(self._case.attributes).get("activation"))
+        host = np.roll(_random_words(spec.dtype, coarse), _RANDOM_SHIFT * slot)[: words.size]
         period = upload(self._context, host, uint32, constant=True)
         repeats, rest = divmod(words.size, period.size)
         words[:rest] = period[:rest]
@@ -133,9 +137,11 @@ def _reach(spec: Spec) -> int:
 
 
 @cache
-def _random_words(dtype: DType) -> NDArray[Any]:
+def _random_words(dtype: DType, coarse: bool) -> NDArray[Any]:
     rng, count = np.random.default_rng(0), _RANDOM_PERIOD * 4 // dtype.itemsize
     values: NDArray[Any] = rng.uniform(-1, 1, count)
     if dtype.kind != "f":
         values = rng.integers(0, 2 if dtype.kind == "b" else 256, count)
+    elif coarse:
+        values = (values // (2 * _COARSE_STEP) * 2 + 1) * _COARSE_STEP
     return values.astype(dtype).view(uint32)

@@ -91,10 +91,18 @@ def test_files_joined_end_to_end_add_up(path):
 def test_another_driver_versions_entries_are_stale_but_kept(path):
     path.write_text(VERSION_1)
     upgraded = HEADING._replace(driver_version="1.3")
-    with pytest.warns(RuntimeWarning, match="timed with driver 1.2, not 1.3"):
+    with pytest.warns(RuntimeWarning, match=r"no entries for .* 1\.3 .* but for .* 1\.2 "):
         assert Tuning(upgraded).entries == {}
     Tuning(upgraded).save(NEW)
     assert (Tuning(upgraded).entries, Tuning(HEADING).entries) == (NEW, ENTRIES)
+
+
+def test_a_named_file_that_is_for_another_device_says_so(path, monkeypatch):
+    path.write_text(VERSION_1.replace("Some", "\x1b[2J"))
+    assert Tuning(HEADING).entries == {}
+    monkeypatch.setenv("GPURT_TUNING", str(path))
+    with pytest.warns(RuntimeWarning, match=r"but for '\[\\x1b\[2J GPU"):
+        assert Tuning(HEADING).entries == {}
 
 
 def test_a_later_version_is_neither_read_nor_written(path):

@@ -155,6 +155,17 @@ def test_every_algorithm_is_right_and_timed_without_packing_weights(device, rng)
     assert np.shape(rig.seconds([*programs.values()], rounds=2)) == (len(programs), 2)
 
 
+@pytest.mark.parametrize("activation", [gpurt.tanh, lambda y: gpurt.log(gpurt.round(y * 1e4))])
+def test_an_activation_does_not_make_right_sums_look_wrong(vulkan_device, rng, activation):
+    x, w = (gpurt.asarray(normal(rng, shape)) for shape in ((3, 4099), (4099, 20)))
+    with collecting() as cases:
+        gpurt.compile(lambda x: activation(x @ w))(x)
+    [product] = configurations_of(vulkan_device._context, *cases)
+    rig = Rig(Stopwatch(product.context), product.case, product.program(product.offer.default))
+    split = next(x for x in product.offer.choices() if dict(x.options)["slices"] > 1)
+    assert rig.is_right(product.program(split))
+
+
 def test_a_tuned_workgroup_size_reaches_the_kernel(device, tuning_path, monkeypatch, rng):
     heading = device._context.tuning._heading
     tuning_path.write_text(f"{tuning_path.read_text()}{heading}\nnegative_f32_999_workgroup;32;1;1")
