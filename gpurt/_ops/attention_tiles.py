@@ -62,8 +62,8 @@ class Tile(NamedTuple):
 
     @property
     def choice(self) -> Choice:
-        options = {"kernel": self.kernel, "queries": self.queries, "keys": self.keys}
-        return Choice((self.threads, 1, 1), (*options.items(), ("splits", self.splits)))
+        sizes = ("queries", self.queries), ("keys", self.keys), ("splits", self.splits)
+        return Choice((self.threads, 1, 1), (("kernel", self.kernel), *sizes))
 
     def depth(self, problem: Problem) -> int:
         return round_up(max(problem.depth, 1), self.fragment[2] if self.fragment else _SLICE)
