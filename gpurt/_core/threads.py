@@ -31,7 +31,7 @@ def computed_once(function: F) -> F:
 
 
 def parallel_map(function: Callable[[T], R], items: Sequence[T], threads: int = CORES) -> list[R]:
-    """Raises the error of the first item that fails. Calls may nest.
+    """Raises Ctrl-C, or else the error of the first item that fails. Calls may nest.
 
     The caller works too, and waits only for items that a helper has begun.
     """
@@ -47,7 +47,7 @@ def parallel_map(function: Callable[[T], R], items: Sequence[T], threads: int = 
         raise
     results, errors = job.take()
     if errors:
-        raise errors.pop(min(errors))
+        raise errors.pop(min(errors, key=lambda at: (isinstance(errors[at], Exception), at)))
     return [results[index] for index in range(len(items))]
 
 

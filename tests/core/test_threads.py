@@ -54,6 +54,17 @@ def test_ctrl_c_waits_for_the_items_that_have_begun_and_drops_the_rest():
     assert 1 <= len(ended) < 999
 
 
+def test_an_earlier_item_s_error_does_not_hide_ctrl_c():
+    together = threading.Barrier(2, timeout=60)
+
+    def fail(error):
+        together.wait()
+        raise error
+
+    with pytest.raises(KeyboardInterrupt):
+        parallel_map(fail, [ValueError, KeyboardInterrupt], 2)
+
+
 def test_threads_that_ask_together_compute_once():
     calls, together = [], threading.Barrier(4, timeout=60)
 
