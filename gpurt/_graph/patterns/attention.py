@@ -34,8 +34,15 @@ class _Scores:
 
 
 def fuse_attention(flow: Dataflow, node: Node) -> None:
-    if not _is_bare_product(node):
-        return
+    """Networks whose channels come first write the second product as v.T @ weights.T."""
+    if _is_bare_product(node):
+        _fuse(flow, node)
+        out, a, b = map(_transposed, (*node.outputs, *node.inputs))
+        if flow.maker(out) is node:
+            _fuse(flow, node._replace(outputs=(out,), inputs=(b, a)))
+
+
+def _fuse(flow: Dataflow, node: Node) -> None:
     (weights, v), out = node.inputs, node.outputs[0].spec
     if weights.spec.shape[:-1] != out.shape[:-1]:
         return
@@ -119,9 +126,8 @@ def _scaling(node: Node, view: Use | None = None) -> tuple[Use, float] | None:
 def _replace(flow: Dataflow, node: Node, scores: _Scores, undefined: str) -> None:
     out, made = node.outputs[0].spec, scores.product.outputs[0].spec
     q, k = (_batched(x, made.shape[:-2]) for x in scores.product.inputs)
-    k = Use(k.value, k.spec.permute((*range(made.ndim - 2), made.ndim - 1, made.ndim - 2)))
     masks = [*filter(None, [scores.condition]), *scores.addends]
-    given = q, k, _batched(node.inputs[1], out.shape[:-2]), *masks
+    given = q, _transposed(k), _batched(node.inputs[1], out.shape[:-2]), *masks
     if any(x.spec.shape[-2:] != made.shape[-2:] for x in masks) or not (found := _aligned(given)):
         return
     q, k, v, *masks = found
@@ -143,6 +149,10 @@ def _replace(flow: Dataflow, node: Node, scores: _Scores, undefined: str) -> Non
         view = y.spec.reshape(out.shape)
         assert view
     flow.replace(node, Use(y.value, view))
+
+
+def _transposed(x: Use) -> Use:
+    return Use(x.value, x.spec.permute((*range(x.spec.ndim - 2), -1, -2)))
 
 
 def _batched(x: Use, batch: Shape) -> Use:

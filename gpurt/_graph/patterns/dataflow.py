@@ -7,7 +7,7 @@ from math import inf
 from typing import Any
 
 from gpurt._core.capabilities import Capabilities
-from gpurt._core.dtypes import DType
+from gpurt._core.dtypes import DType, result_type
 from gpurt._graph.nodes import Graph, Node, Use, Value
 from gpurt._ops.copying import COPY
 from gpurt._ops.plan import Op
@@ -84,6 +84,11 @@ class Dataflow:
         if x.spec.dtype == dtype:
             return x
         return self.emit(before, COPY, x, dtype=dtype, order=x.spec.memory_order())
+
+    def widened(self, last: Node, x: Use) -> Use:
+        """The input of a layer that ends with `last`, in a dtype that holds the result too."""
+        dtype = result_type(last.op.name, x.spec.dtype, last.outputs[0].spec.dtype)
+        return self.converted(last, x, dtype)
 
     def zeros(self, before: Node, count: int, dtype: DType) -> Use:
         return self.emit(before, RAMP, count=count, dtype=dtype, start=0, step=0, last=0)

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from math import inf, nan, pi, sqrt
 from typing import NamedTuple
 
-from gpurt._core.dtypes import result_type
 from gpurt._graph.nodes import Node, Use
 from gpurt._graph.patterns.algebra import Algebra, Term, operands
 from gpurt._graph.patterns.dataflow import Dataflow
@@ -41,10 +40,8 @@ GELUS = {gated.op for gated in _BY_GATE.values()}
 def fuse_gelu(flow: Dataflow, gate: Node) -> None:
     for last in flow.followers(gate, _MOST_STEPS):
         if x := _input(flow, gate, last):
-            op = _BY_GATE[gate.op].op
-            dtype = result_type(op.name, x.spec.dtype, last.outputs[0].spec.dtype)
             x = flow.emit(last, ops.NAN_TO_NUM, x, **_UNDEFINED_BELOW)
-            flow.replace(last, flow.emit(last, op, flow.converted(last, x, dtype)))
+            flow.replace(last, flow.emit(last, _BY_GATE[gate.op].op, flow.widened(last, x)))
             return
 
 

@@ -3,7 +3,6 @@
 from math import inf, prod
 from typing import NamedTuple
 
-from gpurt._core.dtypes import result_type
 from gpurt._core.spec import Shape
 from gpurt._graph.nodes import Node, Use
 from gpurt._graph.patterns.algebra import Algebra, Term, inputs_of, operands, unwidened
@@ -57,15 +56,14 @@ def _replace_norm(
         else:
             fits = _powers(algebra, algebra.expanded(mean.inputs[0])) == {x: 2}
         if fits and suits_workgroups(x.spec, prod(x.spec.shape[axis] for axis in mean.axes)):
-            op, dtype = LAYER_NORM if source else RMS_NORM, last.outputs[0].spec.dtype
+            op = LAYER_NORM if source else RMS_NORM
             weights, x = [leaf for leaf in factors if leaf != x], source or x
             order = sorted(x.spec.memory_order(), key=mean.axes.__contains__)
-            dtype = result_type(op.name, dtype, x.spec.dtype)
-            lines = flow.converted(last, Use(x.value, x.spec.permute(order)), dtype)
+            lines = flow.widened(last, Use(x.value, x.spec.permute(order)))
             y = flow.emit(last, op, lines, ndim=len(mean.axes), eps=eps)
             y = Use(y.value, restored(y.spec, order))
             for weight in weights:
-                y = flow.emit(last, ops.MULTIPLY, y, flow.converted(last, weight, dtype))
+                y = flow.emit(last, ops.MULTIPLY, y, flow.converted(last, weight, y.spec.dtype))
             flow.replace(last, y)
             return
 
@@ -109,6 +107,7 @@ def fuse_softmax(flow: Dataflow, total: Node) -> None:
             return
         x, (axis,) = pair[0], summed.axes
         if suits_workgroups(x.spec, x.spec.shape[axis], innermost=x.spec.strides[axis] == 1):
+            x = flow.widened(last, x)
             flow.replace(last, flow.emit(last, SOFTMAX, x, axis=axis))
         return
 

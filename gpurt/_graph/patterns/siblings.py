@@ -7,10 +7,10 @@ from gpurt._core.spec import dense
 from gpurt._graph.nodes import Node, Use, Value
 from gpurt._graph.patterns.dataflow import Dataflow
 from gpurt._graph.patterns.layouts import redirected
-from gpurt._graph.patterns.strides import is_map, is_rowwise, only_rearranges
+from gpurt._graph.patterns.strides import is_rowwise
 from gpurt._graph.patterns.views import carried
 from gpurt._ops.copying import COPY
-from gpurt._ops.elementwise import ADD, MULTIPLY
+from gpurt._ops.elementwise import ADD, MULTIPLY, Elementwise
 from gpurt._ops.joining import CONCAT
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.views import plain
@@ -95,7 +95,7 @@ def _has_epilogue(flow: Dataflow, result: Use) -> bool:
     pending, made = [result], {result.value}
     while pending and len(made) < _LONGEST_EPILOGUE:
         for reader in flow.readers(pending.pop(0)) or ():
-            if is_map(reader) and not only_rearranges(reader):
+            if isinstance(reader.op, Elementwise):
                 tensors = {use.value for use in reader.inputs if use.number is None}
                 if reader.op is MULTIPLY and not made.issuperset(tensors):
                     return False

@@ -1,7 +1,7 @@
 """Removes work that is done twice, and casts that change nothing."""
 
 from gpurt._core.dtypes import float16
-from gpurt._graph.nodes import Node, Use
+from gpurt._graph.nodes import Node, Use, Value
 from gpurt._graph.patterns.algebra import unwidened
 from gpurt._graph.patterns.dataflow import Dataflow
 from gpurt._graph.patterns.gelu import GELUS
@@ -15,16 +15,16 @@ _ROUNDING_ONCE = {*GELUS, *NORMS, SOFTMAX}
 
 
 def merge_duplicates(flow: Dataflow) -> None:
-    firsts: dict[object, Use] = {}
+    firsts: dict[object, Value] = {}
+    twins: dict[Value, Value] = {}  # To the first that holds the same.
     for node in flow.sweep():
+        inputs = tuple(Use(twins.get(value, value), spec) for value, spec in node.inputs)
+        if inputs != node.inputs:
+            flow.update(node._replace(inputs=inputs))
         (out,) = node.outputs
-        first = firsts.setdefault((node.op, node.inputs, node.attributes, out.spec), out)
-        if first is not out and flow.maker(first):
-            for reader in flow.readers(out) or ():
-                inputs = (
-                    Use(first.value, x.spec) if x.value is out.value else x for x in reader.inputs
-                )
-                flow.update(reader._replace(inputs=tuple(inputs)))
+        first = firsts.setdefault((node.op, inputs, node.attributes, out.spec), out.value)
+        if first is not out.value and flow.readers(out):
+            twins[out.value] = first
 
 
 def stay_narrow(flow: Dataflow, cast: Node) -> None:

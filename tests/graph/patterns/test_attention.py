@@ -5,7 +5,7 @@ import pytest
 
 import gpurt
 from gpurt import nn, where
-from tests.graph.patterns.support import kernels, rewritten
+from tests.graph.patterns.support import constant, kernels, rewritten
 from tests.support import FLOATS, normal
 
 ATTENTION = "scaled_dot_product_attention"
@@ -67,10 +67,12 @@ FORMS = {
         nn.softmax(q @ k.mT + m, -1, dtype="float32").astype(v.dtype, copy=False) @ v
     ),
     "softmax by hand": lambda q, k, v, m, s: by_hand(q @ k.mT) @ v,
+    "channels first": lambda q, k, v, m, s: (v.mT @ softmax(q @ k.mT + m).mT).mT + 1,
 }
 NEAR_MISSES = {
     "over queries": lambda q, k, v, m, s: nn.softmax(q @ k.mT, -2) @ v,
     "transposed weights": lambda q, k, v, m, s: softmax(k @ v.mT).mT @ v,
+    "weights on the right": lambda q, k, v, m, s: v.mT @ softmax(k @ v.mT),
     "transposed scores": lambda q, k, v, m, s: softmax((k @ v.mT).mT) @ v,
     "reshaped scores": lambda q, k, v, m, s: softmax((k @ q.mT).reshape(2, 4, 5, 7)) @ v,
     "some scores": lambda q, k, v, m, s: softmax((q @ k.mT)[..., :3, :]) @ v,
@@ -95,13 +97,25 @@ NEAR_MISSES = {
 @pytest.mark.parametrize("name", FORMS)
 def test_attention_is_recognized(rng, name, dtype):
     ops = rewritten(FORMS[name], *operands(rng, dtype))
-    for_masks = {"masked fill": {"equal"}, "two addends": {"add", "copy"}}.get(name, set())
-    assert ops.keys() - for_masks == {ATTENTION}
+    others = {"masked fill": {"equal"}, "two addends": {"add", "copy"}, "channels first": {"add"}}
+    assert ops.keys() - others.get(name, set()) == {ATTENTION}
 
 
 @pytest.mark.parametrize("name", NEAR_MISSES)
 def test_what_is_nearly_attention_is_left(rng, name):
     assert ATTENTION not in rewritten(NEAR_MISSES[name], *operands(rng))
+
+
+def test_attention_among_pixels_needs_no_copy(vulkan_device, rng):
+    weight, last = constant(rng, 64, 32, 1, 1), constant(rng, 8, 32, 1, 1)
+
+    def function(x):
+        heads = nn.conv2d(x.transpose(0, 3, 1, 2), weight).reshape(2, 2, 32, 15)
+        q, k, v = gpurt.split(heads, [8, 16], 2)
+        return nn.conv2d((v @ softmax(q.mT @ k * 0.1).mT).reshape(2, 32, 3, 5), last)
+
+    run = kernels(vulkan_device, function, normal(rng, (2, 3, 5, 32)), tolerance=1e-4)
+    assert [kernel.partition("/")[0] for kernel in run] == ["gemm", "attention", "gemm"]
 
 
 def test_values_too_wide_for_the_kernel_keep_their_products(rng):

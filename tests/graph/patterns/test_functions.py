@@ -160,6 +160,15 @@ def test_a_result_that_was_asked_for_in_float32_keeps_its_digits(vulkan_device, 
     kernels(vulkan_device, function, normal(rng, SHAPE, "float16"), tolerance=1e-5)
 
 
+def test_a_softmax_that_is_divided_in_float32_keeps_its_least_weights(vulkan_device, rng):
+    def function(x):
+        weights = wide(exp(x - x.max(-1, keepdims=True)))
+        return gpurt.log(weights / weights.sum(-1, keepdims=True))
+
+    x = rng.uniform(-9, 0, (2, 3001)).astype("float16")
+    assert any("SOFTMAX" in name for name in kernels(vulkan_device, function, x, tolerance=1e-3))
+
+
 def test_an_input_that_changes_on_the_way_is_read_when_it_was(vulkan_device, rng):
     def function(x):
         x = x + 0

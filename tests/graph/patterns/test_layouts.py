@@ -73,6 +73,7 @@ def test_siblings_join_whatever_their_biases_and_orders(rng):
     ("products", "function"),
     [
         (1, lambda x, a, b: nn.relu(x @ a) * (x @ b)),
+        (1, lambda x, a, b: gpurt.concat([(x @ w).astype("float16") for w in (a, b)])),
         (2, lambda x, a, b: gpurt.concat([nn.relu(x @ a), nn.relu(x @ b)])),  # Epilogues.
         (2, lambda x, a, b: [x @ a, x @ b]),
         (2, lambda x, a, b: (x @ a[:, :3]) * (x @ b[:, :3])),
