@@ -9,7 +9,7 @@ from gpurt._core.spec import Footprint, Spec
 from gpurt._core.threads import parallel_map
 from gpurt._drivers.interface import Launch, Region
 from gpurt._ops.plan import Attributes, Chooser, Dispatch, Op, Operand, Plan, Update, refuse_images
-from gpurt._ops.tuned import threads_offer, tuned_choice
+from gpurt._ops.tuned import as_before, threads_offer, tuned_choice
 from gpurt._runtime.context import Context
 
 
@@ -62,8 +62,7 @@ def planned(
     if chooser and isinstance(op, Op) and plan.dispatches and plan.takes_any_threads:
         threads = chooser(threads_offer(plan, specs)).workgroup[0]
         if threads != plan.threads:
-            chosen = plan.chosen
-            plan = Plan(op.name, caps, len(specs), lambda x: chosen.get(x.config_id, x.default))
+            plan = Plan(op.name, caps, len(specs), partial(as_before, plan.chosen))
             plan.threads = threads
             lower(plan)
     return plan

@@ -1,7 +1,7 @@
 """Answers a lowering's offers from a device's tuning."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from gpurt._core.spec import Spec
 from gpurt._ops.plan import Choice, Offer, Plan, dtype_label, shape_label
@@ -32,6 +32,12 @@ def named_by(entry: Entry, offer: Offer) -> Choice | None:
         if (fields := choice.fields)[:3] == workgroup and options.issubset(fields)
     )
     return min(fitting, key=lambda choice: len(choice.options), default=None)
+
+
+def as_before(chosen: Mapping[str, Choice], offer: Offer) -> Choice:
+    """For lowering again with other `plan.threads`, which the candidates may have as their size."""
+    options = chosen.get(offer.config_id, offer.default).options
+    return next((x for x in offer.choices() if x.options == options), offer.default)
 
 
 def threads_offer(plan: Plan, specs: Sequence[Spec]) -> Offer:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gpurt._core.errors import OutOfMemoryError, UnsupportedError
+from gpurt._core.errors import Error
 from gpurt._graph.workload import Case
 from gpurt._ops.plan import Choice, Offer, Plan
 from gpurt._ops.program import Program, planned, program_of
@@ -22,9 +22,10 @@ class Configuration(NamedTuple):
         return program_of(self.context, plan)
 
     def program_or_fault(self, choice: Choice) -> Program | str:
+        """A driver may fail to make a pipeline that is within all its limits."""
         try:
             return self.program(choice)
-        except (UnsupportedError, OutOfMemoryError) as error:
+        except Error as error:
             return str(error)
 
 

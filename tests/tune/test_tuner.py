@@ -12,6 +12,8 @@ from gpurt._core.spec import dense
 from gpurt._graph.workload import Case, collecting
 from gpurt._ops.program import prepare
 from gpurt._runtime.profiling import profiling
+from gpurt._runtime.tuning_file import Entry
+from gpurt._tune import configurations
 from gpurt._tune import tuner as tuner_module
 from gpurt._tune.budget import Budget
 from gpurt._tune.configurations import configurations_of
@@ -19,6 +21,7 @@ from gpurt._tune.contest import winner_of
 from gpurt._tune.rig import Rig
 from gpurt._tune.stopwatch import Stopwatch
 from gpurt._tune.tuner import Demand, Tuner, tune_cases
+from tests.convolution_references import conv
 from tests.support import normal
 from tests.tune.support import RELAY, reload_tuning, way
 
@@ -164,6 +167,36 @@ def test_an_activation_does_not_make_right_sums_look_wrong(vulkan_device, rng, a
     rig = Rig(Stopwatch(product.context), product.case, product.program(product.offer.default))
     split = next(x for x in product.offer.choices() if dict(x.options)["slices"] > 1)
     assert rig.is_right(product.program(split))
+
+
+def test_a_candidate_that_the_driver_cannot_make_only_loses(search, vulkan_device, monkeypatch):
+    real = configurations.program_of
+
+    def program_of(context, plan):
+        if len(plan.dispatches) == 1:
+            raise gpurt.DeviceError("vkCreateComputePipelines failed")
+        return real(context, plan)
+
+    monkeypatch.setattr(configurations, "program_of", program_of)
+    assert search(Demand(relay(99), 1e-6))[-1] == "relay_99: 2.0 us, default 9.0 us, tried 8 of 8"
+
+
+def test_a_tuned_workgroup_size_goes_with_a_tuned_tile(
+    vulkan_device, tuning_path, monkeypatch, rng
+):
+    x, weight = normal(rng, (1, 8, 9, 7)), normal(rng, (8, 1, 3, 3))
+
+    def layer(x):
+        return gpurt.nn.conv2d(x, gpurt.constant(weight), groups=8)
+
+    with collecting() as cases:
+        gpurt.compile(layer)(x)
+    offers = [each.offer for each in configurations_of(vulkan_device._context, *cases)][1:]
+    entries = {offer.config_id: Entry(offer.choices()[-1].fields) for offer in offers}
+    reload_tuning(monkeypatch).save(entries)
+    got = gpurt.compile(layer)(x).numpy()
+    np.testing.assert_allclose(got, conv(x, weight, groups=8), atol=1e-5)
+    assert len(vulkan_device._context.tuning.used) == len(entries) == 2
 
 
 def test_a_tuned_workgroup_size_reaches_the_kernel(device, tuning_path, monkeypatch, rng):
