@@ -22,6 +22,7 @@ from gpurt._ops.plan import Op, Operand, Plan, type_macro
 # always NaN; or always zeros.
 Undefined = Literal["blind", "nan", "zero"]
 _SHARE_FOR_SCORES = 32  # Stored scores take at most this part of the memory, a few times over.
+# The sequences, and the depth plus columns, from which GEMMs beat the scalar kernel.
 _LONG, _DEEP = 256, 128
 
 
@@ -46,7 +47,6 @@ def suits(caps: Capabilities, q: Spec, k: Spec, v: Spec, masks: int, causal: boo
         return False
     if has_cooperative_tiles(caps, Problem(1, 1, queries, keys, depth, columns, q.dtype)):
         return True
-    # A large GEMM is over twice as fast as the scalar kernel, which repays storing deep products.
     products = (depth + columns) // (2 if causal else 1)
     return caps.kind != "discrete" or min(queries, keys) < _LONG or products < _DEEP
 

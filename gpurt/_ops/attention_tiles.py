@@ -9,6 +9,7 @@ from typing import NamedTuple
 from gpurt._core.capabilities import Capabilities, Triple
 from gpurt._core.dtypes import DType, float16
 from gpurt._core.spec import ceil_div, round_up
+from gpurt._ops.gemm import FRAGMENT
 from gpurt._ops.matrices import split_sums
 from gpurt._ops.plan import Choice, Plan, dtype_label, shape_label
 
@@ -18,12 +19,14 @@ WIDEST_SLICE = 128
 _ACROSS, _KEYS, _SLICE = 8, 32, 16
 # Fragment products in one block of keys. They are unrolled, so more take too long to compile.
 _MOST_FRAGMENT_PRODUCTS = 128
-_MOST_REGISTERS = 200  # For an invocation's fragments and the loads that it has under way.
-# Subgroups and spans of keys: for long sequences, short ones, and too few to fill the device.
-_LONG, _SHORT, _FEW = (8, 4), (4, 2), (4, 4)
-_OTHERS = (8, 2), (4, 3), (7, 3), (7, 7), (6, 2), (8, 8), (4, 8), (2, 4), (2, 2), (4, 1), (1, 1)
+_MOST_REGISTERS = 208  # For an invocation's fragments and the loads that it has under way.
+# Subgroups and spans of keys: for long sequences, and two for all else.
+_LONG, _USUAL = (8, 4), ((4, 2), (4, 3))
+_OTHERS = (7, 7), (4, 4), (8, 2), (7, 3), (8, 8), (4, 7), (2, 4), (2, 2), (4, 1), (1, 1)
+_SHALLOW = 64  # A deeper head leaves no registers for more keys.
+_STEP_COST = 0.75  # What a step costs beyond its spans, in spans.
 # By kernel: invocations that keep a compute unit busy, and the fewest keys that repay a split.
-_SPLITTING = {"stream": (512, 64), "cooperative": (256, 256)}
+_SPLITTING = {"stream": (512, 64), "cooperative": (128, 256)}
 
 
 class Problem(NamedTuple):
@@ -93,7 +96,7 @@ class Tile(NamedTuple):
             "COLUMNS": self.columns(problem),
             "MAY_BE_ALIKE": n == k,
             "LOCKSTEP": caps.kind == "cpu",
-            **dict(zip(("FRAGMENT_M", "FRAGMENT_N", "FRAGMENT_K"), self.fragment, strict=True)),
+            **dict(zip(FRAGMENT, self.fragment, strict=True)),
         }
 
 
@@ -134,17 +137,17 @@ def _cooperative(caps: Capabilities, problem: Problem) -> Iterator[Tile]:
     if problem.dtype != float16 or not shapes or "GroupNonUniformVote" not in caps.features:
         return
     m, n, k = fragment = max(shapes, key=lambda shape: (shape[1] == shape[2], prod(shape)))
-    blocks = problem.batches * problem.heads * ceil_div(problem.queries, _LONG[0] * m)
-    if caps.kind == "cpu":  # There, a larger tile takes seconds to compile.
-        best = [_SHORT]
-    elif blocks < caps.compute_units:
-        best = [_FEW, _SHORT]
-    elif problem.queries >= 2 * _LONG[0] * m or problem.depth > 64:
-        best = [_LONG, _FEW, _SHORT] if problem.queries > _FEW[0] * m else [_FEW, _SHORT]
-    else:
-        best = [_SHORT]
-    for subgroups, spans in dict.fromkeys([*best, _SHORT, _FEW, _LONG, *_OTHERS]):
-        tile = Tile(subgroups * caps.subgroup_size, subgroups * m, spans * max(n, k), fragment)
+    span, blocks = max(n, k), ceil_div(problem.queries, _LONG[0] * m)
+
+    def cost(shape: tuple[int, int]) -> float:
+        return ceil_div(problem.seen_keys, shape[1] * span) * (shape[1] + _STEP_COST)
+
+    best = list(_USUAL)
+    if caps.kind != "cpu" and problem.depth <= _SHALLOW:  # A CPU is slow to compile more keys.
+        is_long = blocks >= 4 and problem.batches * problem.heads * blocks >= caps.compute_units
+        best = [_LONG] * is_long + sorted(best, key=cost)
+    for subgroups, spans in dict.fromkeys([*best, _LONG, *_OTHERS]):
+        tile = Tile(subgroups * caps.subgroup_size, subgroups * m, spans * span, fragment)
         if _fits(caps, problem, tile, fragment):
             yield tile
 
@@ -156,12 +159,10 @@ def _fits(caps: Capabilities, problem: Problem, tile: Tile, fragment: Triple) ->
     scratch = 6 * m * n + tile.queries * (4 * (n + 4) + 2 * (max(n, k) + 8))
     kept = m * (depth // 2 + columns + tile.keys + 2 * n) // caps.subgroup_size
     fetched = tile.keys * (depth + columns) // 2 // tile.threads
-    # A CPU has too few registers for any tile.
-    most_registers = _MOST_REGISTERS * (2 if caps.kind == "cpu" else 1)
     return (
         tile.threads <= min(caps.max_invocations, caps.max_workgroup_size[0])
         and staged + scratch <= caps.max_shared_bytes
-        and kept + fetched <= most_registers
+        and kept + fetched <= _MOST_REGISTERS
         and tile.keys * (depth + columns) <= _MOST_FRAGMENT_PRODUCTS * n * k
     )
 

@@ -1,4 +1,4 @@
-"""Each choice that attention, depthwise layers, norms and reductions offer gives the right result."""
+"""Each choice that attention, depthwise layers, norms and reductions offer is right."""
 
 from functools import partial
 from itertools import count

@@ -14,7 +14,7 @@ class Tile(NamedTuple):
     rows: int = 1
     columns: int = 1
     blocks: int = 1  # Of four channels.
-    unrolled: bool = True  # Whether the loads of all of the input's rows, if few, go out at once.
+    unrolled: bool = True  # Whether a few rows of the input are loaded at once.
 
     def counts(self, shape: Sequence[int]) -> tuple[int, int]:
         """How many tiles cover an output's pixels, and how many its channels."""
@@ -27,7 +27,8 @@ class Tile(NamedTuple):
 TILES = {None: Tile(), "W2": Tile(1, 2), "W4": Tile(1, 4), "C8W4": Tile(1, 4, 2)}
 _DEPTHWISE = (2, 4), (1, 4), (2, 2), (1, 2), (1, 1)
 _LONGEST_STRIDE = 2
-_INVOCATIONS_PER_UNIT = 512
+# A tile of several pixels pays with this many outputs' blocks for each compute unit, or more taps.
+_MANY_BLOCKS, _FEW_TAPS = 2048, 25
 
 
 def choose_depthwise_tile(plan: Plan, layer: Layer) -> Tile:
@@ -45,20 +46,17 @@ def _as_choice(plan: Plan, tile: Tile) -> Choice:
 
 
 def _candidates(plan: Plan, layer: Layer) -> list[Tile]:
-    """The default comes first: the largest tile that leaves the device enough to do."""
+    """The default comes first: the largest tile, or a pixel where latency is the bound."""
     shape, window = layer.out.spec.shape, layer.window
 
     def may_span(axis: int, pixels: int) -> bool:
         has_no_gaps = window.dilation[axis] == 1 and window.stride[axis] <= _LONGEST_STRIDE
         return pixels == 1 or (has_no_gaps and pixels <= shape[axis])
 
-    def is_too_large(tile: Tile) -> bool:
-        enough = _INVOCATIONS_PER_UNIT * plan.caps.compute_units
-        return tile.columns > 1 and prod(tile.counts(shape)) < enough
-
     tiles = [
         Tile(rows, columns, unrolled=unrolled)
-        for (rows, columns), unrolled in product(_DEPTHWISE, (True, False))
+        for (rows, columns), unrolled in product(_DEPTHWISE, (False, True))
         if may_span(-2, rows) and may_span(-1, columns)
     ]
-    return sorted(tiles, key=is_too_large)
+    is_small = prod(Tile().counts(shape)) < _MANY_BLOCKS * plan.caps.compute_units
+    return [Tile(), *tiles] if is_small and window.taps <= _FEW_TAPS else tiles
