@@ -37,6 +37,9 @@ class Pool:
         # Returned regions stay whole, by size, until their space is needed for another size.
         self._idle: dict[Footprint, list[Region]] = {}
         self._gaps: dict[Buffer, Gaps] = {}
+        # Were a buffer left to a tensor in a reference cycle, the collector would destroy its
+        # device objects just before the tensor's finalizer returned it.
+        self._buffers: set[Buffer] = set()
 
     @property
     def used_bytes(self) -> int:
@@ -147,6 +150,7 @@ class Pool:
                 f"the device's {self._caps.memory_bytes:,}. {error} Free tensors, or work in parts."
             ) from None
         self.reserved_bytes += nbytes
+        self._buffers.add(buffer)
         return buffer
 
     def _unused_buffers(self) -> list[Buffer]:
@@ -168,6 +172,7 @@ class Pool:
             else:
                 del self._gaps[buffer]
             self.reserved_bytes -= buffer.nbytes
+            self._buffers.remove(buffer)
             self._driver.free(buffer)
 
 

@@ -7,7 +7,8 @@ import pytest
 
 import gpurt
 from gpurt import quant
-from gpurt._ops.tiling import TILINGS, fits
+from gpurt._ops.quant.kernel_choice import ON_MATRICES
+from gpurt._ops.tiling import fits
 from tests.quant.products import as_weight, convolution_sums, requantized, spanning, stored
 from tests.support import assert_identical, run
 
@@ -79,7 +80,7 @@ def test_views_under_compile(device, rng, layout):
     check_convolution(rng, "pointwise", "int8", "int4", layout=layout, compiled=True)
 
 
-@pytest.mark.parametrize("tiling", [t for t in TILINGS if t.algorithm == "cooperative"], ids=str)
+@pytest.mark.parametrize("tiling", ON_MATRICES, ids=str)
 def test_every_tile_of_the_matrix_kernel(vulkan_device, rng, tiling):
     caps = vulkan_device.capabilities
     if not (caps.int8_matrix_shapes and fits(caps, tiling)):

@@ -170,3 +170,20 @@ def test_the_bytes_in_use_and_their_peak_are_counted(alignment):
     pool.release(small)
     pool.allocate(Extent(16, 16, gpurt.float32))
     assert (pool.used_bytes, pool.peak_bytes) == (4096, 4096)
+
+
+@pytest.mark.parametrize("as_image", [False, True])
+def test_memory_that_a_reference_cycle_held_can_be_used_again(device, as_image):
+    """The collector runs weak references' callbacks before it runs finalizers."""
+
+    def filled(value):
+        if as_image:
+            return gpurt.Image.from_tensor(gpurt.full((1, 5, 3, 13), value))
+        return gpurt.full((17 << 20,), value)  # As a rule, that has a buffer to itself.
+
+    cycle = [filled(1.0)]
+    device.synchronize()
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert (filled(2.0).numpy() == 2).all()

@@ -24,7 +24,7 @@ _NARROWEST, _NARROW = Tiling("portable", 128, 8, 4, 4, 4), Tiling("portable", 12
 _LARGE, _LARGE_FROM = Tiling("portable", 128, 32, 4, 8, 8), 512
 _FOR_FEW_ROWS = Tiling("portable", 32, 32, 4, 4, 4), Tiling("portable", 1, 256, 4, 1, 4)
 _IN_REGISTERS = (*_FOR_FEW_ROWS, _NARROWEST, _NARROW, _LARGE)
-_ON_MATRICES = (
+ON_MATRICES = (
     Tiling("cooperative", 128, 128, 64, 64, 32),
     Tiling("cooperative", 128, 64, 64, 64, 32),
     Tiling("cooperative", 64, 64, 64, 32, 32),
@@ -63,7 +63,7 @@ def choose(
     fragments = {(m, n, max(k // 2, 8)): (m, n, k) for m, n, k in caps.int8_matrix_shapes}
     caps = replace(caps, matrix_shapes=(*fragments,))
     pairs = problem._replace(channels=problem.channels // 2)
-    tilings = [x for x in (_ON_MATRICES if on_matrices else _IN_REGISTERS) if fits(caps, x)]
+    tilings = [x for x in (ON_MATRICES if on_matrices else _IN_REGISTERS) if fits(caps, x)]
     if isinstance(wanted, Tiling):
         tiling = with_splits(wanted, wanted.splits, pairs)
     else:
