@@ -12,7 +12,7 @@ from gpurt._graph.nodes import Graph, Node, Use, Value
 from gpurt._ops.copying import COPY
 from gpurt._ops.plan import Op
 from gpurt._ops.ramp import RAMP
-from gpurt._ops.views import plain
+from gpurt._ops.views import distinct, plain
 
 Rule = Callable[["Dataflow", Node], object]
 # Nodes run in the order of these. Each ends in infinity, so that there is always room before it.
@@ -83,7 +83,9 @@ class Dataflow:
     def converted(self, before: Node, x: Use, dtype: DType) -> Use:
         if x.spec.dtype == dtype:
             return x
-        return self.emit(before, COPY, x, dtype=dtype, order=x.spec.memory_order())
+        once = Use(x.value, distinct(x.spec))
+        y = self.emit(before, COPY, once, dtype=dtype, order=once.spec.memory_order())
+        return Use(y.value, y.spec.broadcast(x.spec.shape))
 
     def widened(self, last: Node, x: Use) -> Use:
         """The input of a layer that ends with `last`, in a dtype that holds the result too."""

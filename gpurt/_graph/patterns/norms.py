@@ -34,19 +34,20 @@ def fuse_norm(flow: Dataflow, root: Node) -> None:
         powers = _powers(algebra, algebra.opened(last.outputs[0]))
         factors = [leaf for leaf, power in powers.items() if power == 1]
         spreads = [leaf for leaf, power in powers.items() if power == -0.5]
-        if len(spreads) == 1 and len(factors) == len(powers) - 1 and len(factors) in (1, 2):
-            _replace_norm(flow, algebra, last, factors, spreads[0])
+        fits = len(spreads) == 1 and len(factors) == len(powers) - 1 and len(factors) in (1, 2)
+        if fits and (y := _norm(flow, algebra, last, factors, spreads[0])):
+            flow.replace(last, y)
             return
 
 
-def _replace_norm(
+def _norm(
     flow: Dataflow, algebra: Algebra, last: Node, factors: list[Use], spread: Use
-) -> None:
+) -> Use | None:
     terms = algebra.opened(spread) or [Term(1, {spread: 1})]
     eps = sum(term.coefficient for term in terms if not term.powers)
     variance, *others = [term for term in terms if term.powers] or [Term(0)]
     if others or not 0 <= eps < inf or not (mean := _mean(flow, algebra, variance)):
-        return
+        return None
     for x in factors:
         source = _uncentred(flow, algebra, x, mean.axes)
         if mean.op is SQUARES:
@@ -64,8 +65,8 @@ def _replace_norm(
             y = Use(y.value, restored(y.spec, order))
             for weight in weights:
                 y = flow.emit(last, ops.MULTIPLY, y, flow.converted(last, weight, y.spec.dtype))
-            flow.replace(last, y)
-            return
+            return y
+    return None
 
 
 def absorb_affine(flow: Dataflow, node: Node) -> None:

@@ -85,6 +85,10 @@ NORMS = {
         lambda x, w, b: b + w * (x - mean(x)) * rsqrt(x.var(-1, keepdims=True) + 1e-5),
     ),
     "by std": ("layer_norm", lambda x, w, b: (x - mean(x)) / x.std(-1, keepdims=True)),
+    "flax": (
+        "layer_norm",
+        lambda x, w, b: (d := x - mean(x)) * (rsqrt(mean(d * d) + 1e-5) * w) + b,
+    ),
     "two axes": (
         "layer_norm",
         lambda x, w, b: (d := x - mean(x, (1, 2))) * (1e-5 + mean(d * d, (1, 2))) ** -0.5,
@@ -151,6 +155,15 @@ def test_what_is_nearly_a_norm_is_left(rng, name):
 )
 def test_only_what_belongs_to_a_norm_goes_into_it(rng, function):
     rewritten(function, normal(rng, SHAPE) + 1, normal(rng, SHAPE))
+
+
+def test_a_weight_that_scales_the_root_is_widened_once_for_all_rows(rng):
+    weight = constant(rng, 12, dtype="float16")
+
+    def function(x):
+        return x * (rsqrt(mean(x * x) + 1e-5) * wide(weight))
+
+    assert rewritten(function, normal(rng, SHAPE)) == {"rms_norm": 1}
 
 
 def test_a_result_that_was_asked_for_in_float32_keeps_its_digits(vulkan_device, rng):

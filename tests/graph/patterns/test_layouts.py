@@ -54,6 +54,13 @@ def test_a_transformer_layer_is_seven_dispatches(device, rng, attend):
     assert families == "reduction gemm attention gemm reduction gemm gemm gemm"
 
 
+def test_work_that_is_repeated_is_done_once_but_for_results(rng):
+    def function(x):
+        return gpurt.stack([gpurt.sin(gpurt.exp(x)) for _ in range(9)]), gpurt.exp(x)
+
+    assert rewritten(function, normal(rng, TOKENS)) == {"exp": 2, "sin": 1, "concat": 1}
+
+
 def test_siblings_join_whatever_their_biases_and_orders(rng):
     a, b, c, bias = (
         constant(rng, 16, 8),
