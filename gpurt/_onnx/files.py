@@ -2,7 +2,7 @@
 
 import mmap
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, cast
 
@@ -37,10 +37,11 @@ def parse(source: Any) -> tuple[ModelProto, Path | None]:
             f"A model is a path, bytes or an onnx.ModelProto, but got a {type(source).__name__}."
         )
     path = Path(os.fsdecode(source))
-    return _decoded(_read(path), str(path)), path.absolute().parent
+    with ExitStack() as opened:
+        return _decoded(_read(path, opened), str(path)), path.absolute().parent
 
 
-def _read(path: Path) -> bytes | memoryview:
+def _read(path: Path, opened: ExitStack) -> bytes | memoryview:
     with suppress(OSError):  # Reading it says what is wrong.
         if path.stat().st_size > _LARGEST_MESSAGE:
             raise ModelError(
@@ -49,7 +50,8 @@ def _read(path: Path) -> bytes | memoryview:
             )
     if os.path.isfile(path):  # noqa: PTH113 (Path's raises for some names.)
         with suppress(OSError, ValueError), path.open("rb") as file:  # It saves a copy of it all.
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            mapping = opened.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            return opened.enter_context(memoryview(mapping))
     return read_model(path)
 
 

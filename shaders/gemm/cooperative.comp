@@ -15,8 +15,6 @@
 #define WIDTH 16u
 #else
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
-#define ELEMENT float16_t
-#define SUM float
 #define WIDTH 8u
 #endif
 #define VECTOR uvec4
@@ -28,19 +26,12 @@
 #include "lib/grid.glsl"
 #include "lib/gemm.glsl"
 #include "lib/gemm_fetch.glsl"
+#include "lib/matrices.glsl"
 
-// The validation layers misread a matrix's size unless its id is past the count of constants.
-layout(constant_id = 26) const uint FRAGMENT_M = 16;
-layout(constant_id = 27) const uint FRAGMENT_N = 16;
-layout(constant_id = 28) const uint FRAGMENT_K = 16;
 const uint DOWN = EACH_M / FRAGMENT_M, ACROSS = EACH_N / FRAGMENT_N;
 const uint K_STEP = FRAGMENT_K > WIDTH ? FRAGMENT_K : WIDTH, K_TURNS = TILE_K / (K_STEP * SLICES);
 const uint OWNERS = (TILE_M / EACH_M) * (TILE_N / EACH_N), SUBGROUPS = OWNERS * SLICES;
 const uint LANES = THREADS / SUBGROUPS;
-
-#define Left coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
-#define Right coopmat<ELEMENT, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
-#define Sums coopmat<SUM, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
 
 // One spare vector per line keeps a fragment's lines in different banks.
 const uint A_PITCH = A_ACROSS + 1, A_SIZE = A_LINES * A_PITCH, B_PITCH = B_ACROSS + 1;

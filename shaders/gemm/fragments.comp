@@ -9,11 +9,10 @@
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #include "lib/grid.glsl"
 #include "lib/buffers.glsl"
+#include "lib/matrices.glsl"
 
 layout(binding = 0) restrict writeonly buffer Y { uvec4 y[]; };
 layout(binding = 1) restrict readonly buffer B { uvec4 b[]; };
-layout(constant_id = 27) const uint FRAGMENT_N = 16;
-layout(constant_id = 28) const uint FRAGMENT_K = 16;
 
 // `b` is [batch, line, vector]. Its lines are columns with TRANSPOSE, and otherwise steps along k.
 layout(push_constant) uniform Params {
@@ -41,7 +40,7 @@ void main() {
     staged[gl_SubgroupID * LANES + lane] = inside ? b[first + vector] : uvec4(0);
     barrier();
 
-    coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB> fragment;
+    Right fragment;
     coopMatLoad(fragment, staged, gl_SubgroupID * LANES, VECTORS, LAYOUT);
     uvec4 held;
     [[unroll]] for (int i = 0; i < 4; i++) held[i] = packFloat2x16(f16vec2(fragment[2 * i], fragment[2 * i + 1]));

@@ -1,13 +1,6 @@
 // Work along the rows of cooperative matrices, for SUBGROUPS subgroups. Which invocation holds which
 // element is unspecified, so it is learned by loading a fragment whose elements are their own numbers.
-// The validation layers take these ids for positions in the list of constants, so they lie past its end.
-layout(constant_id = 26) const uint FRAGMENT_M = 16;
-layout(constant_id = 27) const uint FRAGMENT_N = 16;
-layout(constant_id = 28) const uint FRAGMENT_K = 16;
-
-#define Left coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_K, gl_MatrixUseA>
-#define Right coopmat<float16_t, gl_ScopeSubgroup, FRAGMENT_K, FRAGMENT_N, gl_MatrixUseB>
-#define Sums coopmat<float, gl_ScopeSubgroup, FRAGMENT_M, FRAGMENT_N, gl_MatrixUseAccumulator>
+#include "matrices.glsl"
 
 const uint LANES = THREADS / SUBGROUPS, ROW_QUADS = FRAGMENT_N / 4, QUADS = FRAGMENT_M * ROW_QUADS;
 // The fewest columns that are both whole Sums and whole Lefts.

@@ -33,7 +33,7 @@ def conv(
     pads: Shape = (),
     strides: Shape = (),
 ) -> Tensor:
-    size = _kernel("Conv", x, w, kernel_shape)
+    size = kernel_size("Conv", x, w, kernel_shape)
     window = window_over("Conv", x.shape[2:], size, strides, pads, dilations, auto_pad)
     padding = tuple(zip(window.before, window.after, strict=True))
     layer = nn.conv1d if x.ndim == 3 else nn.conv2d if x.ndim == 4 else nn.conv3d
@@ -56,7 +56,7 @@ def conv_transpose(
     strides: Shape = (),
 ) -> Tensor:
     op, lengths = "ConvTranspose", x.shape[2:]
-    size = _kernel(op, x, w, kernel_shape)
+    size = kernel_size(op, x, w, kernel_shape)
     window = window_over(op, lengths, size, strides, pads, dilations, auto_pad)
     extra = per_axis(op, "output_padding", output_padding, window.rank, least=0)
     if output_shape or auto_pad in SAME:
@@ -86,7 +86,9 @@ def deform_conv(
 ) -> Tensor:
     """Samples each window's taps into a row of their own, and convolves along the rows."""
     op = "DeformConv"
-    window = window_over(op, x.shape[2:], _kernel(op, x, w, kernel_shape), strides, pads, dilations)
+    window = window_over(
+        op, x.shape[2:], kernel_size(op, x, w, kernel_shape), strides, pads, dilations
+    )
     (batch, channels, *lengths), size = x.shape, window.output_size(op, x._spec)
     if offset_group < 1 or channels % offset_group:
         raise ShapeError(
@@ -146,7 +148,7 @@ def _folded_exactly(x: Tensor, window: Window, size: Shape) -> Tensor:
     return xp.index_put(y, (..., *pixels[inside].T), taps, reduce="add")
 
 
-def _kernel(op: str, x: Tensor, w: Tensor, kernel_shape: Shape) -> Shape:
+def kernel_size(op: str, x: Tensor, w: Tensor, kernel_shape: Shape) -> Shape:
     if len(spatial(op, x)) != w.ndim - 2:
         raise ShapeError(f"{op}: weight {w.shape} needs as many axes as the input, {x.shape}.")
     if kernel_shape and kernel_shape != w.shape[2:]:
