@@ -9,6 +9,7 @@ from gpurt._ops.plan import Choice, Offer, Plan
 from gpurt._ops.program import Program, planned, program_of
 from gpurt._ops.tuned import named_by
 from gpurt._runtime.context import Context
+from gpurt._runtime.tuning_file import Entry
 
 
 class Configuration(NamedTuple):
@@ -57,6 +58,8 @@ def _lowered(
 
     def choose(offer: Offer) -> Choice:
         offers.setdefault(offer.config_id, offer)
-        return forced.get(offer.config_id) or current_choice(context, offer)
+        if choice := forced.get(offer.config_id):  # By the way that it would come from a file.
+            return named_by(Entry(choice.fields), offer) or offer.default
+        return current_choice(context, offer)
 
     return planned(context.caps, case.op, case.specs, case.attributes, choose), offers

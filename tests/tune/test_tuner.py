@@ -181,6 +181,26 @@ def test_a_candidate_that_the_driver_cannot_make_only_loses(search, vulkan_devic
     assert search(Demand(relay(99), 1e-6))[-1] == "relay_99: 2.0 us, default 9.0 us, tried 8 of 8"
 
 
+OFFERING = {
+    "attention": lambda x: gpurt.nn.scaled_dot_product_attention(x, x, x),
+    "depthwise": lambda x: gpurt.nn.conv2d(x, x[0, :, None, :3, :3], groups=2),
+    "norm": lambda x: gpurt.nn.layer_norm(x, (24,)),
+    "sum": lambda x: x.sum(2),
+}
+
+
+@pytest.mark.parametrize("name", OFFERING)
+def test_each_kind_of_op_takes_a_choice_other_than_its_default(vulkan_device, rng, name):
+    with collecting() as cases:
+        gpurt.compile(OFFERING[name])(normal(rng, (1, 2, 37, 24)))
+    offered = configurations_of(vulkan_device._context, *cases)
+    assert offered
+    for each in offered:
+        default, other = (each.program(each.offer.choices()[at]) for at in (0, -1))
+        assert other != default
+        assert Rig(Stopwatch(each.context), each.case, default).is_right(other)
+
+
 def test_a_tuned_workgroup_size_goes_with_a_tuned_tile(
     vulkan_device, tuning_path, monkeypatch, rng
 ):
