@@ -25,7 +25,7 @@ def tensors(rng, count, dtype="float32", shape=SHAPE):
     return [gpurt.asarray(rng.normal(size=shape), dtype) for _ in range(count)]
 
 
-def replayed(device, function, *arguments):
+def replayed(device, function, *arguments, rtol=0):
     """The events of a compiled call, whose results and arguments then match an eager one's."""
     fast, ours, theirs = gpurt.compile(function), *([x.copy() for x in arguments] for _ in "ab")
     fast(*(x.copy() for x in arguments))
@@ -33,7 +33,10 @@ def replayed(device, function, *arguments):
         results = fast(*ours)
     for got, want in zip([*results, *ours], [*function(*theirs), *theirs], strict=True):
         got, want = (x.to_tensor() if isinstance(x, gpurt.Image) else x for x in (got, want))
-        np.testing.assert_array_equal(got.numpy(), want.numpy(), strict=True)
+        if rtol:
+            np.testing.assert_allclose(got.numpy(), want.numpy(), rtol, strict=True)
+        else:
+            np.testing.assert_array_equal(got.numpy(), want.numpy(), strict=True)
     return profile.events
 
 

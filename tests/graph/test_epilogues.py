@@ -15,6 +15,7 @@ from gpurt._ops.formula import Call, Load, as_activation
 from gpurt._runtime.profiling import profiling
 from tests.graph.test_chains import replayed
 
+RTOL = 1e-5  # A driver may contract a kernel's sums otherwise once it has an epilogue.
 ACTIVATIONS = {
     "gelu": nn.gelu,
     "tanh gelu": lambda y: nn.gelu(y, "tanh"),
@@ -59,7 +60,9 @@ def test_a_number_that_keeps_changing_stops_making_kernels(vulkan_device, spy, m
 
     def dispatches(temperature):
         calls.clear()
-        return len(replayed(vulkan_device, lambda x: [gpurt.tanh(x @ x / temperature)], x))
+        return len(
+            replayed(vulkan_device, lambda x: [gpurt.tanh(x @ x / temperature)], x, rtol=RTOL)
+        )
 
     assert [*map(dispatches, (0.5, 0.6, 0.5, 0.7))] == [1, 2, 1, 2]
     assert calls["create_pipeline"] == []
@@ -71,7 +74,7 @@ def test_convolutions_take_any_activation(device, rng, groups, as_image):
     x, w = constant(rng, 2, 6, 5, 7), constant(rng, 6, 6 // groups, 3, 3)
     x = gpurt.Image.from_tensor(x) if as_image else x
     bare = replayed(device, lambda x: [nn.conv2d(x, w, groups=groups)], x)
-    events = replayed(device, lambda x: [nn.sigmoid(nn.conv2d(x, w, groups=groups))], x)
+    events = replayed(device, lambda x: [nn.sigmoid(nn.conv2d(x, w, groups=groups))], x, rtol=RTOL)
     assert len(events) == len(bare)
 
 
