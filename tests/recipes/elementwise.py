@@ -72,8 +72,8 @@ def _on_images(rng, dtype, op):
 
 
 def _padded_product(rng):
-    """A product pads its operands' rows to whole vectors."""
-    a, b = (rng.integers(-9, 9, s).astype("float32") for s in [(5, 7), (7, 3)])
+    """A product that reads its operands many times pads their rows to whole vectors."""
+    a, b = (rng.integers(-9, 9, s).astype("float32") for s in [(259, 7), (7, 261)])
     assert_identical(run(gpurt.matmul, a, b), a @ b)
 
 
