@@ -103,8 +103,10 @@ def _likely(
             return [TRIVIAL[0]]
         return [min(tall, key=lambda x: ceil_div(rows, x.m) * (x.m + x.each_n))]
     # Any kernel is done with small matrices at once, so that those of all sizes share a pipeline.
+    # A CPU only emulates the kernels that are left, and is slow to compile their larger tiles.
     trivial = [x for x in usable if x in TRIVIAL and (layout == "nc" or not x.fragments)]
-    if batches <= caps.compute_units and max(rows, columns, channels * taps) <= _TRIVIAL_SIZE:
+    small = batches <= caps.compute_units and max(rows, columns, channels * taps) <= _TRIVIAL_SIZE
+    if small or caps.kind == "cpu":
         return trivial[-1:] or usable
     if layout == "nc" and any(x.fragments for x in usable):  # They seldom lose, once they are free.
         return [x for x in usable if x.kernel != "cooperative"]

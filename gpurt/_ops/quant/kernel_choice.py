@@ -67,8 +67,7 @@ def choose(
     if isinstance(wanted, Tiling):
         tiling = with_splits(wanted, wanted.splits, pairs)
     else:
-        likely = tilings if on_matrices else _likely_in_registers(caps, problem, algorithm)
-        tiling = fastest(caps, pairs, "nt", likely)
+        tiling = fastest(caps, pairs, "nt", _likely(caps, problem, algorithm, tilings))
     if not wanted:
         types = f"{dtype_label(dtype)}{'_i4' * int4}_{algorithm}"
         tiling = tuned(plan, configuration(types, "nt", problem), pairs, "nt", tiling, tilings)
@@ -76,9 +75,11 @@ def choose(
     return Kernel(algorithm, tiling._replace(k=2 * tiling.k), problem, width, fragment)
 
 
-def _likely_in_registers(
-    caps: Capabilities, problem: Problem, algorithm: Algorithm
+def _likely(
+    caps: Capabilities, problem: Problem, algorithm: Algorithm, usable: Sequence[Tiling]
 ) -> Sequence[Tiling]:
+    if algorithm == "cooperative":  # A CPU takes ten times as long to compile the deeper tiles.
+        return usable[-1:] if caps.kind == "cpu" else usable
     _, rows, columns, channels, taps = problem
     if rows < _NARROW.m:
         return _FOR_FEW_ROWS
