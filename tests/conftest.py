@@ -1,12 +1,14 @@
 """Devices for tests. Whatever runs on the `vulkan` driver runs under the validation layers."""
 
 import os
+import sys
 from collections import defaultdict
 
 import numpy as np
 import pytest
 
 import gpurt
+from gpurt._cli.app import main
 from gpurt._drivers import registry
 from gpurt._drivers.interface import Driver
 from tests import validation
@@ -87,6 +89,21 @@ def spy(monkeypatch):
         return calls
 
     return watch
+
+
+@pytest.fixture
+def run_cli(monkeypatch, capsys):
+    """Runs `gpurt` in this process, checks its exit status, and gives what it printed."""
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["gpurt", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exited:
+            main()
+        printed = capsys.readouterr()
+        assert exited.value.code == status, printed
+        return printed
+
+    return run
 
 
 @pytest.fixture

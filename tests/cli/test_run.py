@@ -1,12 +1,10 @@
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
-from gpurt._cli.app import main
 from tests.onnx.support import assert_alike, model, node
 from tests.runtime.support import run_python
 
@@ -24,19 +22,14 @@ def save(nodes=LAYERS, outputs=("file",), weight=W):
 
 
 @pytest.fixture
-def gpurt_run(tmp_path, monkeypatch, capsys):
+def gpurt_run(tmp_path, monkeypatch, run_cli):
     """Runs m.onnx in a folder that also has x.npy."""
     monkeypatch.chdir(tmp_path)
     save()
     np.save("x.npy", X)
 
     def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["gpurt", "run", "m.onnx", *arguments])
-        with pytest.raises(SystemExit) as exited:
-            main()
-        printed = capsys.readouterr()
-        assert exited.value.code == status, printed
-        return printed
+        return run_cli("run", "m.onnx", *arguments, status=status)
 
     return run
 

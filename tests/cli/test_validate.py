@@ -1,5 +1,4 @@
 import csv
-import os
 import signal
 import sys
 import weakref
@@ -9,7 +8,6 @@ import numpy as np
 import pytest
 
 from gpurt import UnsupportedError, quant
-from gpurt._cli.app import main
 from gpurt._workflows.validation import catalogue, runner
 from gpurt._workflows.validation.sensors import SensorError
 from tests.runtime.support import run_python
@@ -22,19 +20,14 @@ THREE_CASES = ["relu/4d", "relu/basic", "sub/basic"]
 
 
 @pytest.fixture
-def validate(monkeypatch, capsys):
+def validate(monkeypatch, run_cli):
     """Runs the command in this process, under the validation layers, and with no sensor."""
 
     def no_sensor(_adapter):
         raise SensorError("there is none")
 
     def command(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["gpurt", "validate", *map(os.fspath, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        printed = capsys.readouterr()
-        assert stop.value.code == status, printed.out + printed.err
-        return printed
+        return run_cli("validate", *arguments, status=status)
 
     monkeypatch.setattr(runner, "find_sensor", no_sensor)
     return command

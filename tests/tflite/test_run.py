@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gpurt._cli.app import main
 from gpurt._tflite.definition import OPERATORS
 from tests.tflite import oracle
 from tests.tflite.oracle import Operator, Tensor
@@ -26,16 +25,12 @@ def layers(rng):
 
 
 @pytest.fixture
-def gpurt_run(vulkan_device, tmp_path, monkeypatch, capsys):
+def gpurt_run(vulkan_device, tmp_path, monkeypatch, run_cli):
     monkeypatch.chdir(tmp_path)
 
     def command(operators, *arguments, status=0):
         Path("model").write_bytes(oracle.build(*operators))
-        monkeypatch.setattr(sys, "argv", ["gpurt", "run", "model", *arguments])
-        with pytest.raises(SystemExit) as exited:
-            main()
-        printed = capsys.readouterr()
-        assert exited.value.code == status, printed
+        printed = run_cli("run", "model", *arguments, status=status)
         return printed.err if status else printed.out
 
     return command

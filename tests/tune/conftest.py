@@ -1,11 +1,8 @@
 """A tuning file of the test's own, the command line, and made-up times."""
 
-import sys
-
 import pytest
 
 import gpurt
-from gpurt._cli.app import main
 from gpurt._ops.program import prepare
 from gpurt._tune.rig import Rig
 from tests.tune.support import reload_tuning
@@ -21,18 +18,13 @@ def tuning_path(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(tmp_path, monkeypatch, capsys):
+def command(tmp_path, monkeypatch, run_cli):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(gpurt.device()._context.driver, "saves_caches", True)  # To restore it.
 
     def run(*arguments, status=0):
         reload_tuning(monkeypatch)
-        monkeypatch.setattr(sys, "argv", ["gpurt", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exited:
-            main()
-        printed = capsys.readouterr()
-        assert exited.value.code == status, printed
-        return printed
+        return run_cli(*arguments, status=status)
 
     return run
 
