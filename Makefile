@@ -4,7 +4,7 @@ BIN := .venv/bin
 # What examples/classify.py exits with, after saying so, when it cannot fetch the model.
 NO_MODEL := 3
 
-.PHONY: setup demo test lint
+.PHONY: setup demo setup-tests test test-slow lint
 
 setup: .venv/.examples-installed
 	$(BIN)/gpurt setup
@@ -15,9 +15,14 @@ demo: setup
 	$(BIN)/python examples/classify.py || test $$? -eq $(NO_MODEL)
 
 # Without Kompute its tests skip and say why, except in CI.
-test: .venv/.dev-installed
+setup-tests: .venv/.dev-installed
 	$(BIN)/gpurt setup --kompute || { test "$$CI" != true && $(BIN)/gpurt setup >/dev/null; }
-	$(BIN)/pytest -n auto
+
+test: setup-tests
+	$(BIN)/pytest -n auto -m "not slow"
+
+test-slow: setup-tests
+	$(BIN)/pytest -n auto -m slow
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .
