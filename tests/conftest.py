@@ -13,6 +13,7 @@ from gpurt._drivers import registry
 from gpurt._drivers.interface import Driver
 from tests import validation
 
+pytest_plugins = ["tests.profiles"]
 os.environ["GPURT_TUNING"] = "off"  # What a developer has tuned must not sway a test.
 
 
