@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpurt._core.errors import ArgumentError
-from gpurt._core.files import write_atomically
+from gpurt._core.files import with_home, write_atomically
 
 Array = NDArray[Any]
 Value = Array | list[Array] | None  # A tensor, a sequence, or an optional that is absent.
@@ -19,7 +19,7 @@ Value = Array | list[Array] | None  # A tensor, a sequence, or an optional that 
 def read_arrays(path: Path) -> Array | dict[str, Array]:
     """The array of a .npy, or those of a .npz by name, whatever the file is called."""
     try:
-        content = io.BytesIO(path.expanduser().read_bytes())
+        content = io.BytesIO(with_home(path).read_bytes())
     except OSError as error:
         raise ArgumentError(f"cannot read {path}: {error.strerror}.") from None
     if not content.getvalue().startswith((np.lib.format.MAGIC_PREFIX, b"PK")):

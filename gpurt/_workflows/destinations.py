@@ -5,11 +5,12 @@ import tempfile
 from pathlib import Path
 
 from gpurt._core.errors import ArgumentError
+from gpurt._core.files import with_home
 
 
 def writable(path: Path) -> Path:
     """The file that `path` stands for, so that replacing it leaves a link to it in place."""
-    target = Path(os.path.realpath(path.expanduser()))
+    target = Path(os.path.realpath(with_home(path)))
     try:
         if target.exists() and not target.is_file():
             raise ArgumentError(f"cannot write {path}: it is not a regular file.")
