@@ -11,17 +11,13 @@ import gpurt
 from gpurt._cli.app import main
 from gpurt._drivers import registry
 from gpurt._drivers.interface import Driver
+from gpurt._ops.plan import Plan
+from gpurt._ops.program import prepare
 from tests import validation
+from tests.support import run, unavailable
 
-pytest_plugins = ["tests.profiles"]
+pytest_plugins = ["tests.guards", "tests.profiles", "tests.sweeps"]
 os.environ["GPURT_TUNING"] = "off"  # What a developer has tuned must not sway a test.
-
-
-def unavailable(reason):
-    """Skips a test for something that `gpurt setup` provides. CI must have it all."""
-    if os.environ.get("CI") == "true":
-        pytest.fail(reason)
-    pytest.skip(reason)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -71,6 +67,37 @@ def vulkan_device(monkeypatch):
     opened.synchronize()
 
 
+@pytest.fixture(params=["eager", "compiled"])
+def execute(request, device):
+    """`run` on each driver: once eagerly, and once as the replay of a capture of other values."""
+    return lambda *args, **options: run(*args, **options, compiled=request.param == "compiled")
+
+
+@pytest.fixture
+def dispatches(monkeypatch):
+    """The dispatches of every op that the test runs."""
+    seen, dispatch = [], Plan.dispatch
+
+    def noted(plan, *args, **kwargs):
+        dispatch(plan, *args, **kwargs)
+        seen.append(plan.dispatches[-1])
+
+    prepare.cache_clear()
+    monkeypatch.setattr(Plan, "dispatch", noted)
+    return seen
+
+
+@pytest.fixture
+def require_algorithm(device):
+    """Skips a family of kernels that the device lacks."""
+
+    def require(algorithm):
+        if algorithm == "cooperative" and not device.capabilities.matrix_shapes:
+            pytest.skip(f"no CooperativeMatrixKHR here under the {device.driver} driver")
+
+    return require
+
+
 @pytest.fixture
 def spy(monkeypatch):
     """`spy(device)` gives the arguments of each later call to its driver, by the method's name."""
@@ -96,7 +123,7 @@ def spy(monkeypatch):
 def run_cli(monkeypatch, capsys):
     """Runs `gpurt` in this process, checks its exit status, and gives what it printed."""
 
-    def run(*arguments, status=0):
+    def command(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["gpurt", *map(str, arguments)])
         with pytest.raises(SystemExit) as exited:
             main()
@@ -104,7 +131,7 @@ def run_cli(monkeypatch, capsys):
         assert exited.value.code == status, printed
         return printed
 
-    return run
+    return command
 
 
 @pytest.fixture
