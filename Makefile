@@ -4,7 +4,7 @@ BIN := .venv/bin
 # What examples/classify.py exits with, after saying so, when it cannot fetch the model.
 NO_MODEL := 3
 
-.PHONY: setup demo setup-tests test test-slow lint
+.PHONY: wheel platform-wheel setup demo setup-tests test test-slow lint
 
 setup: .venv/.examples-installed
 	$(BIN)/gpurt setup
@@ -30,6 +30,14 @@ lint: .venv/.dev-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The sdist, and from it the wheel for any system. Set-up gives it a compiler to prebuild with.
+wheel: .venv/.wheels-installed
+	$(BIN)/gpurt setup
+	$(BIN)/python -m build
+
+platform-wheel: .venv/.wheels-installed
+	$(BIN)/python -m tools.wheels.manylinux
+
 # A new environment gets its pip last, so one that was interrupted is made again.
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
@@ -40,6 +48,10 @@ $(BIN)/pip:
 .venv/.examples-installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable '.[examples]' && touch $@ || \
 		{ $(BIN)/gpurt --help >/dev/null 2>&1 && echo "Going on with .venv as it is." >&2; }
+
+.venv/.wheels-installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/python -m pip install --quiet --editable '.[wheels]'
+	touch $@
 
 .venv/.dev-installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'

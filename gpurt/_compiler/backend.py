@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache as memoized
 from typing import Literal, NamedTuple, Protocol
 
+from gpurt._compiler import prebuilt
 from gpurt._compiler.installed import Candidate, candidates, compiler_digest
 from gpurt._compiler.options import DEFAULT_VULKAN_VERSION, VulkanVersion
 from gpurt._compiler.sources import digest
@@ -34,6 +35,10 @@ class Compiler(Protocol):
         """Safe to call from many threads, which then run in parallel."""
 
 
+class NoCompilerError(CompileError):
+    """No shader is at fault."""
+
+
 _opening = threading.Lock()
 
 
@@ -42,15 +47,32 @@ def find_compiler() -> Compiler:
         return _first_working(candidates())
 
 
+def has_compiler() -> bool:
+    """Loads none if an earlier process has found one to work."""
+    try:
+        return _ask_about("Shader") == b"yes"
+    except NoCompilerError:
+        return False
+
+
 def knows_capability(capability: str) -> bool:
-    """Whether the compiler is recent enough to have heard of this SPIR-V capability."""
+    """Whether the compiler has heard of this SPIR-V capability. With none, the wheel answers."""
+    try:
+        return _ask_about(capability) == b"yes"
+    except NoCompilerError:
+        if (answer := prebuilt.load(capability)) is None:
+            raise
+        return answer == b"yes"
+
+
+def _ask_about(capability: str) -> bytes:
     key = digest(compiler_digest(), capability)
     answer = cache.load("compilers", key)
     if answer is None:
         job = Job({"probe.spvasm": f"OpCapability {capability}\n"}, {}, DEFAULT_VULKAN_VERSION)
         answer = b"yes" if find_compiler().run("assemble", job).output else b"no"
         cache.store("compilers", key, answer)
-    return answer == b"yes"
+    return answer
 
 
 @memoized
@@ -66,7 +88,7 @@ def _first_working(found: tuple[Candidate, ...]) -> Compiler:
             # Debian 12's library loads only into its glslc, which holds half of its code. And
             # conda-forge's may not load once NumPy has brought in an older libstdc++.
             faults += f"\n  {path} does not work: {error}"
-    raise CompileError(
+    raise NoCompilerError(
         "found no working shader compiler (the shaderc library or glslc). "
         f"Run `gpurt setup` to install one.{faults}"
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict
 
-from gpurt._compiler.backend import find_compiler
+from gpurt._compiler.backend import NoCompilerError
 from gpurt._compiler.c_header import c_header
 from gpurt._compiler.compilation import as_shader, compile_cached
 from gpurt._compiler.options import target_env_name
@@ -18,13 +18,14 @@ from gpurt._core.threads import CORES
 
 def emit_all(tasks: Sequence[Task], jobs: int | None) -> Iterator[Outcome]:
     """Outcomes in the order in which they finish."""
-    find_compiler()  # Its absence is one error, not one for each variant.
     pool = ThreadPoolExecutor(jobs or CORES)
     try:
         names = {pool.submit(_emit, task): task.variant.name for task in tasks}
         for done in as_completed(names):
             try:
                 yield names[done], done.result()
+            except NoCompilerError:
+                raise  # One error, not one for each variant.
             except CompileError as error:
                 yield names[done], error
     finally:

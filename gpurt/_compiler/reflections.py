@@ -11,19 +11,20 @@ from gpurt._compiler.sources import digest
 from gpurt._core import cache
 
 # Raise this when `reflect` comes to give another result, or its classes change.
-_REVISION = 1
+REVISION = 1
 
 
-def reflect_cached(spirv: bytes, specialized: tuple[tuple[int, int], ...] = ()) -> Reflection:
-    key = f"{digest(_REVISION, hashlib.sha256(spirv).digest(), specialized)}.reflection"
+def reflect_cached(spirv: bytes, specialized: tuple[tuple[int, int], ...]) -> Reflection:
+    key = f"{digest(REVISION, hashlib.sha256(spirv).digest(), specialized)}.reflection"
     if stored := cache.load("spirv", key):
-        return _rebuilt(*json.loads(stored))
+        return from_fields(json.loads(stored))
     reflection = reflect(spirv, dict(specialized))
     cache.store("spirv", key, json.dumps(astuple(reflection)).encode())
     return reflection
 
 
-def _rebuilt(*fields: Any) -> Reflection:
+def from_fields(fields: Any) -> Reflection:
+    """Undoes `astuple` and a round trip through JSON."""
     bindings, push_constants, push_bytes, constants, size, ids, shared_bytes = fields
     return Reflection(
         tuple(map(_binding, bindings)),

@@ -6,9 +6,13 @@ import json
 import os
 import sys
 from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from typing import Any
 
+from gpurt._core import prefixes
 from gpurt._core.errors import DeviceError
 from gpurt._core.files import cache_dir, toolchain_dir, write_atomically
 from gpurt._drivers.packages import Part, install_advice
@@ -16,6 +20,7 @@ from gpurt._drivers.packages import Part, install_advice
 _LOADER_NAME = {"win32": "vulkan-1.dll", "darwin": "libvulkan.dylib"}.get(
     sys.platform, "libvulkan.so.1"
 )
+_MOLTENVK_NAME = "libMoltenVK.dylib"  # A driver that also works with no loader.
 # Older loaders, such as Ubuntu 22.04's, ignore VK_ADD_DRIVER_FILES and VK_ADD_LAYER_PATH.
 _FIRST_EXTENSIBLE_VERSION = 1 << 22 | 3 << 12 | 207
 _VALIDATION_LAYER = "VK_LAYER_KHRONOS_validation"
@@ -24,12 +29,15 @@ _DRIVER_OVERRIDES = ("VK_DRIVER_FILES", "VK_ICD_FILENAMES")
 
 @functools.cache
 def load_vulkan() -> Any:
-    """The `vulkan` package, bound to the system's loader or else to the toolchain's."""
-    # The package, and Kompute after it, ask for the loader by name and so get the one now open.
-    _open_loader()
+    """The `vulkan` package, bound to the best loader that is installed."""
+    opened = _open_loader()
     _add_toolchain_drivers()
     _add_toolchain_layers()
     _keep_forked_children_from_exit_handlers()
+    # The package, and Kompute after it, ask for the loader by name. Linux and Windows then give
+    # them the one now open, but macOS searches afresh, and not where Homebrew puts it.
+    if sys.platform == "darwin":
+        _import_package_onto(opened)
     import vulkan
 
     return vulkan
@@ -41,7 +49,8 @@ def no_driver_error() -> DeviceError:
     for variable in _DRIVER_OVERRIDES:
         if chosen := os.environ.get(variable):
             return DeviceError(
-                f"{problem} {variable}={chosen} hides every other driver: correct or unset it."
+                f"{problem} {variable}={chosen} hides every other driver: correct or unset it. "
+                "`gpurt setup` then installs a driver if there is none."
             )
     return DeviceError(
         f"{problem} Install your GPU's Vulkan driver, or lavapipe, which runs on the CPU. "
@@ -68,19 +77,56 @@ def load_validation_layers() -> tuple[int, int, int]:
     return vk.VK_VERSION_MAJOR(version), vk.VK_VERSION_MINOR(version), vk.VK_VERSION_PATCH(version)
 
 
-def _open_loader() -> None:
-    ours = toolchain_dir() / "lib" / _LOADER_NAME
+def _open_loader() -> str:
+    """Returns the name or the path that opened it."""
+    ours = prefixes.files_in(prefixes.library_dirs(toolchain_dir()), _LOADER_NAME)
     with suppress(OSError):
         systems = ctypes.CDLL(_LOADER_NAME)
-        if _is_extensible(systems) or not ours.exists():
-            return
+        if _is_extensible(systems) or not ours or sys.platform == "win32":
+            return _LOADER_NAME
         ctypes.CDLL(None).dlclose(ctypes.c_void_p(systems._handle))
-    try:
-        ctypes.CDLL(str(ours))
-    except OSError as error:
-        problem = f"cannot be loaded: {error}" if ours.exists() else "is missing"
-        advice = install_advice(Part.LOADER, Part.DRIVER)
-        raise DeviceError(f"The Vulkan loader ({_LOADER_NAME}) {problem}. {advice}") from None
+    folders = prefixes.system_library_dirs()
+    others = prefixes.files_in(folders, _LOADER_NAME)
+    if sys.platform == "darwin":
+        # The toolchain comes last, since its loader would see lavapipe but not the GPU.
+        paths = [*others, *prefixes.files_in(folders, _MOLTENVK_NAME), *ours]
+    else:
+        paths = [*ours, *others]
+    faults = []
+    for path in map(str, paths):
+        try:
+            ctypes.CDLL(path)
+        except OSError as error:
+            faults.append(f"{path} cannot be loaded: {error}")
+        else:
+            return path
+    advice = install_advice(Part.LOADER, Part.DRIVER)
+    raise DeviceError(
+        "\n  ".join([f"The Vulkan loader ({_LOADER_NAME}) is missing. {advice}", *faults])
+    )
+
+
+def _import_package_onto(library: str) -> None:
+    """The package opens a fixed name as it is imported, through an `ffi` that cannot be patched."""
+    if "vulkan" in sys.modules:
+        return
+    package: Any = find_spec("vulkan")
+    spec: Any = PathFinder.find_spec("vulkan._vulkancache", package.submodule_search_locations)
+    declarations: Any = module_from_spec(spec)
+    spec.loader.exec_module(declarations)
+    ffi = declarations.ffi
+
+    class Redirected:
+        def dlopen(self, _name: str) -> Any:
+            return ffi.dlopen(library)
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(ffi, name)
+
+    declarations.ffi = Redirected()
+    sys.modules[spec.name] = declarations
+    for name in ("vulkan", "vulkan._vulkan", spec.name):
+        vars(import_module(name))["ffi"] = ffi
 
 
 def _keep_forked_children_from_exit_handlers() -> None:
@@ -113,9 +159,9 @@ def _add_toolchain_layers() -> None:
         # Layers are optional, so neither a damaged one nor a read-only cache stops a program.
         with suppress(OSError, ValueError, KeyError):
             content = _with_library_located(manifest)
-            if not located.exists() or located.read_bytes() != content:
+            if not located.is_file() or located.read_bytes() != content:
                 write_atomically(located, content)
-            _extend_path_list("VK_ADD_LAYER_PATH", located.parent)
+            _extend_path_list("VK_ADD_LAYER_PATH", located)
 
 
 def _with_library_located(manifest: Path) -> bytes:

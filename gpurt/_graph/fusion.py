@@ -2,9 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import dropwhile
 from typing import Any
 
+from gpurt._compiler.backend import has_compiler
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.spec import Spec
 from gpurt._graph.chains import Chain, find_chains
@@ -12,9 +14,10 @@ from gpurt._graph.folding import Folds
 from gpurt._graph.nodes import Graph, Node, Use, Value
 from gpurt._ops.elementwise import ADD, MULTIPLY, SCALE_SHIFT
 from gpurt._ops.epilogue import Fusible
-from gpurt._ops.formula import Formula, Number, as_activation
+from gpurt._ops.formula import SHIPPED_ACTIVATIONS, Formula, Number, as_activation
 from gpurt._ops.plan import Operand
 from gpurt._ops.views import distinct, plain, seen_through
+from gpurt._runtime.warning import warn
 
 _PRODUCT_BINDINGS = 3  # The output and two operands.
 # An activation's numbers are built into its product's kernel, and kernels are kept for good. So a
@@ -43,13 +46,25 @@ def fused(graph: Graph, caps: Capabilities, folds: Folds) -> list[Node]:
         source = chain.sole_source(readers)
         if source in products and (product := _activated(nodes[products[source]], chain, graph)):
             kept[products[source]] = product
-        elif len(positions) > 1:
+        elif len(positions) > 1 and _can_write_kernels():
             kept[positions.pop()] = chain.as_node()
         else:
             continue
         for position in positions:
             del kept[position]
     return list(kept.values())
+
+
+@cache
+def _can_write_kernels() -> bool:
+    """Chains and most epilogues are compiled for their formula, so no wheel carries them."""
+    if not (found := has_compiler()):
+        warn(
+            "gpurt found no working shader compiler, so it leaves elementwise ops unfused, which "
+            "is slower. Run `gpurt setup` to install one.",
+            RuntimeWarning,
+        )
+    return found
 
 
 def _readers(nodes: Sequence[Node], graph: Graph) -> Counter[Value]:
@@ -129,6 +144,8 @@ def _activated(product: Node, chain: Chain, graph: Graph) -> Node | None:
 
 def _activation(formula: Formula) -> str | None:
     if not (label := as_activation(formula)):
+        return None
+    if label not in SHIPPED_ACTIVATIONS and not _can_write_kernels():
         return None
     alike = _activations[tuple(term for term in formula if not isinstance(term, Number))]
     if len(alike) < _MOST_ALIKE:

@@ -11,7 +11,7 @@ from gpurt._ops.plan import type_macro
 
 # An epilogue is repeated for each of a tile's sums, so it stays short.
 _LONGEST_ACTIVATION = 12
-_SHIPPED_ACTIVATIONS = "RELU", "RELU6"
+SHIPPED_ACTIVATIONS = "RELU", "RELU6"
 _ARITHMETIC = frozenset(["ADD", "SUB", "MUL", "DIV"])
 # Of halves, these give halves, which need no rounding.
 _EXACT = frozenset(["WHERE", "NEG", "ABS", "VMAX", "VMIN", "CLIP", "RELU", "RELU6"])
@@ -76,7 +76,7 @@ def as_activation(formula: Formula) -> str | None:
     dtypes = {term.dtype for term in formula if not isinstance(term, Number)}
     if dtypes != {dtype} or any(term.dtype.kind != "f" for term in formula):
         return None
-    if len(macros) == 1 and macros[0] in _SHIPPED_ACTIVATIONS:
+    if len(macros) == 1 and macros[0] in SHIPPED_ACTIVATIONS:
         return macros[0]
     # Its numbers are built into the product's kernel. That suits an activation's, which are fixed,
     # but a mere scale may differ from one call to the next.

@@ -14,7 +14,7 @@ from gpurt._drivers import packages
 from gpurt._drivers.loader import no_driver_error
 from gpurt._drivers.packages import Part
 from tests import validation
-from tests.conftest import unavailable
+from tests.support import unavailable
 
 SHOW_ENVIRONMENT = """
     import json, os
@@ -113,7 +113,7 @@ def test_a_users_own_list_of_drivers_is_left_alone(load_with, variable):
 
 def test_a_layer_is_given_its_full_path_and_a_damaged_one_is_passed_over(cache, load_with):
     (cache / "toolchain/share/vulkan/explicit_layer.d/damaged.json").write_text("{")
-    (manifest,) = Path(load_with()["VK_ADD_LAYER_PATH"]).iterdir()
+    manifest = Path(load_with()["VK_ADD_LAYER_PATH"])
     library = json.loads(manifest.read_bytes())["layer"]["library_path"]
     assert library == str(cache / "toolchain/lib/libbare.so")
 
