@@ -1,12 +1,12 @@
 """Runs a function on host arrays in a chosen layout, and judges its result."""
 
+import os
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import gpurt
-from gpurt._ops.plan import Plan
-from gpurt._ops.program import prepare
 
 FLOATS = ("float32", "float16")
 DTYPES = {"FP32": "float32", "FP16": "float16"}  # By the labels of variants.
@@ -14,6 +14,13 @@ INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32
 STORED = (*FLOATS, "bool", *INTEGERS)
 EPS = float(np.finfo("float32").eps)
 _TINY = float(np.finfo("float32").tiny)  # A device may flush anything smaller to zero.
+
+
+def unavailable(reason):
+    """Skips a test for something that `gpurt setup` provides. CI must have it all."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
 
 
 def seeded(examples):
@@ -85,26 +92,6 @@ def run(function, *hosts, layout="dense", compiled=False):
     return on_views(*(gpurt.asarray(whole) for whole, _ in stored)).numpy()
 
 
-@pytest.fixture(params=["eager", "compiled"])
-def execute(request, device):
-    """`run` on each driver: once eagerly, and once as the replay of a capture of other values."""
-    return lambda *args, **options: run(*args, **options, compiled=request.param == "compiled")
-
-
-@pytest.fixture
-def dispatches(monkeypatch):
-    """The dispatches of every op that the test runs."""
-    seen, dispatch = [], Plan.dispatch
-
-    def spy(plan, *args, **kwargs):
-        dispatch(plan, *args, **kwargs)
-        seen.append(plan.dispatches[-1])
-
-    prepare.cache_clear()
-    monkeypatch.setattr(Plan, "dispatch", spy)
-    return seen
-
-
 def in_float64(reference, *hosts):
     with np.errstate(all="ignore"):
         return np.asarray(reference(*(np.asarray(host, "float64") for host in hosts)))
@@ -135,14 +122,3 @@ def assert_sums(got, reference, *hosts):
     magnitudes = (np.abs(np.nan_to_num(host, posinf=0, neginf=0)) for host in hosts)
     error = 4 * EPS * np.abs(in_float64(reference, *magnitudes))
     assert_rounded(got, in_float64(reference, *hosts), np.result_type(*hosts), error=error)
-
-
-@pytest.fixture
-def require_algorithm(device):
-    """Skips a family of kernels that the device lacks."""
-
-    def require(algorithm):
-        if algorithm == "cooperative" and not device.capabilities.matrix_shapes:
-            pytest.skip(f"no CooperativeMatrixKHR here under the {device.driver} driver")
-
-    return require

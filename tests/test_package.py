@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import gpurt
-from tests.conftest import unavailable
 from tests.runtime.support import run_python
+from tests.support import unavailable
 
 OPEN_A_DEVICE = """
     import gpurt

@@ -5,7 +5,7 @@ import pytest
 
 import gpurt
 from gpurt import nn
-from tests.sampling_support import on_images
+from tests.nn.support import on_images
 from tests.support import LAYOUTS, STORED, assert_identical, normal, random_bits, run
 
 MODES = ["constant", "edge", "reflect", "symmetric", "wrap"]

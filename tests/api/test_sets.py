@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import gpurt
-from tests.ordering import crowded
+from tests.ops.ordering import crowded
 from tests.support import STORED, assert_identical, run
 
 

@@ -59,6 +59,7 @@ def rows_of(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_all_277_cases_pass(device, validate, tmp_path):
     out, err = validate("--csv", tmp_path / "all.csv")
     assert out.splitlines()[-1] == (

@@ -5,8 +5,8 @@ import pytest
 
 import gpurt
 from tests import validation
-from tests.conftest import unavailable
 from tests.runtime.support import run_python
+from tests.support import unavailable
 
 WORKLOAD = """
     import numpy as np, gpurt

@@ -5,7 +5,7 @@ import pytest
 
 import gpurt
 from gpurt import ArgumentError, ShapeError, nn
-from tests import functions
+from tests.references.elementwise import elu, softplus
 from tests.support import FLOATS, assert_identical, assert_rounded, in_float64, normal, run
 
 # A name, its arguments after the input, and the reference.
@@ -14,12 +14,12 @@ CASES = [
     ("hardtanh", (), lambda x: np.clip(x, -1, 1)),
     ("hardtanh", (-2, 0.5), lambda x: np.clip(x, -2, 0.5)),
     ("leaky_relu", (0.3,), lambda x: np.where(x < 0, 0.3 * x, x)),
-    ("elu", (0.7,), lambda x: functions.elu(x, 0.7)),
-    ("celu", (2,), lambda x: functions.elu(x, 2, rate=0.5)),
-    ("celu", (-2,), lambda x: functions.elu(x, -2, rate=-0.5)),
-    ("selu", (), lambda x: functions.elu(x, 1.6732632423543772, 1.0507009873554805)),
-    ("softplus", (2, 3), lambda x: functions.softplus(x, 2, 3)),
-    ("softplus", (-0.5,), lambda x: functions.softplus(x, -0.5)),
+    ("elu", (0.7,), lambda x: elu(x, 0.7)),
+    ("celu", (2,), lambda x: elu(x, 2, rate=0.5)),
+    ("celu", (-2,), lambda x: elu(x, -2, rate=-0.5)),
+    ("selu", (), lambda x: elu(x, 1.6732632423543772, 1.0507009873554805)),
+    ("softplus", (2, 3), lambda x: softplus(x, 2, 3)),
+    ("softplus", (-0.5,), lambda x: softplus(x, -0.5)),
     ("tanh", (), np.tanh),
 ]
 

@@ -5,7 +5,7 @@ import pytest
 
 import gpurt
 from gpurt import nn, ones
-from tests.product_references import attention
+from tests.references.attention import attention
 from tests.support import FLOATS, assert_rounded, normal, run
 
 sdpa = nn.scaled_dot_product_attention

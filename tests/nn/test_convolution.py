@@ -9,7 +9,7 @@ from gpurt._ops.tile_choice import DEEPEST_SUM
 from gpurt._ops.tiling import ALGORITHMS
 from gpurt._ops.window import MOST_TAPS
 from tests import references
-from tests.convolution_references import conv
+from tests.references.convolution import conv
 from tests.support import (
     FLOATS,
     LAYOUTS,

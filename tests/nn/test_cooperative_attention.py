@@ -9,7 +9,7 @@ import gpurt
 from gpurt import nn
 from gpurt._ops.attention_tiles import Tile
 from gpurt._ops.program import prepare
-from tests.product_references import attention, weight_rounding
+from tests.references.attention import attention, weight_rounding
 from tests.support import assert_rounded, normal, run
 
 sdpa = nn.scaled_dot_product_attention

@@ -5,8 +5,8 @@ import pytest
 
 import gpurt
 from gpurt import nn
-from tests import sampling_references as references
-from tests.sampling_support import check_grid_sample, on_images
+from tests.nn.support import check_grid_sample, on_images
+from tests.references import sampling as references
 from tests.support import EPS, FLOATS, LAYOUTS, assert_rounded, in_float64, normal, run
 
 MODES, PADDINGS = ["nearest", "bilinear", "bicubic"], ["zeros", "border", "reflection"]

@@ -5,7 +5,7 @@ import pytest
 
 import gpurt
 from gpurt import nn
-from tests import convolution_references as references
+from tests.references import convolution as references
 from tests.support import FLOATS, LAYOUTS, assert_identical, assert_sums, normal, run
 
 # The images' shape, and the window.

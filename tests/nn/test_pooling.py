@@ -8,8 +8,8 @@ from gpurt import nn
 from gpurt._api.pooling import averages, maxima
 from gpurt._ops.pooling import Pooling
 from gpurt._ops.window import Window
-from tests import sampling_references as references
-from tests.sampling_support import check_pool, on_images
+from tests.nn.support import check_pool, on_images
+from tests.references import sampling as references
 from tests.support import (
     FLOATS,
     LAYOUTS,

@@ -5,8 +5,8 @@ import pytest
 
 import gpurt
 from gpurt import nn
-from tests import sampling_references as references
-from tests.sampling_support import check_resize, on_images
+from tests.nn.support import check_resize, on_images
+from tests.references import sampling as references
 from tests.support import (
     FLOATS,
     LAYOUTS,

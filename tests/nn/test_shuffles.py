@@ -3,7 +3,7 @@ from einops import rearrange
 
 import gpurt
 from gpurt import nn
-from tests.sampling_support import on_images
+from tests.nn.support import on_images
 from tests.support import assert_identical, random_bits
 
 PATTERNS = {

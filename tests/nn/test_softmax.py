@@ -5,7 +5,7 @@ import pytest
 
 from gpurt import nn
 from tests import references
-from tests.sampling_support import on_images
+from tests.nn.support import on_images
 from tests.support import (
     EPS,
     FLOATS,

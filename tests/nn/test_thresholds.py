@@ -5,7 +5,7 @@ import pytest
 
 import gpurt
 from gpurt import nn
-from tests.sampling_support import on_images
+from tests.nn.support import on_images
 from tests.support import EPS, FLOATS, assert_rounded, in_float64, normal, run
 
 CASES = {

@@ -6,7 +6,7 @@ import pytest
 import gpurt
 from gpurt import nn
 from gpurt._ops.tiling import ALGORITHMS
-from tests.convolution_references import conv_transpose
+from tests.references.convolution import conv_transpose
 from tests.support import FLOATS, LAYOUTS, assert_identical, assert_sums, normal, run
 
 # The input's shape, the weight's, and the options.

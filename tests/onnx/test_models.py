@@ -31,6 +31,7 @@ def test_minilm_on_padded_batches_of_changing_length(device, rng, encoder, preci
         assert_alike(ours.run(None, feeds), theirs.run(None, feeds), tolerance)
 
 
+@pytest.mark.slow
 def test_a_piper_voice_without_its_noise(device):
     path = from_hub("rhasspy/piper-voices", VOICE, f"{VOICE}.json") / VOICE
     ids = json.loads(path.with_suffix(".onnx.json").read_bytes())["phoneme_id_map"]

@@ -63,6 +63,7 @@ PASSING = [
 ]
 
 
+@pytest.mark.sampled(every=10)
 @pytest.mark.parametrize("name", PASSING)
 def test_with_its_inputs_as_initializers(vulkan_device, name):
     case, made = cases()[name], ModelProto()

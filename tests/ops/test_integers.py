@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpurt
-from tests.functions import INTEGER_FUNCTIONS, check_exactly, integers
+from tests.references.elementwise import INTEGER_FUNCTIONS, check_exactly, integers
 from tests.support import assert_identical, random_bits, run
 
 COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]

@@ -11,8 +11,10 @@ from gpurt import nn
 from gpurt._ops.plan import Offer, Plan
 from gpurt._ops.program import prepare
 from tests import references
-from tests.product_references import attention, weight_rounding
+from tests.references.attention import attention, weight_rounding
 from tests.support import assert_rounded, assert_sums, normal, run
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

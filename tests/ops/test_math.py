@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import gpurt
-from tests.functions import FUNCTIONS, TINY, flushed
+from tests.references.elementwise import FUNCTIONS, TINY, flushed
 from tests.support import EPS, FLOATS, assert_identical, random_bits, run
 
 SPECIAL = [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpurt
-from tests.ordering import LINES, exact_factors, limits  # noqa: F401
+from tests.ops.ordering import LINES, exact_factors
 from tests.support import LAYOUTS, STORED, assert_identical, assert_sums, normal, random_bits, run
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpurt
-from tests.ordering import LINES, crowded, limits  # noqa: F401
+from tests.ops.ordering import LINES, crowded
 from tests.support import LAYOUTS, STORED, assert_identical, normal, run
 
 extremes = pytest.mark.parametrize("name", ["argmax", "argmin"])

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpurt
-from tests import ordering
-from tests.ordering import LINES, crowded, limits  # noqa: F401
+from tests.ops import ordering
+from tests.ops.ordering import LINES, crowded
 from tests.support import LAYOUTS, STORED, assert_identical, normal, random_bits, run, seeded
 
 

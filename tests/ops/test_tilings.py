@@ -7,7 +7,7 @@ import pytest
 
 import gpurt
 from gpurt._api.execute import apply
-from gpurt._ops.convolution import CONV2D
+from gpurt._ops.convolution.forward import CONVOLUTIONS
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.tiling import TILINGS, fits
 from gpurt._ops.window import Window
@@ -44,6 +44,7 @@ OPERANDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("turned", "spare", "layout"), OPERANDS.values(), ids=OPERANDS)
 def test_matmul(device, dispatches, rng, tiling, turned, spare, layout):
     def product(tiling, a, b):
@@ -70,6 +71,7 @@ def test_operands_that_are_reused_much_are_packed_and_not_read_ragged(device, di
     assert sum("PAD" in dispatch.shader.name for dispatch in dispatches) == 2
 
 
+@pytest.mark.slow
 def test_convolution_with_bias_and_residual(device, rng, tiling):
     window = Window((3, 2), stride=(2, 1), before=(1, 2), after=(1, 2), dilation=(1, 2))
 
@@ -86,5 +88,5 @@ def test_convolution_with_bias_and_residual(device, rng, tiling):
             shapes = (3, 2 * channels, 13, 11), (2 * filters, channels, 3, 2)
             shapes += (2 * filters, 1, 1), (3, 2 * filters, 7, 13)
             hosts = [normal(rng, shape, dtype) for shape in shapes]
-            got = run(lambda *xs, options=options: apply(CONV2D, *xs, **options), *hosts)
+            got = run(lambda *xs, options=options: apply(CONVOLUTIONS[2], *xs, **options), *hosts)
             assert_sums(got, reference, *hosts)

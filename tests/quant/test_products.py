@@ -80,6 +80,7 @@ def test_views_under_compile(device, rng, layout):
     check_convolution(rng, "pointwise", "int8", "int4", layout=layout, compiled=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tiling", ON_MATRICES, ids=str)
 def test_every_tile_of_the_matrix_kernel(vulkan_device, rng, tiling):
     caps = vulkan_device.capabilities

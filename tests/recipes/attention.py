@@ -3,7 +3,7 @@
 from functools import partial
 
 from gpurt import nn
-from tests.product_references import attention, weight_rounding
+from tests.references.attention import attention, weight_rounding
 from tests.support import DTYPES, assert_rounded, normal, run
 
 

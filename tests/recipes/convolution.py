@@ -7,8 +7,8 @@ import numpy as np
 import gpurt
 from gpurt import nn
 from tests import references
-from tests.convolution_references import conv, conv_transpose
 from tests.recipes import quant_products
+from tests.references.convolution import conv, conv_transpose
 from tests.support import (
     DTYPES,
     EPS,

@@ -7,7 +7,7 @@ import numpy as np
 import gpurt
 from gpurt import Image, nn
 from tests import references
-from tests.functions import FUNCTIONS, INTEGER_FUNCTIONS, check_exactly, integers
+from tests.references.elementwise import FUNCTIONS, INTEGER_FUNCTIONS, check_exactly, integers
 from tests.support import (
     DTYPES,
     assert_identical,

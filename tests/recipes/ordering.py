@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 
 import gpurt
-from tests import ordering
-from tests.ordering import crowded
+from tests.ops import ordering
+from tests.ops.ordering import crowded
 from tests.support import DTYPES, assert_identical, assert_sums, run
 
 SCANNED = DTYPES | {"INT": "int32", "INT64": "int64", "SCALED": "float32"}

@@ -3,8 +3,8 @@
 import numpy as np
 
 import gpurt
+from tests.nn.support import check_grid_sample, check_pool, check_resize, on_images
 from tests.quant import spatial
-from tests.sampling_support import check_grid_sample, check_pool, check_resize, on_images
 from tests.support import DTYPES, assert_identical, normal, random_bits, run
 
 SHAPE = (2, 5, 7, 11)

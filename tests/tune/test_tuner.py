@@ -21,7 +21,7 @@ from gpurt._tune.contest import winner_of
 from gpurt._tune.rig import Rig
 from gpurt._tune.stopwatch import Stopwatch
 from gpurt._tune.tuner import Demand, Tuner, tune_cases
-from tests.convolution_references import conv
+from tests.references.convolution import conv
 from tests.support import normal
 from tests.tune.support import RELAY, reload_tuning, way
 

@@ -17,7 +17,7 @@ from gpurt._graph.nodes import derived_constants
 from gpurt._graph.patterns import recognize
 from gpurt._ops import elementwise
 from gpurt._runtime.profiling import profiling
-from tests.convolution_references import conv
+from tests.references.convolution import conv
 
 _erf = np.vectorize(math.erf, otypes=[float])
 

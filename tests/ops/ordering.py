@@ -1,12 +1,7 @@
-"""Inputs that are hard to put in order, references for what NumPy lacks, and device limits."""
-
-from dataclasses import replace
+"""Inputs that are hard to put in order, and references for what NumPy lacks."""
 
 import numpy as np
-import pytest
 
-from gpurt._ops.plan import Plan
-from gpurt._ops.program import prepare
 from tests.support import random_bits
 
 # Shapes, each with an axis: short and long lines, few and many, innermost and not.
@@ -57,22 +52,3 @@ def stable_order(x, axis=-1, descending=False):
 def topk(x, k, axis=-1, largest=True):
     indices = np.take(stable_order(x, axis, largest), np.arange(k), axis)
     return np.take_along_axis(x, indices, axis), indices
-
-
-@pytest.fixture(params=["own", "large", "least"])
-def limits(request, vulkan_device, monkeypatch):
-    """Lowers ops for the device itself, for a large GPU, and for the least that Vulkan allows."""
-    changes = {
-        "own": {},
-        "large": {"compute_units": 132},
-        "least": {"compute_units": 1, "max_invocations": 128, "max_shared_bytes": 16384},
-    }[request.param]
-    init = Plan.__init__
-    monkeypatch.setattr(
-        Plan,
-        "__init__",
-        lambda plan, op, caps, *rest: init(plan, op, replace(caps, **changes), *rest),
-    )
-    prepare.cache_clear()
-    yield
-    prepare.cache_clear()

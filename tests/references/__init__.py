@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tests.convolution_references import conv
-from tests.sampling_references import averages, maxima, sliding
+from tests.references.convolution import conv
+from tests.references.sampling import averages, maxima, sliding
 
 conv2d = conv
 

@@ -6,7 +6,7 @@ import numpy as np
 
 import gpurt
 from gpurt import nn
-from tests import sampling_references as references
+from tests.references import sampling as references
 from tests.support import EPS, assert_identical, assert_rounded, assert_sums, in_float64
 
 

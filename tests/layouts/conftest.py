@@ -1,1 +1,0 @@
-from tests.support import dispatches, execute  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.support import dispatches, execute, require_algorithm  # noqa: F401
