@@ -2,15 +2,18 @@
 // One step of a quantized LSTM, from the two halves of its gates' inputs: those are int16, as
 // [sequence, gate, unit] with the gates i, f, g and o. The states are [sequence, unit]. All four
 // have their units padded to whole quads, unlike y, which gets a copy of the hidden state.
+// STATES_ONLY leaves y out, for devices that bind four buffers.
 #include "lib/grid.glsl"
 #include "lib/buffers.glsl"
 #include "lib/quantized_gates.glsl"
 #include "lib/requantize.glsl"
-GR_OUTPUT(0, y, INT)
-GR_OUTPUT(1, hidden, INT)
-layout(binding = 2) restrict buffer Cell { ivec4 cell[]; };
-GR_INPUT(3, projected, INT)
-GR_INPUT(4, recurrent, INT)
+GR_OUTPUT(0, hidden, INT)
+layout(binding = 1) restrict buffer Cell { ivec4 cell[]; };
+GR_INPUT(2, projected, INT)
+GR_INPUT(3, recurrent, INT)
+#ifndef STATES_ONLY
+GR_OUTPUT(4, y, INT)
+#endif
 
 layout(constant_id = 2) const bool Y_ALIGNED = false;
 
@@ -51,5 +54,7 @@ void main() {
     ivec4 squashed = gr_gate_tanh((3 * c << up) + (1 << down >> 1) >> down);
     uvec4 h = uvec4(clamp(scaled(o * squashed, p.output_factor), p.limits.y, p.limits.z) + p.limits.x);
     hidden_quad(first, h);
+#ifndef STATES_ONLY
     y_run(p.y_view.x + sequence * p.y_view.y + unit, p.units - unit, Y_ALIGNED, h);
+#endif
 }

@@ -1,15 +1,12 @@
 """Recipes for the kernels that only images use."""
 
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import nullcontext
 
 import numpy as np
-import pytest
 
-import gpurt
 from gpurt import Image, nn
-from gpurt._ops.program import prepare
 from tests import references
+from tests.recipes import on_lesser_device
 from tests.support import assert_identical, assert_rounded, in_float64, normal, run
 
 _DTYPES = {"FP32": "float32", "FP16": "float16", "INT": "int32"}
@@ -38,17 +35,8 @@ def assert_holds(image, host):
     assert_identical(image.to_tensor("nhCw4c").numpy().reshape(texels.shape), texels)
 
 
-@contextmanager
 def _stored(*, in_buffers):
-    """Any device can run the variants for a driver that binds no images."""
-    context = gpurt.device()._context
-    with pytest.MonkeyPatch.context() as patch:
-        if in_buffers:
-            patch.setattr(context, "caps", replace(context.caps, binds_images=False))
-        try:
-            yield
-        finally:
-            prepare.cache_clear()
+    return on_lesser_device(binds_images=False) if in_buffers else nullcontext()
 
 
 def convert(rng, type, direction=None):

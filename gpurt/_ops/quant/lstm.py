@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from gpurt._core.spec import ceil_div
+from gpurt._ops.copying import copy_into
 from gpurt._ops.plan import Operand, Plan, Update
 from gpurt._ops.quant.channels import Ending
 
@@ -28,10 +29,12 @@ def _lower(
     ending: Ending,
 ) -> None:
     sequences, padded_units = hidden.spec.shape
+    operands = hidden, state, projected, recurrent, y
+    stores_y = len(operands) <= plan.caps.max_bindings
     plan.dispatch(
         "quant/lstm_cell.comp",
-        (),
-        (y, hidden, state, projected, recurrent),
+        (None if stores_y else "STATES_ONLY",),
+        operands if stores_y else operands[:-1],
         workgroups=ceil_div(hidden.spec.size // 4, plan.threads),
         constants={"Y_ALIGNED": y.spec.shape[1] % 4 == 0},
         push={
@@ -44,6 +47,8 @@ def _lower(
             "padded_units": padded_units,
         },
     )
+    if not stores_y:
+        copy_into(plan, y, hidden.view(hidden.spec._replace(shape=y.spec.shape)))
 
 
 # Writes one step of a dense output and the hidden state, and updates the int32 cell state.
