@@ -30,6 +30,13 @@ def _conversion(source: DType, target: DType) -> tuple[str, ...]:
 COPY = Op("copy", _infer_copy, copy_into)
 
 
+def copied(plan: Plan, x: Operand, spec: Spec) -> Operand:
+    """A temporary of that layout and dtype, which holds `x`."""
+    out = plan.temporary(spec)
+    copy_into(plan, out, x)
+    return out
+
+
 def packed(plan: Plan, x: Operand, width: int = 1) -> Operand:
     """A row-major copy, with zeros that pad its last axis to a multiple of `width`."""
     *outer, last = x.spec.shape

@@ -4,7 +4,7 @@ from gpurt._core.dtypes import uint32
 from gpurt._core.spec import Spec, ceil_div, dense, merge_axes
 from gpurt._ops.copying import reshaped
 from gpurt._ops.plan import Op, Operand, Plan, Update, bits_macro, type_macro
-from gpurt._ops.views import (
+from gpurt._ops.view_arguments import (
     ADJACENT,
     REPEATED,
     SCATTERED,

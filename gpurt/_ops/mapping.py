@@ -7,7 +7,14 @@ from gpurt._compiler.shader import Shader
 from gpurt._core.dtypes import DType, uint32
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, image_spec, merge_axes
 from gpurt._ops.plan import Operand, Plan
-from gpurt._ops.views import MAX_RANK, SCATTERED, access, view_constants, view_push, within_rank
+from gpurt._ops.view_arguments import (
+    MAX_RANK,
+    SCATTERED,
+    access,
+    view_constants,
+    view_push,
+    within_rank,
+)
 
 MAP = "elementwise/map.comp"
 # Variants made of these labels treat every bit alike.

@@ -6,11 +6,11 @@ from gpurt._core.capabilities import Capabilities
 from gpurt._core.shapes import broadcast_shapes, require_broadcast
 from gpurt._core.spec import Spec, ceil_div, dense
 from gpurt._ops.plan import Operand
+from gpurt._ops.tile_choice import DEEPEST_SUM
 from gpurt._ops.tiling import Problem
 
 _INVOCATIONS_PER_UNIT = 512  # Enough to keep a compute unit busy.
 _SHORTEST_PART = 64
-_LONGEST_PART = 8192  # Rounding errors pile up along one running sum.
 
 
 def infer_product(a: Spec, b: Spec, *addends: Spec, **_options: object) -> Spec:
@@ -41,7 +41,7 @@ def split_sums(
     a time, for which its loops turn `loops` times if none is unrolled.
     """
     idle = _INVOCATIONS_PER_UNIT * caps.compute_units // invocations
-    parts = max(min(idle, length // _SHORTEST_PART), ceil_div(length, _LONGEST_PART))
+    parts = max(min(idle, length // _SHORTEST_PART), ceil_div(length, DEEPEST_SUM))
     parts = max(min(parts, caps.max_binding_bytes // part_bytes), 1)
     steps = max(ceil_div(length, parts * step), 1)
     if caps.max_loop_iterations:  # One step's worth is left for the loops before and after.

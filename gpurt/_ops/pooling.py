@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from gpurt._core.dtypes import float32, int32, int64, uint32
 from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, round_up
-from gpurt._ops.copying import copy_into
+from gpurt._ops.copying import copied, copy_into
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 from gpurt._ops.reduction import MAX, MIN, SUM
 from gpurt._ops.sites import as_tensors, dispatch_sites, fixed_point, named_xyz, resized, xyz
@@ -59,8 +59,7 @@ def _lower_indices(
 ) -> None:
     alike = out.spec._replace(dtype=x.spec.dtype)  # The shader reads them where it writes.
     if maxima.spec.broadcast(alike.shape) != alike:
-        maxima, given = plan.temporary(alike), maxima
-        copy_into(plan, maxima, given)
+        maxima = copied(plan, maxima, alike)
     if pooling.window.taps <= MOST_TAPS:
         _dispatch(plan, "ARGMAX", (out, x, maxima), pooling)
         return

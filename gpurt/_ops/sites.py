@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, image_spec, merge_axes
-from gpurt._ops.copying import copy_into
+from gpurt._ops.copying import copied, copy_into
 from gpurt._ops.feature_map import as_tensor, convert_into, storage_macro
 from gpurt._ops.plan import Operand, Plan, bits_macro, type_macro
 from gpurt._ops.window import LONGEST_AXIS
@@ -68,8 +68,7 @@ def dispatch_sites(
     named = (*axes, 0) if names_batch else axes
     frame = _frame(out.spec, x.spec, named)
     if len(frame) > _MAX_RANK:
-        x, scattered = plan.temporary(dense(x.spec.shape, x.spec.dtype, out.spec.memory_order())), x
-        copy_into(plan, x, scattered)
+        x = copied(plan, x, dense(x.spec.shape, x.spec.dtype, out.spec.memory_order()))
         frame = _frame(out.spec, x.spec, named)
     names, sizes, strides = zip(*frame, strict=True)
     spare = _MAX_RANK - len(frame)
@@ -159,6 +158,4 @@ def as_tensors(
 def _cast(plan: Plan, x: Operand, dtype: DType) -> Operand:
     if x.spec.dtype == dtype:
         return x
-    y = plan.temporary(dense(x.spec.shape, dtype, x.spec.memory_order()))
-    copy_into(plan, y, x)
-    return y
+    return copied(plan, x, dense(x.spec.shape, dtype, x.spec.memory_order()))

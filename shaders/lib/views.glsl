@@ -1,4 +1,4 @@
-// Strided views of one shape, which `_ops/views.py` describes. The output is view 0.
+// Strided views of one shape, which `_ops/view_arguments.py` describes. The output is view 0.
 // Define GR_VIEWS as their number, and GR_MORE_PARAMS as any other push constants.
 // Defining MAX_RANK makes room in those for more axes, or for fewer.
 // GR_CONFINE(view, axis, coordinates) may change the coordinates on any axis but the slowest.

@@ -7,7 +7,7 @@ import pytest
 
 import gpurt
 from gpurt import nn
-from gpurt._ops.cook_toom import transforms
+from gpurt._ops.convolution.cook_toom import transforms
 from gpurt._ops.program import prepare
 from tests import references
 from tests.support import assert_rounded, in_float64, normal, run

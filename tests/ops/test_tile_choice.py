@@ -5,7 +5,7 @@ import pytest
 
 from gpurt._compiler.library import can_compile
 from gpurt._core.spec import dense
-from gpurt._ops.convolution import CONV2D
+from gpurt._ops.convolution.forward import CONVOLUTIONS
 from gpurt._ops.gemm import reciprocals
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.plan import Operand, Plan
@@ -57,7 +57,7 @@ def test_what_is_chosen_fits_the_device(name, dtype):
         dispatches += lowered(caps, MATMUL, dense((m, k), dtype), dense((k, n), dtype))
         image, filters = dense((1, k // 9 + 1, m + 2, 3), dtype), (n, k // 9 + 1, 3, 3)
         options = {"window": Window((3, 3)), "groups": 1}
-        dispatches += lowered(caps, CONV2D, image, dense(filters, dtype), **options)
+        dispatches += lowered(caps, CONVOLUTIONS[2], image, dense(filters, dtype), **options)
     for dispatch in dispatches:
         require_support(dispatch.shader, dispatch.constants, caps)
     uses_matrices = any("cooperative" in dispatch.shader.name for dispatch in dispatches)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.dtypes import float16, require_float
 from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Shape, Spec
-from gpurt._ops import tiling, winograd
+from gpurt._ops import tiling
+from gpurt._ops.convolution import winograd
 from gpurt._ops.convolution.as_gemm import lower_im2col, lower_implicit
 from gpurt._ops.convolution.candidates import (
     Candidate,
@@ -23,7 +23,6 @@ from gpurt._ops.convolution.direct import lower_depthwise, lower_direct, lower_p
 from gpurt._ops.convolution.direct_tiles import TILES
 from gpurt._ops.convolution.layer import Layer, output_of
 from gpurt._ops.epilogue import MOST_ADDENDS
-from gpurt._ops.plan import Plan
 from gpurt._ops.window import Window
 
 # Weights in a tap from which a GEMM repays the passes of im2col and col2im, for windows of one
@@ -75,19 +74,6 @@ def _adjacent_columns(_caps: Capabilities, layer: Layer) -> str | None:
     if stride == dilation == 1:
         return None
     return f"needs a stride and a dilation of 1 along the width, but got {stride} and {dilation}"
-
-
-def _winograd(name: str) -> Candidate:
-    def lower(plan: Plan, layer: Layer) -> None:
-        out, x, weight, addends, window, groups, activation, _ = layer
-        options: dict[str, Any] = {"window": window, "groups": groups, "activation": activation}
-        winograd.lower(plan, out, x, weight, *addends, algorithm=name, **options)
-
-    def obstacle(_caps: Capabilities, layer: Layer) -> str | None:
-        lacking = winograd.obstacle(name, layer.window, layer.groups)
-        return lacking and f"needs {lacking}"
-
-    return Candidate(lower, (obstacle,))
 
 
 def _preference(caps: Capabilities, layer: Layer) -> Iterator[str]:
@@ -144,7 +130,10 @@ FORWARD = Candidates(
             (*_DEPTHWISE, _adjacent_columns),
             MOST_ADDENDS,
         ),
-        **{name: _winograd(name) for name in winograd.ALGORITHMS},
+        **{
+            name: Candidate(partial(winograd.lower, name), (partial(winograd.obstacle, name),))
+            for name in winograd.ALGORITHMS
+        },
     },
     _preference,
     _rivals,

@@ -8,7 +8,7 @@ from gpurt._core.errors import ShapeError, UnsupportedError
 from gpurt._core.spec import Shape, Spec, ceil_div, dense
 from gpurt._ops.convolution.candidates import too_long
 from gpurt._ops.convolution.layer import grid, output_of, pixel_count
-from gpurt._ops.copying import copy_into, reshaped
+from gpurt._ops.copying import copied, reshaped
 from gpurt._ops.feature_map import map_arguments, storage_macro
 from gpurt._ops.map_epilogue import as_map, dispatch_with_epilogue
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
@@ -123,8 +123,7 @@ def _lower_fold(plan: Plan, out: Operand, x: Operand, *, window: Window, size: S
     batch, _, count = x.spec.shape
     x = x.permute((1, 0, 2))
     if x.spec.dtype != float32:
-        x, narrow = plan.temporary(dense(x.spec.shape, float32)), x
-        copy_into(plan, x, narrow)
+        x = copied(plan, x, dense(x.spec.shape, float32))
     patches = reshaped(plan, x, (out.spec.shape[1], window.taps, 1, batch * count))
     positions = (*out.spec.shape[:2], *window.output_size("fold", out.spec))
     pixels = range(pixel_count(out.spec.shape))

@@ -8,14 +8,15 @@ errors, and values too, past what float16 can bear.
 from math import prod
 from typing import Any, NamedTuple
 
+from gpurt._core.capabilities import Capabilities
 from gpurt._core.dtypes import float32
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, power_of_two, round_up
-from gpurt._ops.cook_toom import Matrix, transforms
+from gpurt._ops.convolution.cook_toom import Matrix, transforms
+from gpurt._ops.convolution.layer import Layer
 from gpurt._ops.feature_map import map_arguments, storage_macro
 from gpurt._ops.map_epilogue import dispatch_with_epilogue
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.plan import Operand, Plan, type_macro
-from gpurt._ops.window import Window
 
 # F(m, r) makes m outputs along each axis on which the kernel has r taps.
 _FORMS = {f"winograd_f{m}_{r}": (m, r) for m, r in ((2, 3), (4, 3), (6, 3), (4, 5), (2, 7))}
@@ -25,13 +26,12 @@ _TEMPLATE = "winograd/transform.comp"
 _MOST_THREADS = 128  # Each shares at most 8 quads, which makes 16 KiB.
 
 
-def obstacle(algorithm: str, window: Window, groups: int) -> str | None:
-    """What the algorithm needs and this convolution lacks, if anything. Any `groups` will do."""
-    taps = _FORMS[algorithm][1]
+def obstacle(algorithm: str, _caps: Capabilities, layer: Layer) -> str | None:
+    taps, window = _FORMS[algorithm][1], layer.window
     if len(window.size) != 2 or set(window.size) - {1} != {taps}:
-        return f"a kernel of {taps} x {taps}, {taps} x 1 or 1 x {taps}, not {window.size}"
+        return f"needs a kernel of {taps} x {taps}, {taps} x 1 or 1 x {taps}, not {window.size}"
     if {*window.stride, *window.dilation} != {1}:
-        return f"a stride and a dilation of 1, not {window.stride} and {window.dilation}"
+        return f"needs a stride and a dilation of 1, not {window.stride} and {window.dilation}"
     return None
 
 
@@ -43,17 +43,8 @@ class _Grid(NamedTuple):
     padding: Shape = (0, 0)
 
 
-def lower(
-    plan: Plan,
-    out: Operand,
-    x: Operand,
-    weight: Operand,
-    *addends: Operand,
-    window: Window,
-    groups: int,
-    algorithm: str,
-    activation: str | None,
-) -> None:
+def lower(algorithm: str, plan: Plan, layer: Layer) -> None:
+    out, x, weight, addends, window, groups, activation, _ = layer
     outputs, taps = _FORMS[algorithm]
     matrices = transforms(outputs, taps)
     step = tuple(outputs if size > 1 else 1 for size in window.size)
