@@ -59,7 +59,7 @@ def cases_of(function: Callable[..., Any], *arguments: Any) -> Cases:
 
 
 def cases_of_model(path: Path | str, precision: str = "float16", **sizes: int) -> Cases:
-    feeds = make_feeds(parse(Path(path))[0].graph, {}, sizes, 0)
+    feeds = make_feeds(parse(Path(path)).graph, {}, sizes, 0)
     with collecting() as cases:
         session = gpurt.InferenceSession(path, precision=precision)
         session.run(None, {name: made.value for name, made in feeds.items()})

@@ -15,7 +15,7 @@ from gpurt._workflows.model_inputs import Values
 def check(
     model: Path, feeds: Values, outputs: Values, on: Device, precision: str, tolerance: float | None
 ) -> bool:
-    proto, _ = parse(model)
+    proto = parse(model)
     if tolerance is None:
         tolerance = default_tolerance(proto, precision)
     checking = Check(proto, model.absolute(), feeds, on, precision, tolerance)

@@ -7,7 +7,7 @@ from onnx import AttributeProto, NodeProto, SparseTensorProto, TensorProto, Type
 
 from gpurt._core.errors import ModelError
 from gpurt._onnx.types import type_name
-from gpurt._onnx.weights import Weight, Weights, loaded
+from gpurt._onnx.weights import Weight, Weights
 
 _LITERAL_DTYPES = {"value_float": np.float32, "value_int": np.int64, "value_string": object}
 
@@ -21,7 +21,7 @@ def attribute_value(attribute: AttributeProto, weights: Weights) -> Any:
         if isinstance(value, bytes):
             return value.decode(errors="replace")
         if isinstance(value, TensorProto | SparseTensorProto):
-            return loaded(weights.take(value))
+            return weights.take_loaded(value)
         return type_name(value) if isinstance(value, TypeProto) else value
 
     return plain(helper.get_attribute_value(attribute))

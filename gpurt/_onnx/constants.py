@@ -17,14 +17,11 @@ from gpurt._core.dtypes import DTYPES, DType, float16, float32
 from gpurt._graph.capture import recording
 from gpurt._onnx.definition import Host
 from gpurt._onnx.graph import Value
+from gpurt._onnx.host_memory import HostMemory
 from gpurt._onnx.precision import Peak, peak_of
 from gpurt._onnx.ranges import Ranges
 
 LARGEST_ON_HOST = 1024  # Elements. Shape arithmetic has far fewer.
-
-
-def stays_on_host(x: Host) -> bool:
-    return x.size <= LARGEST_ON_HOST or x.dtype not in DTYPES
 
 
 def uploaded(host: Host, dtype: DType, device: Device) -> Tensor:
@@ -45,6 +42,16 @@ class Constants:
         self.values: dict[Value, Host | Tensor] = {}
         self._tensors: dict[Value, dict[DType, Tensor]] = {}
         self._peaks: dict[Value, Peak] = {}
+        self._host_memory = HostMemory()
+
+    def stays_on_host(self, x: Host) -> bool:
+        """If it is small, or of a dtype that no device has. It raises if there is no room."""
+        if x.size <= LARGEST_ON_HOST:
+            return True
+        if x.dtype in DTYPES:
+            return False
+        self._host_memory.hold(x)
+        return True
 
     def add(self, value: Value, x: Any) -> None:
         """Takes a weight, or the result of folding a node."""
@@ -54,7 +61,7 @@ class Constants:
             x._storage.constant = True
             if x.size <= LARGEST_ON_HOST:
                 x = np.asarray(x, value.dtype)
-        elif not stays_on_host(x):
+        elif not self.stays_on_host(x):
             x = uploaded(x, float16 if self._narrows(value, x) else x.dtype, self.device)
         self.values[value] = x
 

@@ -1,18 +1,14 @@
 """Turns a path or bytes into a ModelProto, or says what they hold instead."""
 
-import mmap
-import os
-from contextlib import ExitStack, suppress
-from pathlib import Path
 from typing import Any, cast
 
 from google.protobuf.message import DecodeError
 from onnx import ModelProto
 
 from gpurt._core.errors import ArgumentError, ModelError
-from gpurt._core.model_files import read_model
+from gpurt._core.model_files import LARGEST_MESSAGE, ModelFiles, content_of, opened
+from gpurt._core.model_limits import GRAPH_NESTING
 
-_LARGEST_MESSAGE = 2**31 - 1
 # What people mistake for a model: where its mark lies, the mark, and what to say.
 _LOOKALIKES = (
     (0, b"version https://git-lfs", "a Git LFS pointer. Fetch the real file with `git lfs pull`"),
@@ -26,33 +22,21 @@ _LOOKALIKES = (
 )
 
 
-def parse(source: Any) -> tuple[ModelProto, Path | None]:
-    """The model, with its external data left unread, and its folder if it came from a file."""
+def parse(source: Any) -> ModelProto:
+    """Its external data is left unread."""
+    source = opened(source)
     if isinstance(source, ModelProto):
-        return _whole(source, "This ModelProto"), None
-    if isinstance(source, bytes | bytearray | memoryview):
-        return _decoded(bytes(source), f"This model of {len(source):,} bytes"), None
-    if not isinstance(source, str | os.PathLike):
+        return _whole(source, "This ModelProto")
+    if not isinstance(source, bytes | ModelFiles):
         raise ArgumentError(
             f"A model is a path, bytes or an onnx.ModelProto, but got a {type(source).__name__}."
         )
-    path = Path(os.fsdecode(source))
-    with ExitStack() as opened:
-        return _decoded(_read(path, opened), str(path)), path.absolute().parent
-
-
-def _read(path: Path, opened: ExitStack) -> bytes | memoryview:
-    with suppress(OSError):  # Reading it says what is wrong.
-        if path.stat().st_size > _LARGEST_MESSAGE:
-            raise ModelError(
-                f"{path} is past the 2 GiB that an ONNX file can hold. If it is a model's external "
-                "data, pass the .onnx file beside it."
-            )
-    if os.path.isfile(path):  # noqa: PTH113 (Path's raises for some names.)
-        with suppress(OSError, ValueError), path.open("rb") as file:  # It saves a copy of it all.
-            mapping = opened.enter_context(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-            return opened.enter_context(memoryview(mapping))
-    return read_model(path)
+    if isinstance(source, ModelFiles) and source.size > LARGEST_MESSAGE:
+        raise ModelError(
+            f"{source.name} is past the 2 GiB that an ONNX file can hold. If it is a model's "
+            "external data, pass the .onnx file beside it."
+        )
+    return _decoded(*content_of(source))
 
 
 def _decoded(data: bytes | memoryview, name: str) -> ModelProto:
@@ -67,6 +51,8 @@ def _decoded(data: bytes | memoryview, name: str) -> ModelProto:
                 raise ModelError(f"{name} is not an ONNX model, but {advice}.") from None
         if isinstance(error, ModelError):
             raise
+        if "MaxDepth" in str(error):  # Protobuf gives up just past that limit.
+            GRAPH_NESTING.require(GRAPH_NESTING.most + 1)
     raise ModelError(
         f"{name} cannot be parsed as ONNX: it is truncated, corrupt or of another format. "
         "Download or export it again."

@@ -1,8 +1,7 @@
 """A loaded ONNX model: its weights on a device, and a program that runs it."""
 
-import os
 from collections.abc import Mapping
-from pathlib import Path
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 from onnx import ModelProto, TensorProto
@@ -10,6 +9,7 @@ from onnx import ModelProto, TensorProto
 from gpurt._api.hardware import Device, context_of
 from gpurt._core.declarations import Declaration, ModelMetadata
 from gpurt._core.dtypes import float32
+from gpurt._core.model_files import LARGEST_MESSAGE, ModelFiles, opened
 from gpurt._core.origin import originating
 from gpurt._graph.capture import recording
 from gpurt._onnx import files, types
@@ -20,7 +20,7 @@ from gpurt._onnx.program import Program
 from gpurt._onnx.ranges import Ranges
 from gpurt._onnx.reader import Reader
 from gpurt._onnx.siblings import sibling_weights
-from gpurt._onnx.weights import Weight, loaded
+from gpurt._onnx.weights import Weight, loaded, size_of
 
 _FIRST_OVERRIDABLE_IR = 4  # Before it, every initializer had to be listed as an input.
 
@@ -39,8 +39,8 @@ class Description(NamedTuple):
 
 def describe(source: Any) -> Description:
     """Raises if the model is at fault, or needs what gpurt lacks. It needs no device."""
-    model, folder = files.parse(source)
-    reader = Reader(model, folder and folder / Path(os.fsdecode(source)).name)
+    model = files.parse(source := opened(source))
+    reader = Reader(model, source if isinstance(source, ModelFiles) else None)
     graph, initializers = reader.graph, reader.initializers
     declared = [types.declaration(x.name, x.type) for x in model.graph.input]
     overridable = [x for x in declared if x.name in initializers and x.dtype is not None]
@@ -58,6 +58,13 @@ def describe(source: Any) -> Description:
         ],
         _metadata(model),
     )
+
+
+def for_pickling(source: Any, about: Description) -> Any:
+    """A ModelProto's owner may edit it, so it is copied. None if protobuf could not write it."""
+    if not isinstance(source, ModelProto):
+        return source
+    return deepcopy(source) if sum(map(size_of, about.weights.values())) < LARGEST_MESSAGE else None
 
 
 def _metadata(model: ModelProto) -> ModelMetadata:

@@ -3,7 +3,6 @@
 from collections import ChainMap
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import onnx
@@ -11,15 +10,18 @@ from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TypeProto, de
 
 from gpurt._core.errors import ModelError
 from gpurt._core.lacks import Lacks
+from gpurt._core.model_files import ModelFiles
+from gpurt._core.model_limits import NESTING, NODES, TENSORS, Tally
 from gpurt._core.origin import originating
+from gpurt._core.shapes import MOST_AXES
 from gpurt._onnx import functions, support, types
 from gpurt._onnx.attributes import attribute_value, constant_value
 from gpurt._onnx.definition import Operator, Role
+from gpurt._onnx.extent import require_within_limits
 from gpurt._onnx.graph import Graph, Node, Value
 from gpurt._onnx.ordering import in_order, name_of
 from gpurt._onnx.weights import Weight, Weights
 
-_DEEPEST = 48
 Values = Sequence[Value | None]
 
 
@@ -44,14 +46,16 @@ class _Call(NamedTuple):
 
 
 class Reader:
-    def __init__(self, model: ModelProto, file: Path | None) -> None:
+    def __init__(self, model: ModelProto, files: ModelFiles | None) -> None:
         self.weights: dict[Value, Weight] = {}
         self.types: dict[Value | None, TypeProto] = {None: types.UNKNOWN}
         self._lacks = Lacks(support.WAY_OUT)
-        self._source = Weights(file)
+        self._source = Weights(files)
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._folded: set[Value | None] = {None}  # What the host will know without the data.
+        self._nodes, self._tensors = Tally(NODES), Tally(TENSORS)
 
+        require_within_limits(model.graph, self._functions)
         scope = _Scope(self._opset(model.opset_import, 0))
         self.initializers = self._initializers(model.graph, scope)
         fed = [(x.name, x.type) for x in model.graph.input if x.name not in self.initializers]
@@ -103,11 +107,8 @@ class Reader:
         return self._body(proto, inputs, scope)
 
     def _read_nodes(self, nodes: Sequence[NodeProto], given: Container[str], scope: _Scope) -> None:
-        if scope.depth > _DEEPEST:
-            raise ModelError(
-                f"Functions and graphs nest more than {_DEEPEST} deep. A function may not call "
-                "itself."
-            )
+        NESTING.require(scope.depth)
+        self._nodes.add(len(nodes))
         for node in in_order(nodes, given):
             name = scope.prefix + name_of(node)
             origin = f"ONNX node {name!r} ({node.op_type}, opset {scope.opset})"
@@ -116,6 +117,8 @@ class Reader:
             with originating(origin):
                 inputs = [_find(x, scope, "input") for x in node.input]
                 bound = functions.bound(node, scope.bindings, [x is not None for x in inputs])
+                if scope.prefix:  # Each call of a function copies all of it.
+                    self._source.unpacked.add(len(name) + bound.ByteSize())
                 outputs = self._read_node(_Call(bound, inputs, scope, name, origin))
             scope.names.update((x, y) for x, y in zip(node.output, outputs, strict=False) if x)
 
@@ -198,6 +201,9 @@ class Reader:
         )
 
     def _value(self, name: str, kind: TypeProto) -> Value:
+        self._tensors.add(1)
+        if (rank := types.rank(kind)) > MOST_AXES:
+            raise ModelError(f"{name!r} has {rank} axes, but a tensor has at most {MOST_AXES}.")
         value = Value(name, types.tensor_dtype(kind))
         self.types[value] = kind
         return value

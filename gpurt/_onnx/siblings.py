@@ -10,7 +10,7 @@ from math import prod
 from gpurt._graph.patterns.siblings import COLUMN_ALIGNMENT
 from gpurt._onnx.constants import LARGEST_ON_HOST
 from gpurt._onnx.graph import Graph, Value
-from gpurt._onnx.weights import Weight
+from gpurt._onnx.weights import Weight, size_of
 
 
 def sibling_weights(
@@ -37,6 +37,6 @@ def sibling_weights(
             families[x, axis, (shape[1 - axis], dtype)].append(value)
             taken.add(value)
     for (_, axis, _), family in families.items():
-        nbytes = sum(prod(weights[x].shape) * weights[x].dtype.itemsize for x in family)
+        nbytes = sum(size_of(weights[x]) for x in family)
         if len(family) > 1 and nbytes <= most_bytes:
             yield family, axis

@@ -7,18 +7,21 @@ import numpy as np
 
 from gpurt._api.operands import converted
 from gpurt._api.tensor import Tensor
-from gpurt._core.dtypes import DType, float32
+from gpurt._core.dtypes import DTYPES, DType, float32
 from gpurt._core.errors import Error, ModelError, OutOfMemoryError, ShapeError
+from gpurt._core.model_limits import TENSORS
 from gpurt._core.origin import originating
 from gpurt._onnx import precision
-from gpurt._onnx.constants import Constants, stays_on_host, uploaded
+from gpurt._onnx.constants import Constants, uploaded
 from gpurt._onnx.definition import Body, Role, Site
 from gpurt._onnx.graph import Node, Value
+from gpurt._onnx.host_memory import most_elements, require_computable
 from gpurt._onnx.ranges import Ranges
 
 # What Python and NumPy raise when a definition meets shapes that no valid model gives it.
 _MISFITS = (ValueError, TypeError, LookupError, ArithmeticError)
 _READ = (Role.NUMBER, Role.NUMBERS)
+_LARGEST_FOLDED = 1 << 20  # Elements. The device makes more, if it has the dtypes.
 Conversions = dict[tuple[Value, DType], Tensor]
 
 
@@ -79,6 +82,12 @@ class Step:
             return None
         if not all(x is None or isinstance(x, np.ndarray) for x in inputs):
             return None
+        pairs = zip(inputs, self._roles, strict=True)
+        operands = [x for x, role in pairs if x is not None and role not in _READ]
+        if (elements := most_elements(self.node.operator.name, operands)) > _LARGEST_FOLDED:
+            if all(x.dtype in DTYPES for x in operands):
+                return None
+            require_computable(elements)
         try:
             with np.errstate(all="ignore"):
                 return self._call(inputs, {})
@@ -167,14 +176,15 @@ class Step:
     def _settled(self, x: Any) -> Any:
         if isinstance(x, np.ndarray | np.generic):
             x = np.asarray(x)
-            return x if stays_on_host(x) else uploaded(x, x.dtype, self._constants.device)
+            if not self._constants.stays_on_host(x):
+                return uploaded(x, x.dtype, self._constants.device)
         return x
 
 
 def _read(x: Any, role: Role) -> Any:
+    if role is Role.NUMBER and x.size != 1:
+        raise ShapeError(f"An input must be one number, but has shape {x.shape}.")
+    if x.size > TENSORS.most:  # The longest are the sizes of a Split's outputs.
+        raise ShapeError(f"An input must be a short list of numbers, but has shape {x.shape}.")
     host = np.asarray(x)
-    if role is Role.NUMBERS:
-        return tuple(host.ravel().tolist())
-    if host.size != 1:
-        raise ShapeError(f"An input must be one number, but has shape {host.shape}.")
-    return host.item()
+    return host.item() if role is Role.NUMBER else tuple(host.ravel().tolist())

@@ -61,6 +61,10 @@ def tensor_dtype(kind: TypeProto) -> DType | None:
     return dtype_of(element) if element and element in _NAMES else None
 
 
+def rank(kind: TypeProto) -> int:
+    return len(_innermost(kind).tensor_type.shape.dim)
+
+
 def is_supported(kind: TypeProto, *, on_host: bool = False) -> bool:
     """Shape arithmetic and constant folding can also use float64 and bfloat16."""
     element = _innermost(kind).tensor_type.elem_type

@@ -57,6 +57,24 @@ def window_over(
     return with_padding(window, totals, auto_pad)
 
 
+def window_of(
+    op: str,
+    x: Tensor,
+    w: Tensor,
+    kernel_shape: Shape,
+    strides: Shape,
+    pads: Shape,
+    dilations: Shape,
+    auto_pad: AutoPad = "NOTSET",
+) -> Window:
+    """That of a convolution's weight, over `x`."""
+    if len(spatial(op, x)) != w.ndim - 2:
+        raise ShapeError(f"{op}: weight {w.shape} needs as many axes as the input, {x.shape}.")
+    if kernel_shape and kernel_shape != w.shape[2:]:
+        raise ShapeError(f"{op}: kernel_shape {kernel_shape} is not that of weight {w.shape}.")
+    return window_over(op, x.shape[2:], w.shape[2:], strides, pads, dilations, auto_pad)
+
+
 def with_padding(window: Window, totals: Shape, auto_pad: AutoPad) -> Window:
     """Shares each total between the sides. A negative one goes to the end."""
     before = tuple(max(total + (auto_pad != "SAME_UPPER"), 0) // 2 for total in totals)

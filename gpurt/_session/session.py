@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +19,15 @@ from gpurt._api.transfer import download_all
 from gpurt._core.choices import require_choice
 from gpurt._core.declarations import Declaration, Dimension, ModelMetadata, Quantization
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
-from gpurt._core.model_files import is_tflite
+from gpurt._core.model_files import is_tflite, opened
 from gpurt._runtime.selection import opening_ahead
 from gpurt._runtime.warning import warn
 from gpurt._session import feeds
 
 _PROVIDER = "VulkanExecutionProvider"
 _SAMPLED = 4096
+# What a pickle leaves out: all that loading makes, and onnxruntime's options, which cannot pickle.
+_NOT_PICKLED = ("_device", "_model", "_feeds_to", "_about", "_feedable", "_positions", "_options")
 
 
 @dataclass
@@ -36,6 +38,13 @@ class NodeArg:
     type: str
     shape: list[Dimension]
     quantization: Quantization | None = None
+
+
+class _Interface(NamedTuple):
+    inputs: Sequence[Declaration]
+    overridable: Sequence[Declaration]
+    outputs: Sequence[Declaration]
+    metadata: ModelMetadata
 
 
 def require_onnx() -> None:
@@ -55,7 +64,11 @@ class InferenceSession:
     `precision="float16"` runs a float32 ONNX model in half precision, with the same input and
     output types. onnxruntime's other arguments are accepted, by name or by position, and have no
     effect. A TFLite model that was saved with batch 1 takes a batch of any size.
+
+    Threads may share a session. It pickles as its model's bytes, `device` and `precision`.
     """
+
+    _options: Any = None
 
     def __init__(
         self,
@@ -77,35 +90,53 @@ class InferenceSession:
             precision = np.dtype(precision).name
         require_choice("InferenceSession", "precision", precision, ("float32", "float16"))
         self._half = precision == "float16"
-        about = self._load(path_or_bytes, device)
-        self._options = sess_options
-        self._inputs, self._overridable = about.inputs, about.overridable
-        self._outputs = about.outputs
-        self._metadata: ModelMetadata = about.metadata
+        self._options, self._asked_device = sess_options, device
+        self._is_tflite = is_tflite(path_or_bytes)
+        self._load(path_or_bytes)
+
+    def _load(self, source: Any) -> None:
+        """The model's faults are raised before the device's."""
+        self._model: Any
+        self._feeds_to: Device | None
+        about = self._load_tflite(source) if self._is_tflite else self._load_onnx(source)
+        self._about = _Interface(about.inputs, about.overridable, about.outputs, about.metadata)
         self._feedable = {x.name: x for x in (*about.inputs, *about.overridable)}
         self._positions = {x.name: at for at, x in enumerate(about.outputs)}
 
-    def _load(self, source: Any, device: Any) -> Any:
-        """Gives the model's description. Its faults are raised before the device's."""
-        self._model: Any
-        self._feeds_to: Device | None
-        if is_tflite(source):
-            _require("tflite", "a TFLite model")
-            from gpurt._tflite import model as tflite
+    def _load_tflite(self, source: Any) -> Any:
+        _require("tflite", "a TFLite model")
+        from gpurt._tflite import model as tflite
 
-            lite = tflite.describe(source)
-            self._device = hardware.device(device)
-            # It uploads the feeds itself, as a batch may have to go in parts.
-            self._model, self._feeds_to = tflite.Model(lite.graph, self._device), None
-            return lite
+        self._source = opened(source)
+        about = tflite.describe(self._source)
+        self._device = hardware.device(self._asked_device)
+        # It uploads the feeds itself, as a batch may have to go in parts.
+        self._model, self._feeds_to = tflite.Model(about.graph, self._device), None
+        return about
+
+    def _load_onnx(self, source: Any) -> Any:
         _require("onnx", "a model that is not TFLite")
+        source, device = opened(source), self._asked_device
         with nullcontext() if isinstance(device, Device) else opening_ahead(device):
             from gpurt._onnx import model as onnx
 
             about = onnx.describe(source)
+            self._source = onnx.for_pickling(source, about)
         self._device = self._feeds_to = hardware.device(device)
         self._model = onnx.Model(about, self._device, self._half)
         return about
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._source is None:
+            raise UnsupportedError(
+                "A session of a ModelProto of over 2 GiB cannot be pickled. Save the model with "
+                "external data, and give the session its path."
+            )
+        return {name: x for name, x in vars(self).items() if name not in _NOT_PICKLED}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._load(self._source)
 
     @property
     def device(self) -> Device:
@@ -124,11 +155,11 @@ class InferenceSession:
         Feeds are NumPy arrays or gpurt tensors. With `to_host=False` the outputs are tensors too.
         """
         positions = self._wanted(output_names)
-        given = feeds.checked(input_feed, self._inputs, self._feedable, self._feeds_to)
+        given = feeds.checked(input_feed, self._about.inputs, self._feedable, self._feeds_to)
         try:
             results = self._model.run(given)
         except ShapeError as error:
-            if hint := feeds.disagreement(given, self._inputs):
+            if hint := feeds.disagreement(given, self._about.inputs):
                 error.args = (f"{error}\n{hint}",)
             raise
         wanted = [results[at] for at in positions]
@@ -144,17 +175,17 @@ class InferenceSession:
         return hosts
 
     def get_inputs(self) -> list[NodeArg]:
-        return _described(self._inputs)
+        return _described(self._about.inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return _described(self._outputs)
+        return _described(self._about.outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Inputs that have a default."""
-        return _described(self._overridable)
+        return _described(self._about.overridable)
 
     def get_modelmeta(self) -> ModelMetadata:
-        return deepcopy(self._metadata)
+        return deepcopy(self._about.metadata)
 
     def get_providers(self) -> list[str]:
         return [_PROVIDER]
@@ -175,7 +206,7 @@ class InferenceSession:
                 f"{type(names).__name__}."
             )
         if not names:
-            return range(len(self._outputs))
+            return range(len(self._about.outputs))
         if unknown := [name for name in names if name not in self._positions]:
             raise ArgumentError(
                 f"run: there is no output {unknown[0]!r}. The model gives {[*self._positions]}."

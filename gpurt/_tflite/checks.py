@@ -1,6 +1,7 @@
 """What is checked of a model before any operator's function sees it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -58,7 +59,7 @@ def _refuse_lacks(graph: Graph, graph_count: int) -> None:
     lacks = Lacks(_WAY_OUT)
     if graph_count > 1:
         lacks.note(f"{graph_count} subgraphs", "the model")
-    states = [x for node in graph.nodes for x in node.inputs if x and x.is_variable]
+    states = Counter(x for node in graph.nodes for x in node.inputs if x and x.is_variable)
     for node in graph.nodes:
         if node.operator not in OPERATORS:
             lacks.note(f"operator {node.operator}", node.name)
@@ -67,7 +68,7 @@ def _refuse_lacks(graph: Graph, graph_count: int) -> None:
         for x in filter(None, (*node.inputs, *node.outputs)):
             for what in _peculiarities(x):
                 lacks.note(what, node.name)
-            if x.is_variable and (node.operator != LSTM or states.count(x) > 1):
+            if x.is_variable and (node.operator != LSTM or states[x] > 1):
                 lacks.note("variable tensors that are not one LSTM's own", node.name)
     for x in (*graph.inputs, *graph.outputs):
         for what in _peculiarities(x):

@@ -1,9 +1,7 @@
 """Copies a .tflite file's tables into a Graph. No other module touches the flatbuffer."""
 
-import os
 import struct
 from collections.abc import Container, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,12 +11,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpurt._core.declarations import ModelMetadata
 from gpurt._core.errors import Error, ModelError
-from gpurt._core.model_files import read_model
+from gpurt._core.model_files import content_of, opened
+from gpurt._core.model_limits import NODES, TENSORS, UNPACKED_BYTES, LimitError, Tally
 from gpurt._tflite.graph import Graph, Node, Options, Value
 
 T = TypeVar("T")
 
 _ABSENT, _CODE_SLOT = -1, 10
+_INT_BYTES = 40  # What Python takes for a number in a list.
 # flatbuffers checks nothing, so a wrong offset shows as one of these.
 _OUT_OF_BOUNDS = (struct.error, IndexError, OverflowError, TypeError, ValueError)
 _ENUMS = {
@@ -36,14 +36,11 @@ class File(NamedTuple):
 
 
 def read(source: Any) -> File:
-    if isinstance(source, str | os.PathLike):
-        name = os.fsdecode(source)
-        data = read_model(Path(name))
-    else:
-        data = bytes(source)
-        name = f"This model of {len(data):,} bytes"
+    data, name = content_of(opened(source))
     try:
         return _file(data)
+    except LimitError as error:
+        raise LimitError(f"{name} is corrupt, or too large. {error}") from None
     except Error as error:
         fault = str(error)
     except _OUT_OF_BOUNDS:
@@ -53,11 +50,12 @@ def read(source: Any) -> File:
     )
 
 
-def _file(data: bytes) -> File:
+def _file(data: bytes | memoryview) -> File:
     model = tflite.Model.GetRootAs(data)
     if not model.SubgraphsLength():
         raise ModelError("it has no graph")
     main = model.Subgraphs(0)
+    _require_within_limits(model, main, data)
     operators = [_operator(code) for code in _tables(model, "OperatorCodes")]
     buffers = [_buffer(buffer, data) for buffer in _tables(model, "Buffers")]
     tensors = _tables(main, "Tensors")
@@ -77,6 +75,22 @@ def _file(data: bytes) -> File:
     return File(graph, model.SubgraphsLength(), metadata)
 
 
+def _require_within_limits(model: Any, main: Any, data: bytes | memoryview) -> None:
+    """Any number of tables may point to one vector, of which each then gets a copy."""
+    NODES.require(max(main.OperatorsLength(), model.OperatorCodesLength()))
+    TENSORS.require(max(main.TensorsLength(), model.BuffersLength(), model.MetadataLength()))
+    TENSORS.require(main.InputsLength() + main.OutputsLength())
+    copies = Tally(UNPACKED_BYTES)
+    for x in _tables(main, "Tensors"):
+        copies.add(len(x.Name() or b"") + _INT_BYTES * x.ShapeLength())
+    for x in _tables(main, "Operators"):
+        copies.add(_INT_BYTES * (x.InputsLength() + x.OutputsLength()))
+    for x in _tables(model, "OperatorCodes"):
+        copies.add(len(x.CustomCode() or b""))
+    for x in _tables(model, "Metadata"):
+        copies.add(len(x.Name() or b"") + _buffer(model.Buffers(x.Buffer()), data).size)
+
+
 def _operator(code: Any) -> str:
     # Of two fields, the larger counts. The package's BuiltinCode() trusts the old one too much.
     number = max(code.DeprecatedBuiltinCode(), code._tab.GetSlot(_CODE_SLOT, 0, Int32Flags))
@@ -88,7 +102,7 @@ def _operator(code: Any) -> str:
     return f"{custom!r} ({'flex' if custom.startswith('Flex') else 'custom'})"
 
 
-def _buffer(buffer: Any, data: bytes) -> NDArray[np.uint8]:
+def _buffer(buffer: Any, data: bytes | memoryview) -> NDArray[np.uint8]:
     if buffer.Offset() > 1:  # Large models keep their weights after the flatbuffer.
         return np.frombuffer(data, np.uint8, buffer.Size(), buffer.Offset())
     return _vector(buffer, "Data", np.uint8)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from onnx import ModelProto, TensorProto
 
+from gpurt._core.model_files import ModelFiles
 from gpurt._onnx.weights import Weights, loaded
 from gpurt._workflows.array_files import Array
 from gpurt._workflows.graphs import nested
@@ -31,7 +32,7 @@ def _held_by_nodes(model: ModelProto) -> Iterator[TensorProto]:
 
 def _read(tensors: Iterable[TensorProto], file: Path) -> Iterator[tuple[TensorProto, Array]]:
     external = (tensor for tensor in tensors if tensor.data_location == TensorProto.EXTERNAL)
-    return ((tensor, loaded(Weights(file).take(tensor))) for tensor in external)
+    return ((tensor, loaded(Weights(ModelFiles(file)).take(tensor))) for tensor in external)
 
 
 def _embed(tensors: Iterable[TensorProto], file: Path) -> None:

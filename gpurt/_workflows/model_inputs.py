@@ -30,7 +30,7 @@ def feeds_for(
     from gpurt._onnx.files import parse
     from gpurt._workflows import random_feeds
 
-    return given, random_feeds.make_feeds(parse(model)[0].graph, given, sizes, seed)
+    return given, random_feeds.make_feeds(parse(model).graph, given, sizes, seed)
 
 
 def first_run(session: InferenceSession, feeds: Values, *, some_random: bool) -> list[Any]:

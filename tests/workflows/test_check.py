@@ -33,7 +33,7 @@ def checked(tmp_path, vulkan_device):
             onnx.save(source, source := tmp_path / "model.onnx")
         session = gpurt.InferenceSession(source, precision=precision)
         names = [each.name for each in session.get_outputs()]
-        proto, _ = parse(source)
+        proto = parse(source)
         tolerance = default_tolerance(proto, precision)
         checking = Check(proto, source, feeds, vulkan_device, precision, tolerance)
         found = checking.compare_outputs(dict(zip(names, session.run(None, feeds), strict=True)))
@@ -194,7 +194,7 @@ def test_external_data_is_read_through_a_hubs_links(
     (tmp_path / "blobs").mkdir()
     for file in (path, tmp_path / "data"):
         file.symlink_to(file.rename(tmp_path / "blobs" / f"{file.name}.blob"))
-    (part, _), cpu = parse(path), Reference(path)
+    part, cpu = parse(path), Reference(path)
     np.testing.assert_allclose(cpu.run(part, FEEDS)[0], np.abs(X @ W + X), atol=1e-5)
     assert str(cpu).startswith(reference)
     break_operator("Abs")

@@ -13,7 +13,8 @@ from gpurt._core.dtypes import float32, int64
 from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Shape
 from gpurt._onnx.definition import Host, Ints, operator
-from gpurt._onnx.windows import SAME, AutoPad, per_axis, spatial, window_over, with_padding
+from gpurt._onnx.host_memory import require_computable
+from gpurt._onnx.windows import SAME, AutoPad, per_axis, window_of, window_over, with_padding
 from gpurt._ops.convolution.patches import FOLD
 from gpurt._ops.grid_sampling import GRID_SAMPLE
 from gpurt._ops.window import Window
@@ -33,8 +34,7 @@ def conv(
     pads: Shape = (),
     strides: Shape = (),
 ) -> Tensor:
-    size = kernel_size("Conv", x, w, kernel_shape)
-    window = window_over("Conv", x.shape[2:], size, strides, pads, dilations, auto_pad)
+    window = window_of("Conv", x, w, kernel_shape, strides, pads, dilations, auto_pad)
     padding = tuple(zip(window.before, window.after, strict=True))
     layer = nn.conv1d if x.ndim == 3 else nn.conv2d if x.ndim == 4 else nn.conv3d
     return layer(x, w, b, window.stride, padding, window.dilation, group)
@@ -56,8 +56,7 @@ def conv_transpose(
     strides: Shape = (),
 ) -> Tensor:
     op, lengths = "ConvTranspose", x.shape[2:]
-    size = kernel_size(op, x, w, kernel_shape)
-    window = window_over(op, lengths, size, strides, pads, dilations, auto_pad)
+    window = window_of(op, x, w, kernel_shape, strides, pads, dilations, auto_pad)
     extra = per_axis(op, "output_padding", output_padding, window.rank, least=0)
     if output_shape or auto_pad in SAME:
         same = tuple(n * stride for n, stride in zip(lengths, window.stride, strict=True))
@@ -86,9 +85,7 @@ def deform_conv(
 ) -> Tensor:
     """Samples each window's taps into a row of their own, and convolves along the rows."""
     op = "DeformConv"
-    window = window_over(
-        op, x.shape[2:], kernel_size(op, x, w, kernel_shape), strides, pads, dilations
-    )
+    window = window_of(op, x, w, kernel_shape, strides, pads, dilations)
     (batch, channels, *lengths), size = x.shape, window.output_size(op, x._spec)
     if offset_group < 1 or channels % offset_group:
         raise ShapeError(
@@ -148,16 +145,9 @@ def _folded_exactly(x: Tensor, window: Window, size: Shape) -> Tensor:
     return xp.index_put(y, (..., *pixels[inside].T), taps, reduce="add")
 
 
-def kernel_size(op: str, x: Tensor, w: Tensor, kernel_shape: Shape) -> Shape:
-    if len(spatial(op, x)) != w.ndim - 2:
-        raise ShapeError(f"{op}: weight {w.shape} needs as many axes as the input, {x.shape}.")
-    if kernel_shape and kernel_shape != w.shape[2:]:
-        raise ShapeError(f"{op}: kernel_shape {kernel_shape} is not that of weight {w.shape}.")
-    return w.shape[2:]
-
-
 def _tap_positions(window: Window, size: Shape) -> Host:
     """(windows, taps, axes): the pixel under each tap, before it is shifted."""
+    require_computable((prod(size) + 1) * window.taps * window.rank)
     places, taps = (np.indices(shape).reshape(window.rank, -1).T for shape in (size, window.size))
     positions = places[:, None] * window.stride + taps * window.dilation - window.before
     return np.asarray(positions, float32)

@@ -15,8 +15,7 @@ from gpurt._core.shapes import as_axis
 from gpurt._core.spec import Shape, ceil_div
 from gpurt._onnx.definition import dtype_of, operator
 from gpurt._onnx.integer_products import by_column, by_row, fitted, matrix_sums, window_sums
-from gpurt._onnx.operators.convolution import kernel_size
-from gpurt._onnx.windows import AutoPad, window_over
+from gpurt._onnx.windows import AutoPad, window_of
 from gpurt._ops.quant.pointwise import DEQUANTIZE, QUANTIZE, QUANTIZE_SUMS, QUOTIENT
 
 _STEPS = 255  # Of uint8.
@@ -115,8 +114,7 @@ def conv_integer(
     strides: Shape = (),
 ) -> Tensor:
     op = "ConvInteger"
-    size = kernel_size(op, x, w, kernel_shape)
-    window = window_over(op, x.shape[2:], size, strides, pads, dilations, auto_pad)
+    window = window_of(op, x, w, kernel_shape, strides, pads, dilations, auto_pad)
     sums = window_sums(op, x, x_zero_point, w, w_zero_point, None, window, group)
     return xp.moveaxis(sums, -1, 1)
 
@@ -141,8 +139,7 @@ def q_linear_conv(
     strides: Shape = (),
 ) -> Tensor:
     op = "QLinearConv"
-    size = kernel_size(op, x, w, kernel_shape)
-    window = window_over(op, x.shape[2:], size, strides, pads, dilations, auto_pad)
+    window = window_of(op, x, w, kernel_shape, strides, pads, dilations, auto_pad)
     sums = window_sums(op, x, x_zero_point, w, w_zero_point, b, window, group)
     scales = fitted(op, "x_scale", x_scale), fitted(op, "w_scale", w_scale, w.shape[:1])
     return xp.moveaxis(_requantized(op, sums, *scales, y_scale, y_zero_point), -1, 1)

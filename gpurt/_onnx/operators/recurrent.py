@@ -11,6 +11,7 @@ from gpurt._api.linear_algebra import multiplied
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32
 from gpurt._core.errors import ShapeError
+from gpurt._core.model_limits import STEPS
 from gpurt._onnx.definition import Floats, Site, operator
 from gpurt._onnx.gates import gate_functions
 from gpurt._ops.elementwise import SCALE_SHIFT
@@ -160,6 +161,7 @@ class _Layer(NamedTuple):
     ) -> tuple[Tensor, ...]:
         """`step` takes the projected input and the states, and gives the next states."""
         time, batch, _ = self.x.shape
+        STEPS.require(time)
         shape, device = (len(self.w), batch, self.hidden), self.x.device
         states: States = [self._initial(name, given, shape) for name, given in initial.items()]
         inputs, outputs = self._reordered(self._projected()), []

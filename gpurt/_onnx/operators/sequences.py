@@ -8,6 +8,7 @@ from gpurt import _api as xp
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import int64
 from gpurt._core.errors import ArgumentError, IndexingError
+from gpurt._core.model_limits import TENSORS
 from gpurt._core.shapes import as_axis
 from gpurt._onnx.definition import Host, Operand, operator
 from gpurt._onnx.operators.slicing import pieces
@@ -50,12 +51,16 @@ def erase(sequence: Operand, position: int = -1) -> list[Tensor]:
 @operator("SplitToSequence", eager=True)
 def split(x: Tensor, split: Operand = None, *, axis: int = 0, keepdims: int = 1) -> list[Tensor]:
     axis = as_axis("SplitToSequence", axis, x.ndim)
+    if split is None or not split.ndim:
+        size = 1 if split is None else split.item()
+        whole, rest = divmod(x.shape[axis], size)
+        TENSORS.require(whole)
+        sizes = [size] * whole + [rest] * bool(rest)
+    else:
+        TENSORS.require(split.size)
+        sizes = split.tolist()
     if split is None and not keepdims:
         return list(xp.unstack(x, axis=axis))
-    sizes = 1 if split is None else split.tolist()
-    if isinstance(sizes, int):
-        whole, rest = divmod(x.shape[axis], sizes)
-        sizes = [sizes] * whole + [rest] * bool(rest)
     return list(pieces("SplitToSequence", x, axis, tuple(sizes)))
 
 

@@ -9,9 +9,11 @@ from gpurt._core.dtypes import float32
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import as_axis
 from gpurt._onnx.definition import Host, Site, dtype_of, operator
+from gpurt._onnx.host_memory import require_computable
 
 # Vocoders take a phase as Atan(imaginary / real), and count on rounding noise to keep 0 / 0 away.
 _FAINT = np.array([1e-30, 0], float32)
+_TEMPORARIES = 4  # Of a filter bank's size, while NumPy works it out.
 
 
 @operator("DFT")
@@ -97,6 +99,7 @@ def mel_weight_matrix(
             f"sample rate, but got {num_mel_bins} bins, a DFT of {dft_length}, and "
             f"{lower_edge_hertz} to {upper_edge_hertz} Hz at a rate of {sample_rate}."
         )
+    require_computable(_TEMPORARIES * (num_mel_bins + 2) * bins)
     low, high = np.log1p(edges / 700)
     hertz = 700 * np.expm1(np.linspace(low, high, num_mel_bins + 2, endpoint=False))
     corners, at = hertz * (dft_length + 1) // sample_rate, np.arange(bins)[:, None]

@@ -4,6 +4,7 @@ from gpurt import quant
 from gpurt._api.manipulation import swapaxes
 from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ModelError
+from gpurt._core.model_limits import STEPS
 from gpurt._tflite.definition import Call, operator, require_rank, unmerged
 from gpurt._tflite.graph import LSTM, Node, Value
 
@@ -41,6 +42,7 @@ def _lstm(call: Call, *inputs: Value) -> Tensor:
     if not options.cell_clip >= 0:
         raise ModelError(f"The cell clip must be at least 0, but is {options.cell_clip}.")
     stack = swapaxes(call[x], 1, 2) if options.time_major else call[x]
+    STEPS.require(stack.shape[2])
     y = quant.lstm(
         stack.reshape(-1, *stack.shape[2:]),
         [call.constants.weights(w) for w in inputs[_INPUT_WEIGHTS]],
