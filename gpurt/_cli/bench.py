@@ -38,7 +38,12 @@ def bench(
 ) -> None:
     """Measure a model's latency, throughput and device memory.
 
-    A run goes from host arrays to host arrays. GPURT_TUNING=off measures it untuned.
+    A run goes from host arrays to host arrays. The first, which compiles, is reported apart.
+
+    \b
+    Examples:
+      gpurt bench model.onnx --precision float16 --dim batch=32
+      GPURT_TUNING=off gpurt bench model.onnx --runs 100 --json
     """
     from gpurt._api.hardware import device
     from gpurt._session import InferenceSession

@@ -20,7 +20,10 @@ _T = TypeVar("_T")
 def build(
     manifest: Annotated[
         Path | None,
-        typer.Argument(help="By default ./variants.json if there is one, else gpurt's own."),
+        typer.Argument(
+            metavar="[MANIFEST]",
+            help="By default ./variants.json if there is one, else gpurt's own.",
+        ),
     ] = None,
     shaders: Annotated[
         Path | None,
@@ -55,7 +58,20 @@ def build(
         typer.Option(metavar="spv,glsl,c", help="Also write the expanded GLSL, or C headers."),
     ] = "spv",
 ) -> None:
-    """Compile every variant of every template to SPIR-V. Needs no GPU."""
+    """Compile every variant of every template to SPIR-V.
+
+    The manifest maps each template to its variants, as in {"argmax.comp": ["ARGMIN"]}. They go to
+    OUT/<stem>.spv and OUT/<stem>_<MACROS>.spv, and OUT/index.json describes them. Only what has
+    changed is built again. It needs no GPU. The exit status is 1 if a variant fails.
+
+    GPURT_CACHE_DIR names the folder where the compiler and compiled shaders are kept.
+
+    \b
+    Examples:
+      gpurt build
+      gpurt build kernels/variants.json -o out -DTILE=16 -I common
+      gpurt build --only 'conv/*' --emit spv,glsl
+    """
     from gpurt._compiler import build as builder
     from gpurt._compiler.options import parse_define, parse_target_env
 

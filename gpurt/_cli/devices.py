@@ -13,7 +13,16 @@ from gpurt._core.capabilities import Adapter
 def devices(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")] = False,
 ) -> None:
-    """List the Vulkan devices and what each can do under the chosen driver."""
+    """List the Vulkan devices, and what each can do.
+
+    The default is a discrete GPU before an integrated one, and the CPU last. What a device can do
+    depends on the driver.
+
+    \b
+    Examples:
+      gpurt devices
+      GPURT_DRIVER=kompute gpurt devices --json
+    """
     from gpurt._runtime import selection
 
     driver = selection.driver_name(None)

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from gpurt._core.errors import ArgumentError
-from gpurt._core.model_files import is_tflite
 
 
 class Precision(StrEnum):
@@ -16,7 +15,7 @@ class Precision(StrEnum):
 
 
 MODEL_HELP = "An ONNX file, or a quantized TFLite one."
-Model = Annotated[Path, typer.Argument(help=MODEL_HELP)]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
 Inputs = Annotated[
     list[str] | None,
     typer.Option(
@@ -27,16 +26,20 @@ Inputs = Annotated[
     ),
 ]
 PrecisionOption = Annotated[
-    Precision, typer.Option(help="Inputs and outputs keep their types in either.")
+    Precision, typer.Option(help="What an ONNX model runs in. Inputs and outputs keep their types.")
 ]
 Dims = Annotated[
     list[str] | None,
-    typer.Option("--dim", metavar="NAME=SIZE", help="A symbolic size of the random inputs."),
+    typer.Option(
+        "--dim", metavar="NAME=SIZE", help="A symbolic size of the random inputs, such as batch=4."
+    ),
 ]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="For the random inputs.")]
 
 
 def precision_for(model: Path, precision: Precision) -> str | None:
+    from gpurt._core.model_files import is_tflite
+
     if not is_tflite(model):
         return precision.value
     if precision != Precision.FLOAT32:

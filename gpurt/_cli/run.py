@@ -19,7 +19,6 @@ from gpurt._cli.options import (
     sizes_of,
 )
 from gpurt._core.errors import ArgumentError, UnsupportedError
-from gpurt._core.model_files import is_tflite
 from gpurt._workflows.destinations import writable
 
 
@@ -54,8 +53,18 @@ def run(
     dims: Dims = None,
     seed: Seed = 0,
 ) -> None:
-    """Run an ONNX or TFLite model, and optionally check it or profile it."""
+    """Run an ONNX or TFLite model, check it, or profile it.
+
+    It prints a summary of each input and output. The exit status is 1 if the check fails.
+
+    \b
+    Examples:
+      gpurt run model.onnx --input images=batch.npy -o outputs.npz
+      gpurt run model.onnx --dim batch=4 --precision float16 --check
+      gpurt run model.tflite --profile trace.json
+    """
     from gpurt._cli import run_steps as steps
+    from gpurt._core.model_files import is_tflite
 
     if tolerance is not None and not (check and 0 <= tolerance < inf):
         raise ArgumentError(

@@ -29,7 +29,7 @@ class Right(StrEnum):
 
 
 def tune(
-    model: Annotated[Path | None, typer.Argument(help=MODEL_HELP)] = None,
+    model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help=MODEL_HELP)] = None,
     shapes: Annotated[
         Path | None,
         typer.Option(
@@ -52,12 +52,15 @@ def tune(
         bool, typer.Option("--restart", help="Try again what earlier runs have tried.")
     ] = False,
 ) -> None:
-    """Find the fastest kernels for a model, or for matrix products, on this device.
+    """Find the fastest kernels for a model or for matrix products.
 
-    The winners go into a text file, which every later run loads by itself. Ctrl-C keeps what was
-    found, and running the command again goes on from there.
+    The winners go into a text file, which every later run on this device loads by itself. Ctrl-C
+    keeps what was found, and running the command again goes on from there.
 
-    GPURT_TUNING=FILE names another file, and GPURT_TUNING=off runs untuned.
+    \b
+    Examples:
+      gpurt tune model.onnx --precision float16 --budget 120
+      gpurt tune --shapes products.csv
     """
     if (model is None) == (shapes is None):
         raise ArgumentError("tune takes a MODEL or --shapes FILE, and not both.")

@@ -61,8 +61,7 @@ def validate(
     The cases are small ONNX models, and quantized operators, which must be exact in every kernel
     that the device has.
 
-    GPURT_DEVICE and GPURT_DRIVER choose the device. The exit status is 1 if a case fails. Each
-    figure is of one case:
+    The exit status is 1 if a case fails. Each figure is of one case:
 
     \b
     error       largest difference from the reference, over the largest result;
@@ -74,6 +73,11 @@ def validate(
     latency     median time of a run, from host arrays to host arrays
     power       the whole GPU's mean while the case repeats, by NVML or hwmon
     energy      that power, times the mean time of a run
+
+    \b
+    Examples:
+      gpurt validate --csv results.csv
+      gpurt validate 'conv/*' --precision float16
     """
     from gpurt._api.hardware import device as open_device
     from gpurt._session import require_onnx

@@ -29,8 +29,6 @@ class Result(NamedTuple):
 
 
 class Compiler(Protocol):
-    version: str
-
     def run(self, action: Action, job: Job) -> Result:
         """Safe to call from many threads, which then run in parallel."""
 

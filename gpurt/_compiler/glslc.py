@@ -23,7 +23,6 @@ class Glslc:
         banner, log = self._call(["--version"], folder=None)
         if not banner:
             raise OSError(log.strip())
-        self.version = f"glslc ({banner.decode(errors='replace').splitlines()[0]})"
 
     def run(self, action: Action, job: Job) -> Result:
         arguments = [

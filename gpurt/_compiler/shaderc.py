@@ -21,8 +21,6 @@ _ffi.cdef("""
     typedef void (*release_fn)(void *, include *);
 
     void *shaderc_compiler_initialize(void);
-    void shaderc_get_spv_version(unsigned *, unsigned *);
-    const char *spvSoftwareVersionString(void);
 
     void *shaderc_compile_options_initialize(void);
     void shaderc_compile_options_release(void *);
@@ -51,7 +49,6 @@ class Shaderc:
             self._compiler = self._lib.shaderc_compiler_initialize()
         except AttributeError:
             raise OSError("it is not the shaderc library") from None
-        self.version = f"libshaderc ({self._release()})"
 
     def run(self, action: Action, job: Job) -> Result:
         lib = self._lib
@@ -91,14 +88,6 @@ class Shaderc:
             lib.shaderc_compile_options_add_macro_definition(
                 options, name, len(name), value, len(value)
             )
-
-    def _release(self) -> str:
-        try:
-            return f"SPIRV-Tools {_ffi.string(self._lib.spvSoftwareVersionString()).decode()}"
-        except AttributeError:  # A static build hides that function.
-            version, revision = _ffi.new("unsigned *"), _ffi.new("unsigned *")
-            self._lib.shaderc_get_spv_version(version, revision)
-            return f"SPIR-V {version[0] >> 16}.{version[0] >> 8 & 0xFF}"
 
 
 class _Includer:

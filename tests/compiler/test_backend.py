@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from gpurt._compiler import backend, installed
+from gpurt._compiler.glslc import Glslc
 from gpurt._compiler.installed import Candidate
 from gpurt._compiler.options import parse_define
 from gpurt._core.errors import CompileError
@@ -84,7 +85,7 @@ def test_glslc_stands_in_for_a_library_that_will_not_load(tmp_path, use_compiler
     write(tmp_path, {"libshaderc.so.1": "junk"})
     broken = Candidate("library", tmp_path / "libshaderc.so.1")
     use_compilers(broken, Candidate("program", Path(tool("glslc"))))
-    assert backend.find_compiler().version.startswith("glslc")
+    assert isinstance(backend.find_compiler(), Glslc)
 
 
 def test_digest_follows_the_compilers_content(tmp_path, use_compilers):

@@ -21,27 +21,26 @@ from gpurt._workflows.setup import conda
 from gpurt._workflows.setup.commands import SetupError, run
 
 ROOT = Path(__file__).parents[2]
-# The headers' tables are compiled into SPIRV-Tools, so their licence goes along.
-PACKAGES = ("shaderc=2026.3", "glslang=16.6", "spirv-tools=2026.4", "spirv-headers")
+PACKAGES = ("shaderc=2026.3", "glslang=16.6", "spirv-tools=2026.4")
+HEADERS = "spirv-headers"  # SPIRV-Tools has their tables compiled in, and so their licence.
 SHADERC = "libshaderc.so.1"
 LIBRARIES = (SHADERC, "libglslang.so.16", "libSPIRV-Tools.so", "libSPIRV-Tools-opt.so")
-CALLED_BY_GPURT = re.compile(r"shaderc_\w+|spvSoftwareVersionString")
 # auditwheel looks for patchelf on the path, and this environment need not be active.
 PATH = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
 
 
 def build(out: Path, scratch: Path) -> Path:
-    prefix, libraries = scratch / "toolchain", scratch / "libraries"
+    libraries = scratch / "libraries"
     print("Fetching the shader compiler.", flush=True)
-    fetch_compiler(prefix)
+    records = fetch(scratch / "toolchain", *PACKAGES) + fetch(scratch / "headers", HEADERS)
     print("Compiling the shaders.", flush=True)
     tree = unpacked_pure_wheel(scratch)
     print("Bundling the compiler.", flush=True)
-    copy_with_private_names(prefix / "lib", libraries)
+    copy_with_private_names(scratch / "toolchain/lib", libraries)
     (tree / "gpurt/_shipped/lib").mkdir()
     shutil.move(libraries / SHADERC, tree / "gpurt/_shipped/lib")
     (info,) = tree.glob("*.dist-info")
-    add_licences(prefix, info)
+    add_licences(records, info)
     replace_fields(
         info / "WHEEL", {"Root-Is-Purelib": "false", "Tag": f"py3-none-linux_{platform.machine()}"}
     )
@@ -54,10 +53,13 @@ def build(out: Path, scratch: Path) -> Path:
     return Path(shutil.copy(wheel, out))
 
 
-def fetch_compiler(prefix: Path) -> None:
+def fetch(prefix: Path, *specs: str) -> list[dict]:
+    """Returns conda's record of each package."""
     if sys.platform != "linux" or not (clients := conda.find_clients()):
         raise SetupError("The platform wheel is built on Linux, with micromamba, mamba or conda.")
-    conda.create_prefix(clients[0], prefix, PACKAGES)
+    conda.create_prefix(clients[0], prefix, specs)
+    patterns = (f"conda-meta/{spec.partition('=')[0]}-[0-9]*.json" for spec in specs)
+    return [json.loads(next(prefix.glob(pattern)).read_bytes()) for pattern in patterns]
 
 
 def unpacked_pure_wheel(scratch: Path) -> Path:
@@ -82,7 +84,7 @@ def copy_with_private_names(source: Path, target: Path) -> None:
     copies = [Path(shutil.copy(source / name, target)) for name in LIBRARIES]
     defined = {name for copy in copies for name in defined_symbols(copy)}
     renames = target / "renames.txt"
-    private = sorted(name for name in defined if not CALLED_BY_GPURT.fullmatch(name))
+    private = sorted(name for name in defined if not name.startswith("shaderc_"))
     renames.write_text("".join(f"{name} gpurt{at:x}\n" for at, name in enumerate(private)))
     run("patchelf", "--rename-dynamic-symbols", renames, *copies, env={"PATH": PATH})
     run("patchelf", "--set-soname", "libshaderc-gpurt.so", target / SHADERC, env={"PATH": PATH})
@@ -94,13 +96,11 @@ def defined_symbols(library: Path) -> list[str]:
         return [symbol.name for symbol in symbols if symbol["st_shndx"] != "SHN_UNDEF"]
 
 
-def add_licences(prefix: Path, info: Path) -> None:
+def add_licences(records: list[dict], info: Path) -> None:
     licences, files = {"Apache-2.0"}, ["LICENSE"]
-    for package in (spec.partition("=")[0] for spec in PACKAGES):
-        (path,) = prefix.glob(f"conda-meta/{package}-[0-9]*.json")
-        record = json.loads(path.read_bytes())
+    for record in records:
         texts = Path(record["extracted_package_dir"], "info/licenses")
-        folder = f"{package}-{record['version']}"
+        folder = f"{record['name']}-{record['version']}"
         shutil.copytree(texts, info / "licenses" / folder)
         licences.add(record["license"])
         files += [f"{folder}/{text.name}" for text in sorted(texts.iterdir())]

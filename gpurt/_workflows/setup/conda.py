@@ -37,7 +37,7 @@ def find_clients() -> list[str]:
 
 def create_prefix(client: str, prefix: Path, specs: Iterable[str]) -> None:
     channels = ("--override-channels", "--channel", "conda-forge")
-    run(client, "create", "--yes", "--quiet", "--prefix", prefix, *channels, *specs)
+    run(client, "create", "--yes", "--prefix", prefix, *channels, *specs)
 
 
 def toolchain_parts() -> set[Part]:
