@@ -5,6 +5,7 @@ import functools
 import pytest
 
 import gpurt
+from gpurt._compiler.library import shipped_variants
 from gpurt._graph import fusion
 from tests.support import assert_identical, normal, run
 
@@ -23,4 +24,7 @@ def test_it_runs_unfused_with_the_same_bits_and_one_warning(device, dispatches, 
     with pytest.warns(RuntimeWarning, match="unfused.* Run `gpurt setup`") as said:
         assert_identical(run(layers, x, w, compiled=True), fused)
     assert len(said) == 1
-    assert len(dispatches) == 5  # Only the RELU, a shipped variant, is in its product.
+    names = {dispatch.shader.name for dispatch in dispatches}
+    assert "elementwise/map_TANH_FP32" in names
+    assert names <= {variant.name for variant in shipped_variants()}
+    assert "elementwise/map_RELU_FP32" not in names  # That epilogue is shipped.
