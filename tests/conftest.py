@@ -74,7 +74,15 @@ def execute(request, device):
 
 
 @pytest.fixture
-def dispatches(monkeypatch):
+def fresh_programs():
+    """For a test that changes how ops are lowered: no program is kept from before it, or after."""
+    prepare.cache_clear()
+    yield
+    prepare.cache_clear()
+
+
+@pytest.fixture
+def dispatches(fresh_programs, monkeypatch):
     """The dispatches of every op that the test runs."""
     seen, dispatch = [], Plan.dispatch
 
@@ -82,7 +90,6 @@ def dispatches(monkeypatch):
         dispatch(plan, *args, **kwargs)
         seen.append(plan.dispatches[-1])
 
-    prepare.cache_clear()
     monkeypatch.setattr(Plan, "dispatch", noted)
     return seen
 

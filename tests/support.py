@@ -1,12 +1,16 @@
-"""Runs a function on host arrays in a chosen layout, and judges its result."""
+"""What tests of any area use: data, a way to run a function in any layout, and its judges."""
 
 import os
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import gpurt
+from gpurt._ops.program import prepare
 
 FLOATS = ("float32", "float16")
 DTYPES = {"FP32": "float32", "FP16": "float16"}  # By the labels of variants.
@@ -21,6 +25,25 @@ def unavailable(reason):
     if os.environ.get("CI") == "true":
         pytest.fail(reason)
     pytest.skip(reason)
+
+
+def shared_file(name):
+    """Other projects' case lists and models, which are kept beside the checkout."""
+    path = Path(__file__).parents[2] / "shared" / name
+    return path if path.exists() else pytest.skip(f"../shared/{name} is not there")
+
+
+@contextmanager
+def lesser_device(**capabilities):
+    """Meanwhile the default device claims these capabilities, and ops are lowered for them."""
+    context = gpurt.device()._context
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(context, "caps", replace(context.caps, **capabilities))
+        prepare.cache_clear()
+        try:
+            yield
+        finally:
+            prepare.cache_clear()
 
 
 def seeded(examples):

@@ -4,12 +4,10 @@ import json
 import re
 from pathlib import Path
 
-import pytest
-
 from gpurt._compiler.library import shipped_variants
+from tests.support import shared_file
 
 ROOT = Path(__file__).parents[1]
-MANIFEST = ROOT.parent / "shared" / "cases" / "mnn-macro.json"
 ROWS = re.findall(
     r"^\| `(\w+)` \| (?:`(\w+)` )?\| (?:`([\w/]+)`|none) \|$",
     (ROOT / "docs" / "catalogue.md").read_text("utf-8"),
@@ -20,9 +18,7 @@ SHARED_MACROS = {"RELU", "RELU6", "FP16"}
 
 
 def test_the_table_has_a_row_for_each_variant_of_the_manifest():
-    if not MANIFEST.exists():
-        pytest.skip("MNN's macro.json is not beside the checkout")
-    manifest = json.loads(MANIFEST.read_text("utf-8"))
+    manifest = json.loads(shared_file("cases/mnn-macro.json").read_text("utf-8"))
     wanted = [(Path(name).stem, macro) for name in manifest for macro in ("", *manifest[name])]
     assert sorted(row[:2] for row in ROWS) == sorted(wanted)
 

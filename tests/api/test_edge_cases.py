@@ -1,15 +1,12 @@
 """Faults that GPU runtimes commonly have, each on the smallest input that shows it."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import gpurt
 from gpurt import nn
-from gpurt._ops.program import prepare
 from tests import references
-from tests.support import assert_sums, normal, run
+from tests.support import assert_sums, lesser_device, normal, run
 
 
 def floats(values):
@@ -75,12 +72,10 @@ def test_more_elements_than_one_axis_has_invocations(device):
 
 
 @pytest.fixture
-def narrow_grid(device, monkeypatch, dispatches):
+def narrow_grid(device, dispatches):
     """Folds small grids as those past 65,535 workgroups are folded, with workgroups left over."""
-    narrow = replace(device.capabilities, max_workgroups=(3, 65_535, 1))
-    monkeypatch.setattr(device._context, "caps", narrow)
-    yield
-    prepare.cache_clear()
+    with lesser_device(max_workgroups=(3, 65_535, 1)):
+        yield
     assert max(dispatch.workgroups[0] for dispatch in dispatches) <= 3
     assert max(dispatch.workgroups[1] for dispatch in dispatches) > 1
 

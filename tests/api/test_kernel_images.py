@@ -1,7 +1,6 @@
 """Shaders as mobile runtimes write them: images, samplers and uniform blocks."""
 
 import struct
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ import pytest
 import gpurt
 from gpurt import ArgumentError, Image, Kernel, Sampler, ShapeError, UnsupportedError
 from tests.recipes.images import assert_holds, values
+from tests.support import lesser_device
 
 SCALE = """#version 440 core
     layout(std430) buffer;
@@ -165,9 +165,8 @@ def test_what_no_image_fits_is_refused_at_once(make, kind, words):
         make()
 
 
-def test_operands_that_do_not_fit_are_refused(vulkan_device, monkeypatch):
-    image, tensor, context = Image.zeros((1, 4, 2, 2)), gpurt.ones(4), vulkan_device._context
-    monkeypatch.setattr(context, "caps", replace(context.caps, filterable_dtypes=("float16",)))
+def test_operands_that_do_not_fit_are_refused(vulkan_device):
+    image, tensor = Image.zeros((1, 4, 2, 2)), gpurt.ones(4)
     for kernel, operands, kind, words in [
         (scaling(), (tensor, image, tensor), ArgumentError, "takes an image.*from_tensor"),
         (scaling(), (image, image, image), ArgumentError, "takes a tensor.*to_tensor"),
@@ -177,7 +176,7 @@ def test_operands_that_do_not_fit_are_refused(vulkan_device, monkeypatch):
         (scaling(), (image, image[:0], tensor), UnsupportedError, "empty image"),
         (scaling(samplers=Sampler("linear")), (image, image, tensor), UnsupportedError, "only fl"),
     ]:
-        with pytest.raises(kind, match=words):
+        with lesser_device(filterable_dtypes=("float16",)), pytest.raises(kind, match=words):
             kernel(*operands, grid=1, size=(1, 1), shift=[0] * 4)
 
 

@@ -1,6 +1,5 @@
 """Fourier transforms against NumPy's."""
 
-from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -9,10 +8,9 @@ import pytest
 import gpurt
 from gpurt import fft
 from gpurt._ops.fourier_scheme import choose_scheme, radices
-from gpurt._ops.program import prepare
 from gpurt.fft import _engine
 from tests.fft.reference import check, expected, signal
-from tests.support import LAYOUTS, assert_identical, normal, run
+from tests.support import LAYOUTS, assert_identical, lesser_device, normal, run
 
 ONE_AXIS = ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft")
 MANY_AXES = ("fft2", "ifft2", "rfft2", "irfft2", "fftn", "ifftn", "rfftn", "irfftn")
@@ -141,17 +139,12 @@ def test_integers_and_host_arrays_become_float32(device):
         np.testing.assert_allclose(fft.rfft(x).numpy(), want, atol=1e-6, strict=True)
 
 
-def test_the_least_that_vulkan_promises(vulkan_device, monkeypatch, request, rng):
-    context = vulkan_device._context
-    small = replace(
-        context.caps, max_shared_bytes=16384, max_invocations=128, max_workgroups=(7, 99, 1)
-    )
-    monkeypatch.setattr(context, "caps", small)
-    for cached in (prepare, _engine._scheme):
-        cached.cache_clear()
-        request.addfinalizer(cached.cache_clear)
-    for shape, axis in [((3, 2048), 1), ((3, 4096), 1), ((640, 9), 0), ((50, 200), 1)]:
-        check(run, "fft", signal(rng, "fft", shape), axis=axis)
+def test_the_least_that_vulkan_promises(vulkan_device, request, rng):
+    _engine._scheme.cache_clear()
+    request.addfinalizer(_engine._scheme.cache_clear)
+    with lesser_device(max_shared_bytes=16384, max_invocations=128, max_workgroups=(7, 99, 1)):
+        for shape, axis in [((3, 2048), 1), ((3, 4096), 1), ((640, 9), 0), ((50, 200), 1)]:
+            check(run, "fft", signal(rng, "fft", shape), axis=axis)
 
 
 def test_schemes_fit_their_limits():

@@ -1,6 +1,5 @@
 """Elementwise ops under `compile`: what shares a dispatch, and that it gives eager's very bits."""
 
-from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -15,29 +14,14 @@ from gpurt._core.origin import originating
 from gpurt._core.spec import Spec, dense
 from gpurt._graph import chains
 from gpurt._ops.views import seen_through
-from gpurt._runtime.profiling import profiling
-from tests.support import assert_identical, seeded
+from tests.graph.support import replayed
+from tests.support import assert_identical, lesser_device, seeded
 
 SHAPE = 6, 7
 
 
 def tensors(rng, count, dtype="float32", shape=SHAPE):
     return [gpurt.asarray(rng.normal(size=shape), dtype) for _ in range(count)]
-
-
-def replayed(device, function, *arguments, rtol=0):
-    """The events of a compiled call, whose results and arguments then match an eager one's."""
-    fast, ours, theirs = gpurt.compile(function), *([x.copy() for x in arguments] for _ in "ab")
-    fast(*(x.copy() for x in arguments))
-    with profiling(device._context) as profile:
-        results = fast(*ours)
-    for got, want in zip([*results, *ours], [*function(*theirs), *theirs], strict=True):
-        got, want = (x.to_tensor() if isinstance(x, gpurt.Image) else x for x in (got, want))
-        if rtol:
-            np.testing.assert_allclose(got.numpy(), want.numpy(), rtol, strict=True)
-        else:
-            np.testing.assert_array_equal(got.numpy(), want.numpy(), strict=True)
-    return profile.events
 
 
 def diamond(x, y):
@@ -174,10 +158,9 @@ def test_a_profile_names_every_origin(device, rng):
     ids=["bindings", "push constants", "length"],
 )
 def test_a_chain_ends_at_a_limit(vulkan_device, monkeypatch, rng, limit, count, function):
-    context = vulkan_device._context
-    monkeypatch.setattr(context, "caps", replace(context.caps, **limit))
-    monkeypatch.setattr(context.pipelines, "_caps", context.caps)
-    assert len(replayed(vulkan_device, function, *tensors(rng, 7))) == count
+    with lesser_device(**limit):
+        monkeypatch.setattr(vulkan_device._context.pipelines, "_caps", vulkan_device._context.caps)
+        assert len(replayed(vulkan_device, function, *tensors(rng, 7))) == count
 
 
 def test_a_long_graph_costs_a_try_for_each_node(vulkan_device, monkeypatch, rng):

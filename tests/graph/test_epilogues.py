@@ -13,7 +13,7 @@ from gpurt._core.dtypes import float16
 from gpurt._graph import fusion
 from gpurt._ops.formula import Call, Load, as_activation
 from gpurt._runtime.profiling import profiling
-from tests.graph.test_chains import replayed
+from tests.graph.support import replayed
 
 RTOL = 1e-5  # A driver may contract a kernel's sums otherwise once it has an epilogue.
 ACTIVATIONS = {

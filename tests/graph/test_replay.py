@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import gpurt
@@ -15,6 +15,7 @@ from gpurt._graph.constants import split_off_constant
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task
 from tests.runtime.support import capabilities
+from tests.support import seeded
 
 LARGE = 300_000  # Elements: too many to be copied.
 
@@ -33,7 +34,7 @@ LIFETIMES = st.builds(
 
 
 @pytest.mark.parametrize("alignment", [256, None], ids=["divisible", "whole"])
-@settings(derandomize=True, deadline=None)
+@seeded(100)
 @given(st.lists(LIFETIMES, min_size=4, max_size=30))
 def test_values_that_live_together_never_overlap(alignment, lifetimes):
     caps = capabilities(binding_alignment=alignment, max_allocation_bytes=8000)

@@ -8,7 +8,6 @@ import pytest
 import gpurt
 from gpurt import nn
 from gpurt._ops.attention_tiles import Tile
-from gpurt._ops.program import prepare
 from tests.references.attention import attention, weight_rounding
 from tests.support import assert_rounded, normal, run
 
@@ -80,7 +79,6 @@ def test_weights_may_pass_through_memory(check, monkeypatch, rng):
     constants = Tile.constants
     monkeypatch.setattr(Tile, "constants", lambda *a: constants(*a) | {"MAY_BE_ALIKE": False})
     check(*operands(rng))
-    prepare.cache_clear()
 
 
 def test_masks(check, rng):

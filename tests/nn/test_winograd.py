@@ -1,4 +1,3 @@
-from dataclasses import replace
 from fractions import Fraction
 from functools import partial
 
@@ -8,9 +7,8 @@ import pytest
 import gpurt
 from gpurt import nn
 from gpurt._ops.convolution.cook_toom import transforms
-from gpurt._ops.program import prepare
 from tests import references
-from tests.support import assert_rounded, in_float64, normal, run
+from tests.support import assert_rounded, in_float64, lesser_device, normal, run
 
 # By (outputs, taps), the largest error as a share of the result's root mean square.
 ERRORS = {(2, 3): 3e-6, (4, 3): 1e-5, (6, 3): 6e-5, (4, 5): 6e-5, (2, 7): 6e-5}
@@ -79,11 +77,9 @@ def test_no_channels_leave_the_bias(device, rng):
     check(rng, (2, 3), (2, 0, 7, 9), (5, 0, 3, 3))
 
 
-def test_tiles_too_many_for_one_buffer_are_taken_in_parts(device, dispatches, monkeypatch, rng):
-    context = device._context
-    monkeypatch.setattr(context, "caps", replace(context.caps, max_binding_bytes=10_000))
-    check(rng, (2, 3), (2, 5, 13, 11), (7, 5, 3, 3))
-    prepare.cache_clear()
+def test_tiles_too_many_for_one_buffer_are_taken_in_parts(device, dispatches, rng):
+    with lesser_device(max_binding_bytes=10_000):
+        check(rng, (2, 3), (2, 5, 13, 11), (7, 5, 3, 3))
     assert sum("OUTPUT" in dispatch.shader.name for dispatch in dispatches) > 1
 
 

@@ -1,7 +1,6 @@
 """Model files and their external data, whole and damaged."""
 
 import gzip
-from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -10,6 +9,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import gpurt
 from tests.onnx.support import assert_alike, assert_matches, model, node
+from tests.support import lesser_device
 
 W = np.arange(37 * 41, dtype="float32").reshape(37, 41)
 FEEDS = {"x": np.ones(41, "float32")}
@@ -163,8 +163,9 @@ def test_a_sparse_initializer(vulkan_device, indices):
     assert_matches(made, FEEDS)
 
 
-def test_a_weight_past_the_binding_limit_is_named(vulkan_device, monkeypatch):
-    context = vulkan_device._context
-    monkeypatch.setattr(context, "caps", replace(context.caps, max_binding_bytes=4096))
-    with pytest.raises(gpurt.OutOfMemoryError, match=r"at most 4,096.*\n  in ONNX weight 'w'"):
+def test_a_weight_past_the_binding_limit_is_named(vulkan_device):
+    with (
+        lesser_device(max_binding_bytes=4096),
+        pytest.raises(gpurt.OutOfMemoryError, match=r"at most 4,096.*\n  in ONNX weight 'w'"),
+    ):
         gpurt.InferenceSession(adding())

@@ -62,12 +62,12 @@ def test_float16_survives_squares_past_its_range(rng, case):
     assert_matches(*one_node(op_type, [x * 300, *rest], **options), 3e-3, precision="float16")
 
 
-def test_batch_normalization_folds_into_a_convolution(rng, spy, vulkan_device):
+def test_batch_normalization_folds_into_a_convolution(rng, spy, device):
     feeds = {"x": normal(rng, (1, 4, 5, 7))}
     weights = dict(zip("sbmv", _inputs(rng, [(), *[(8,)] * 4])[1:], strict=True))
     weights["w"] = normal(rng, (8, 4, 3, 3))
     nodes = [node("Conv", ["x", "w"], ["z"]), node("BatchNormalization", [*"zsbmv"], ["y"])]
-    calls = spy(vulkan_device)
+    calls = spy(device)
     for count, output in [(1, "z"), (2, "y")]:
         assert_matches(model(nodes[:count], feeds, [output], weights), feeds)
     alone, both = (sum(map(len, stages)) for (stages,) in calls["record"])

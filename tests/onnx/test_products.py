@@ -59,10 +59,10 @@ def test_gemm_scales_before_it_rounds_to_float16():
     assert_alike(outputs_of("Gemm", [a, a], alpha=2.0**-8), [3 * a])
 
 
-def test_a_linear_layer_and_its_relu_are_one_dispatch(rng, spy, vulkan_device):
+def test_a_linear_layer_and_its_relu_are_one_dispatch(rng, spy, device):
     feeds, weights = {"x": normal(rng, (8, 16))}, {"w": normal(rng, (12, 16))}
     nodes = [node("Gemm", ["x", "w", "b"], ["z"], transB=1), node("Relu", ["z"], ["y"])]
-    calls = spy(vulkan_device)
+    calls = spy(device)
     assert_matches(model(nodes, feeds, constants={**weights, "b": normal(rng, 12)}), feeds)
     assert [len(stage) for (stages,) in calls["record"] for stage in stages] == [1]
 

@@ -7,9 +7,8 @@ from gpurt._core.spec import dense
 from gpurt._ops.copying import COPY
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.normalization import LAYER_NORM, SOFTMAX
-from gpurt._ops.plan import Operand, Plan
 from gpurt._ops.reduction import SUM
-from tests.ops.test_tile_choice import DEVICES
+from tests.ops.paper_devices import DEVICES, lowered
 from tests.runtime.support import capabilities
 
 FLOAT = np.dtype("float32")
@@ -17,10 +16,8 @@ LARGE = DEVICES["large"]
 
 
 def pipelines(caps, op, *inputs, **attributes):
-    specs = (op.infer(*inputs, **attributes), *inputs)
-    plan = Plan(op.name, caps, len(specs))
-    op.lower(plan, *map(Operand, range(len(specs)), specs), **attributes)
-    return {(dispatch.shader.name, dispatch.constants) for dispatch in plan.dispatches}
+    dispatches = lowered(caps, op, *inputs, **attributes)
+    return {(dispatch.shader.name, dispatch.constants) for dispatch in dispatches}
 
 
 def floats(*shape):

@@ -7,7 +7,6 @@ import pytest
 
 import gpurt
 from gpurt._ops import mapping
-from gpurt._ops.program import prepare
 from tests.support import (
     FLOATS,
     LAYOUTS,
@@ -72,10 +71,10 @@ def test_long_tensors_are_written_to_the_last_element(device, rng, dtype):
 
 
 @pytest.mark.parametrize(("dtype", "quads"), [("float32", 2), ("float16", 4), ("int8", 4)])
-def test_several_quads_an_invocation_on_any_device(device, monkeypatch, request, rng, dtype, quads):
+def test_several_quads_an_invocation_on_any_device(
+    device, fresh_programs, monkeypatch, rng, dtype, quads
+):
     monkeypatch.setattr(mapping, "_quads_each", lambda *_: quads)
-    prepare.cache_clear()
-    request.addfinalizer(prepare.cache_clear)
     x, y = rng.integers(-50, 50, (2, 101, 103)).astype(dtype)
     assert_identical(run(operator.add, x, y), x + y)
     assert_identical(run(lambda x, y: x.T + y[:, 0], x, y), x.T + y[:, 0])

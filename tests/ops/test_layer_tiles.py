@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def choices(vulkan_device, monkeypatch):
+def choices(vulkan_device, fresh_programs, monkeypatch):
     """Iterating over `choices(kind, step)` makes every `step`-th choice of that kind in turn."""
 
     def each(kind, step):
@@ -38,8 +38,7 @@ def choices(vulkan_device, monkeypatch):
             if at + step >= len(offered):
                 return
 
-    yield each
-    prepare.cache_clear()
+    return each
 
 
 @pytest.mark.parametrize(
@@ -68,8 +67,7 @@ def test_attention_tiles(choices, rng, dtype, step):
 
 def test_norm_teams(choices, rng):
     x, scale, shift = (normal(rng, shape) for shape in [(7, 517), 517, 517])
-    centred = x - x.mean(-1, "float64", keepdims=True)
-    want = centred / np.sqrt(centred.var(-1, keepdims=True) + 1e-5) * scale + shift
+    want = references.layer_norm(x.astype("float64"), 517, scale, shift)
     for _ in choices("layer_norm", 2):
         got = run(lambda x, *affine: nn.layer_norm(x, (517,), *affine), x, scale, shift)
         assert_rounded(got, want, "float32", error=3e-6)

@@ -135,8 +135,6 @@ def test_limits_are_python_numbers(dtype):
         assert getattr(got, field) == getattr(want, field)
 
 
-def test_constants_and_functions_are_plain_objects():
-    assert (gpurt.e, gpurt.pi, gpurt.inf, gpurt.newaxis) == (np.e, np.pi, np.inf, None)
-    assert np.isnan(gpurt.nan)
+def test_functions_pickle_as_themselves():
     for function in (gpurt.add, gpurt.arcsin, gpurt.rint):
         assert pickle.loads(pickle.dumps(function)) is function

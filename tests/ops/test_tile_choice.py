@@ -1,4 +1,4 @@
-"""Lowering needs no device, so these ask it about devices that are not here."""
+"""Which kernels and tiles products take, on devices that are not here."""
 
 import numpy as np
 import pytest
@@ -8,42 +8,14 @@ from gpurt._core.spec import dense
 from gpurt._ops.convolution.forward import CONVOLUTIONS
 from gpurt._ops.gemm import reciprocals
 from gpurt._ops.matmul import MATMUL
-from gpurt._ops.plan import Operand, Plan
+from gpurt._ops.plan import Plan
 from gpurt._ops.tile_choice import choose_tiling
 from gpurt._ops.tiling import Problem
 from gpurt._ops.window import Window
 from gpurt._runtime.pipelines import require_support
-from tests.runtime.support import capabilities
+from tests.ops.paper_devices import DEVICES, lowered
 
-ROOMY = {
-    "vulkan_version": (1, 3),
-    "features": frozenset(
-        {
-            "CooperativeMatrixKHR",
-            "Float16",
-            "GroupNonUniform",
-            "VulkanMemoryModel",
-            "VulkanMemoryModelDeviceScope",
-        }
-    ),
-    "max_invocations": 1024,
-    "max_workgroup_size": (1024, 1024, 64),
-    "max_shared_bytes": 48 << 10,
-}
-DEVICES = {
-    "the guaranteed minimum": capabilities(kind="integrated"),
-    "large": capabilities(**ROOMY, compute_units=132, matrix_shapes=((16, 16, 16), (16, 8, 8))),
-    "wide subgroups": capabilities(**ROOMY, subgroup_size=64, matrix_shapes=((16, 16, 16),)),
-    "flat fragments": capabilities(**ROOMY, subgroup_size=16, matrix_shapes=((8, 16, 16),)),
-}
 SIZES = [(1, 1, 1), (1, 1000, 2048), (49, 512, 4608), (197, 769, 771), (4096, 4096, 4096)]
-
-
-def lowered(caps, op, *inputs, **attributes):
-    specs = (op.infer(*inputs, **attributes), *inputs)
-    plan = Plan(op.name, caps, len(specs))
-    op.lower(plan, *map(Operand, range(len(specs)), specs), algorithm=None, **attributes)
-    return plan.dispatches
 
 
 @pytest.mark.parametrize("dtype", [np.dtype("float32"), np.dtype("float16")], ids=str)
@@ -54,9 +26,11 @@ def test_what_is_chosen_fits_the_device(name, dtype):
         pytest.skip("the shader compiler lacks CooperativeMatrixKHR")
     dispatches = []
     for m, n, k in SIZES:
-        dispatches += lowered(caps, MATMUL, dense((m, k), dtype), dense((k, n), dtype))
+        dispatches += lowered(
+            caps, MATMUL, dense((m, k), dtype), dense((k, n), dtype), algorithm=None
+        )
         image, filters = dense((1, k // 9 + 1, m + 2, 3), dtype), (n, k // 9 + 1, 3, 3)
-        options = {"window": Window((3, 3)), "groups": 1}
+        options = {"window": Window((3, 3)), "groups": 1, "algorithm": None}
         dispatches += lowered(caps, CONVOLUTIONS[2], image, dense(filters, dtype), **options)
     for dispatch in dispatches:
         require_support(dispatch.shader, dispatch.constants, caps)

@@ -7,7 +7,6 @@ import pytest
 
 from gpurt._compiler.library import shipped_shader, shipped_variants
 from gpurt._ops.plan import Plan
-from gpurt._ops.program import prepare
 from tests import recipes
 
 RECIPES = {
@@ -21,8 +20,6 @@ RECIPES = {
 def _folded_grids(monkeypatch):
     """Folds every grid as those past 65,535 workgroups are, with some workgroups left over."""
     monkeypatch.setattr(Plan, "_folded", lambda _, workgroups: (workgroups // 2 + 1, 2, 1))
-    yield
-    prepare.cache_clear()
 
 
 @pytest.mark.parametrize("variant", shipped_variants(), ids=lambda variant: variant.name)

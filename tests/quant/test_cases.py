@@ -3,7 +3,6 @@
 import json
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,8 +12,7 @@ from gpurt._workflows.validation.case import AbsentError
 from gpurt._workflows.validation.quantized import choice, reference, rounding
 from gpurt._workflows.validation.quantized.plan import PLANS
 from gpurt._workflows.validation.quantized.trials import algorithms, require
-
-ORIGINAL = Path(__file__).parents[3] / "shared/cases/quantized.json"
+from tests.support import shared_file
 
 
 def names(condition):
@@ -200,9 +198,7 @@ def as_published(name):
 
 def test_the_plan_is_a_true_copy():
     assert len(PLANS) == 109
-    if not ORIGINAL.exists():
-        pytest.skip("the plan of quantized cases is not beside the checkout")
-    cases = json.loads(ORIGINAL.read_text())["cases"]
+    cases = json.loads(shared_file("cases/quantized.json").read_text())["cases"]
     assert {case["name"] for case in cases} == set(PLANS)
     for case in cases:
         case["attrs"] = case["attrs"] or {}

@@ -6,8 +6,7 @@ import numpy as np
 
 from gpurt import Image, nn
 from tests import references
-from tests.recipes import on_lesser_device
-from tests.support import assert_identical, assert_rounded, in_float64, normal, run
+from tests.support import assert_identical, assert_rounded, in_float64, lesser_device, normal, run
 
 _DTYPES = {"FP32": "float32", "FP16": "float16", "INT": "int32"}
 
@@ -36,7 +35,7 @@ def assert_holds(image, host):
 
 
 def _stored(*, in_buffers):
-    return on_lesser_device(binds_images=False) if in_buffers else nullcontext()
+    return lesser_device(binds_images=False) if in_buffers else nullcontext()
 
 
 def convert(rng, type, direction=None):

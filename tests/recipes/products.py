@@ -1,4 +1,4 @@
-"""Recipes for integer and packed products, Winograd's transforms and attention."""
+"""Recipes for integer and packed products, and for Winograd's transforms."""
 
 from functools import partial
 
@@ -7,6 +7,7 @@ import numpy as np
 import gpurt
 from gpurt import nn
 from tests import references
+from tests.recipes.convolution import ACTIVATIONS
 from tests.support import (
     DTYPES,
     assert_identical,
@@ -18,16 +19,9 @@ from tests.support import (
     run,
 )
 
-ACTIVATIONS = {None: lambda y: y, "RELU": nn.relu, "RELU6": nn.relu6}
-BOUNDS = {None: (None, None), "RELU": (0, None), "RELU6": (0, 6)}
-
 
 def _stored(storage, x):
     return gpurt.Image.from_tensor(x) if storage else x
-
-
-def _activated(activation, y):
-    return np.clip(y, *BOUNDS[activation]) if activation else y
 
 
 def integer(rng, type):
@@ -52,15 +46,17 @@ def packed(turned, rng, precision, lines=None, addend=None, activation=None, sto
         product, reference = partial(gpurt.matmul, algorithm="packed"), np.matmul
     hosts = [normal(rng, shape, DTYPES[precision]) for shape in shapes[: 4 if addend else 3]]
 
+    activate, activated = ACTIVATIONS[activation]
+
     def layer(a, b, *addends):
-        return ACTIVATIONS[activation](sum(addends, product(_stored(storage, a), b)))
+        return activate(sum(addends, product(_stored(storage, a), b)))
 
     def bare(a, b, *addends):
         return sum(addends, reference(a, b))
 
     layouts = ["transposed" if lines and at < turned else "dense" for at in range(len(hosts))]
     got = run(layer, *hosts, layout=layouts, compiled=True)
-    want = _activated(activation, in_float64(bare, *hosts))
+    want = activated(in_float64(bare, *hosts))
     assert_rounded(got, want, DTYPES[precision], error=1e-5)
 
 
@@ -72,11 +68,13 @@ def tile_product(rng, precision):
 def winograd(rng, precision, stage=None, activation=None, storage=None):
     hosts = [normal(rng, shape, DTYPES[precision]) for shape in [(2, 5, 7, 9), (6, 5, 3, 3), (6,)]]
 
+    activate, activated = ACTIVATIONS[activation]
+
     def layer(x, weight, bias):
         y = nn.conv2d(_stored(storage, x), weight, bias, padding=1, algorithm="winograd_f2_3")
-        return ACTIVATIONS[activation](y)
+        return activate(y)
 
-    want = _activated(activation, in_float64(partial(references.conv2d, padding=1), *hosts))
+    want = activated(in_float64(partial(references.conv2d, padding=1), *hosts))
     assert_rounded(run(layer, *hosts, compiled=True), want, DTYPES[precision], error=2e-5)
 
 

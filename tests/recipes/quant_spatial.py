@@ -3,13 +3,13 @@
 from contextlib import nullcontext
 
 from tests.quant.spatial import check_depthwise, check_lstm
-from tests.recipes import on_lesser_device
+from tests.support import lesser_device
 
 LAYER = (3, 11, 9, 26), (1, 3, 3, 26), {"pads": ((1, 1), (1, 1))}
 
 
 def lstm_cell(rng, results=None):
-    with on_lesser_device(max_bindings=4) if results else nullcontext():
+    with lesser_device(max_bindings=4) if results else nullcontext():
         check_lstm(rng, (3, 2, 5), 7, "int8")
 
 

@@ -209,19 +209,8 @@ INTEGER_FUNCTIONS = {
     **{
         label: FUNCTIONS[label]
         for label in (
-            *(
-                "NEG",
-                "ABS",
-                "SIGN",
-                "SQUARE",
-                "ADD",
-                "SUB",
-                "MUL",
-                "SQUDIFF",
-                "VMAX",
-                "VMIN",
-                "CLIP",
-            ),
+            *("NEG", "ABS", "SIGN", "SQUARE", "ADD", "SUB", "MUL", "SQUDIFF", "VMAX", "VMIN"),
+            "CLIP",
             *("FLOOR_DIV", "REMAINDER", "FMOD", "EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL"),
         )
     },

@@ -1,22 +1,15 @@
 """Random quantized layers, whose scales spread their outputs over the stored range."""
 
-from pathlib import Path
-
 import numpy as np
-import pytest
 
 import gpurt
-from tests.support import assert_identical
+from tests.support import assert_identical, shared_file
 from tests.tflite import oracle
 from tests.tflite.oracle import Operator, Tensor, constant
 
-MODELS = Path(__file__).parents[3] / "shared/models"
-
 
 def published(name):
-    if not (path := MODELS / f"{name}.tflite").exists():
-        pytest.skip(f"{path} is not there")
-    return path.read_bytes()
+    return shared_file(f"models/{name}.tflite").read_bytes()
 
 
 def drawn(rng, shape, dtype):

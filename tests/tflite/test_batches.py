@@ -1,12 +1,11 @@
 import gc
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import gpurt
 from gpurt._runtime.profiling import profiling
-from tests.support import assert_identical
+from tests.support import assert_identical, lesser_device
 from tests.tflite.oracle import Operator, Tensor, constant
 from tests.tflite.support import (
     activation,
@@ -31,15 +30,6 @@ def narrowed(rng):
     return first, layer(rng, "FULLY_CONNECTED", first.outputs[0], (2, 1296), (1, 2))
 
 
-@pytest.fixture
-def bind_at_most(device, monkeypatch):
-    def limit(nbytes):
-        context = device._context
-        monkeypatch.setattr(context, "caps", replace(context.caps, max_binding_bytes=nbytes))
-
-    return limit
-
-
 def test_an_empty_batch_gives_empty_outputs(device, rng):
     session, x = load(*narrowed(rng)), np.zeros((0, *IMAGE[1:]), np.int8)
     assert_all_identical(run(session, [x]), [np.zeros((0, 2), np.int8)])
@@ -47,24 +37,26 @@ def test_an_empty_batch_gives_empty_outputs(device, rng):
 
 
 @pytest.mark.parametrize("layers", [narrowed, lambda rng: [widening(rng)]])
-def test_a_batch_past_the_binding_limit_runs_in_parts(rng, bind_at_most, layers):
+def test_a_batch_past_the_binding_limit_runs_in_parts(device, rng, layers):
     """So is the input, and in one of the models the output."""
     operators, x = layers(rng), drawn(rng, (101, *IMAGE[1:]), "int8")
     want = run(load(*operators), [x])
-    bind_at_most(16 << 10)
-    assert_all_identical(run(load(*operators), [x]), want)
+    with lesser_device(max_binding_bytes=16 << 10):
+        assert_all_identical(run(load(*operators), [x]), want)
 
 
-def test_parts_shrink_until_the_scratch_memory_fits(rng, bind_at_most):
+def test_parts_shrink_until_the_scratch_memory_fits(device, rng):
     lstm, x = recurrent(rng, (6, 1, 4), time_major=True), drawn(rng, (6, 150, 4), "int8")
     want = run(load(lstm), [x])
-    bind_at_most(4 << 10)
-    assert_all_identical(run(load(lstm), [x]), want)
+    with lesser_device(max_binding_bytes=4 << 10):
+        assert_all_identical(run(load(lstm), [x]), want)
 
 
-def test_one_sample_past_the_limit_is_refused_at_load(rng, bind_at_most):
-    bind_at_most(1 << 10)
-    with pytest.raises(gpurt.OutOfMemoryError, match=r"(?s)binds at most.*\(CONV_2D\)"):
+def test_one_sample_past_the_limit_is_refused_at_load(device, rng):
+    with (
+        lesser_device(max_binding_bytes=1 << 10),
+        pytest.raises(gpurt.OutOfMemoryError, match=r"(?s)binds at most.*\(CONV_2D\)"),
+    ):
         load(widening(rng))
 
 

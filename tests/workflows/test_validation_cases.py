@@ -3,7 +3,6 @@
 import csv
 from copy import deepcopy
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -17,8 +16,7 @@ from gpurt._workflows.validation.expected import expected
 from gpurt._workflows.validation.models import generate
 from gpurt._workflows.validation.runner import TOLERANCES
 from tests.onnx.support import assert_alike, oracle
-
-PLAN = Path(__file__).parents[3] / "shared/cases/onnx-ops.csv"
+from tests.support import shared_file
 
 
 class Made:
@@ -54,9 +52,7 @@ def ids(*patterns, group="ONNX"):
 
 
 def test_the_ids_are_those_of_the_plan():
-    if not PLAN.exists():
-        pytest.skip("the plan of cases is not beside the checkout")
-    with PLAN.open() as file:
+    with shared_file("cases/onnx-ops.csv").open() as file:
         assert list(ONNX_CASES) == [
             f"{row['family']}/{row['name']}" for row in csv.DictReader(file)
         ]

@@ -9,7 +9,7 @@ from itertools import chain
 from gpurt._core.spec import Shape, Spec, merge_axes
 from gpurt._graph.nodes import Node, Use
 from gpurt._graph.patterns.dataflow import Dataflow
-from gpurt._graph.patterns.norms import NORMS
+from gpurt._graph.patterns.norms import NORMS, is_row_norm
 from gpurt._graph.patterns.strides import (
     is_map,
     is_one_dispatch,
@@ -99,9 +99,9 @@ def _following(node: Node, old: Use, new: Use) -> Node | None:
     x, *rest = node.inputs
     if x.value is not old.value:
         return None
-    if node.op in NORMS:
-        view, options = carried(x.spec, old.spec, new.spec), dict(node.attributes)
-        if not (view and view.is_compact and options["ndim"] == 1 and "groups" not in options):
+    if is_row_norm(node):
+        view = carried(x.spec, old.spec, new.spec)
+        if not (view and view.is_compact):
             return None
         fits = view.is_contiguous or _has_swapped_rows(view)
         return node._replace(inputs=(Use(new.value, view), *rest)) if fits else None

@@ -27,6 +27,12 @@ class _Statistic(NamedTuple):
     divisor: float
 
 
+def is_row_norm(node: Node) -> bool:
+    """Whether it is a norm of the last axis alone, with the same weights for every row."""
+    options = dict(node.attributes)
+    return node.op in NORMS and options["ndim"] == 1 and "groups" not in options
+
+
 def fuse_norm(flow: Dataflow, root: Node) -> None:
     """x / sqrt(mean(x * x) + eps), maybe times a weight. It is a layer norm if x is centred."""
     for last in flow.followers(root, _MOST_STEPS):

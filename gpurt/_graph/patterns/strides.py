@@ -9,10 +9,10 @@ from gpurt._ops.copying import COPY
 from gpurt._ops.elementwise import Elementwise
 from gpurt._ops.joining import CONCAT
 from gpurt._ops.matmul import MATMUL
+from gpurt._ops.view_arguments import MAX_RANK
 from gpurt._ops.views import plain
 
 _VECTORS = 4, 8  # Elements that products and attention load at once.
-_MOST_AXES = 5  # That one elementwise dispatch walks.
 FEW_ELEMENTS = 1 << 16  # Any work on so few takes less time than another dispatch.
 
 
@@ -60,10 +60,10 @@ def is_rowwise(node: Node) -> bool:
 
 def is_one_dispatch(node: Node, out: Spec | None = None) -> bool:
     out = out or node.outputs[0].spec
-    if out.ndim <= _MOST_AXES:
+    if out.ndim <= MAX_RANK:
         return True
     specs = [out, *(use.spec.broadcast(out.shape) for use in node.inputs)]
-    return merge_axes([spec.permute(out.memory_order()) for spec in specs])[0].ndim <= _MOST_AXES
+    return merge_axes([spec.permute(out.memory_order()) for spec in specs])[0].ndim <= MAX_RANK
 
 
 def _copies(node: Node, position: int, x: Spec) -> int:

@@ -4,7 +4,7 @@ from gpurt._core.spec import Spec
 from gpurt._graph.nodes import Node, Use
 from gpurt._graph.patterns.algebra import operands
 from gpurt._graph.patterns.dataflow import Dataflow
-from gpurt._graph.patterns.norms import NORMS
+from gpurt._graph.patterns.norms import is_row_norm
 from gpurt._graph.patterns.strides import FEW_ELEMENTS, is_map, is_rowwise
 from gpurt._graph.patterns.views import carried
 from gpurt._ops.copying import COPY
@@ -52,9 +52,7 @@ def _inputs(node: Node, rows: Use) -> list[Use] | None:
     """What the node needs to compute those rows of its output, if it works row by row."""
     if is_map(node):
         return [Use(value, distinct(spec)) for value, spec in operands(node, rows) or ()]
-    options = dict(node.attributes)
-    is_norm = node.op in NORMS and options["ndim"] == 1 and "groups" not in options
-    if not (is_norm or is_rowwise(node)):
+    if not (is_row_norm(node) or is_rowwise(node)):
         return None
     (value, x), *rest = node.inputs
     firsts = x._replace(shape=(*x.shape[:-1], 1))
@@ -62,7 +60,7 @@ def _inputs(node: Node, rows: Use) -> list[Use] | None:
         return None
     shape, strides = (*starts.shape[:-1], x.shape[-1]), (*starts.strides[:-1], x.strides[-1])
     left = Use(value, starts._replace(shape=shape, strides=strides))
-    if is_norm:
+    if is_row_norm(node):
         return [left, *rest]
     weight, *addends = rest
     if (added := operands(node._replace(inputs=tuple(addends)), rows)) is None:

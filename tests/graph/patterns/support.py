@@ -17,14 +17,10 @@ from gpurt._graph.nodes import derived_constants
 from gpurt._graph.patterns import recognize
 from gpurt._ops import elementwise
 from gpurt._runtime.profiling import profiling
+from tests.references import softmax
 from tests.references.convolution import conv
 
 _erf = np.vectorize(math.erf, otypes=[float])
-
-
-def _softmax(x, axis):
-    weights = np.exp(x - x.max(axis, keepdims=True))
-    return weights / weights.sum(axis, keepdims=True)
 
 
 def _rms_norm(x, scale=1, shift=0, *, ndim, eps):
@@ -42,7 +38,7 @@ def _attention(q, k, v, *masks, scale, causal, undefined="blind", hidden=-np.inf
     scores = scale * q @ k.swapaxes(-1, -2)
     for mask in masks:
         scores = np.where(mask, scores, hidden) if mask.dtype == bool else scores + mask
-    weights = _softmax(scores, -1)
+    weights = softmax(scores)
     return (np.nan_to_num(weights) if undefined == "zero" else weights) @ v
 
 
@@ -80,7 +76,7 @@ _FUNCTIONS = {
     "erf": _erf,
     elementwise.GELU_ERF: lambda x: x / 2 * (1 + _erf(x / math.sqrt(2))),
     elementwise.GELU_TANH: _tanh_gelu,
-    "softmax": _softmax,
+    "softmax": lambda x, axis: softmax(x, axis),
     "layer_norm": _layer_norm,
     "rms_norm": _rms_norm,
     "scaled_dot_product_attention": _attention,

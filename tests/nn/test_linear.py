@@ -1,6 +1,5 @@
 import pytest
 
-import gpurt
 from gpurt import nn
 from tests import references
 from tests.support import (
@@ -40,10 +39,3 @@ def test_linear_reads_its_bias_in_any_layout(device, rng, layout):
     assert_sums(
         run(nn.linear, *hosts, layout=["dense", "dense", layout]), references.linear, *hosts
     )
-
-
-def test_relu_in_place(device):
-    x = gpurt.asarray([-1.0, -2, 3, 4, -5])
-    view = x[1:]
-    assert nn.relu(view, inplace=True) is view
-    assert x.tolist() == [-1, 0, 3, 4, 0]
