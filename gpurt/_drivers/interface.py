@@ -1,7 +1,9 @@
 """What the runtime asks of a driver.
 
 Work is queued in order, but may overlap until `barrier`. The runtime decides where barriers go, and
-calls a driver from one thread at a time, except for `create_pipeline`.
+calls a driver from one thread at a time, except for `create_pipeline`. A call that raises
+`OutOfMemoryError` loses no work, and may be made again. One that loses work raises `DeviceError`,
+as does every wait from then on.
 """
 
 from abc import ABC, abstractmethod
@@ -47,6 +49,8 @@ class Launch(NamedTuple):
     # take device features, so a driver that offers none can ignore this.
     ranges: tuple[int, ...] | None = None
     kernel: str = ""  # The shader's name, for profiles.
+    load: float = 0  # Its share of the work that one submission may hold.
+    first: Triple | None = None  # The workgroup that it starts at, if it is a piece of a dispatch.
 
 
 # Dispatches that do not depend on each other. Regions are in the order of the shader's operands.
@@ -70,10 +74,13 @@ class Driver(ABC):
         """No queued work may still use the buffer."""
 
     @abstractmethod
-    def create_pipeline(self, shader: Shader, constants: Mapping[int, int], *, robust: bool) -> Any:
+    def create_pipeline(
+        self, shader: Shader, constants: Mapping[int, int], *, robust: bool, in_pieces: bool = False
+    ) -> Any:
         """`constants` holds the bits of each 32-bit specialization constant, by id.
 
         `robust` asks that accesses outside a binding be contained, where the device can do so.
+        `in_pieces` lets its launches have a `first`, on a device that offsets grids.
         The pipeline's device objects are released when it is garbage and no work uses it.
         """
 
@@ -129,5 +136,12 @@ class Driver(ABC):
         """Returns when all queued work is done."""
 
     @abstractmethod
+    def shed(self) -> set[Buffer]:
+        """Waits for what was submitted, and releases what it keeps for reuse.
+
+        Returns the buffers of the work that is still queued, as submitting it may take memory too.
+        """
+
+    @abstractmethod
     def close(self) -> None:
-        """Waits, saves caches and releases the device, with every buffer that is still alive."""
+        """Saves caches and releases the device, even a lost one, with all that is alive on it."""

@@ -5,6 +5,7 @@ A constant is known by a digest of what computes it, so weights are packed once 
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from hashlib import sha256
 from uuid import uuid4
 from weakref import WeakValueDictionary
@@ -13,6 +14,12 @@ from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task
 from gpurt._runtime.context import Context
 from gpurt._runtime.storage import Storage, allocate, region_of
+
+
+@dataclass(eq=False)
+class _Shared(Value):
+    pipelines: Sequence[object] = ()  # Its digest names them by address, so they must outlast it.
+
 
 # Of values, as another thread could take a storage from here while its finalizer runs.
 _shared: WeakValueDictionary[tuple[Context, bytes], Value] = WeakValueDictionary()
@@ -51,8 +58,9 @@ def evaluate(context: Context, tasks: Sequence[Task], wanted: set[Value]) -> dic
     kept = digests.keys() & wanted
     known = {v: found for v, digest in digests.items() if (found := _shared.get((context, digest)))}
     computed = _run(context, _missing(tasks, kept, known), kept, known)
+    pipelines = [task.launch.pipeline for task in tasks]
     for value in kept.difference(known):
-        made = Value(value.footprint, value.storage or computed[value])
+        made = _Shared(value.footprint, value.storage or computed[value], pipelines)
         known[value] = _shared.setdefault((context, digests[value]), made)
     return {value: known[value] for value in kept}
 
@@ -69,7 +77,7 @@ def _digests(tasks: Sequence[Task]) -> dict[Value, bytes]:
     digests: dict[Value, bytes] = {}
     for (pipeline, *sizes), values, writes, _ in tasks:
         operands = [digests.get(value) or _digest(value) for value in values]
-        work = id(pipeline), sizes, operands  # A context keeps its pipelines for good.
+        work = id(pipeline), sizes, operands
         for position in writes:
             digests[values[position]] = sha256(repr((work, position)).encode()).digest()
     return digests

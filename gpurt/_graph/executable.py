@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import chain, compress
-from typing import Any
 
 from gpurt._core.spec import bytes_of
 from gpurt._drivers.interface import Region
@@ -13,12 +12,12 @@ from gpurt._graph.folding import Folds
 from gpurt._graph.fusion import drop_unused, fused
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.patterns import recognize
-from gpurt._graph.schedule import Task, into_parts, into_stages, lower
+from gpurt._graph.schedule import Task, into_stages, lower
 from gpurt._graph.workspace import Workspace, new_arena
 from gpurt._runtime.context import Context
 from gpurt._runtime.pool import whole_words
 from gpurt._runtime.storage import Storage, allocate, region_of
-from gpurt._runtime.stream import is_brief
+from gpurt._runtime.stream import Recording
 
 # A recording has its addresses built in. Small arguments and results are copied to and from fixed
 # ones; for large ones, recording again is cheaper than that, and the pool soon repeats itself.
@@ -38,7 +37,7 @@ class Executable:
         drop_unused(graph)
         recognize(graph, context.caps)
         drop_unused(graph)
-        self._recordings: OrderedDict[Edges, list[Any]] = OrderedDict()
+        self._recordings: OrderedDict[Edges, Recording] = OrderedDict()
         self._sightings: dict[Edges, int] = {}  # To the copies that they have cost.
         with context.lock:  # Also for lowering: it keeps the device open, and refuses a fork.
             before = context.pool.used_bytes
@@ -46,7 +45,6 @@ class Executable:
             for value, shared in self._constants.items():
                 value.storage = shared.storage
             self._stages = into_stages(tasks)
-            self._is_brief = is_brief([task.launch for task in tasks])
             self._recording_cost = _LEAST_RECORDING_COST + len(tasks)
 
             used = {value for task in tasks for value in task.values}
@@ -105,27 +103,22 @@ class Executable:
             stream.copy(outward)
 
     def _replay(self, edges: Edges) -> None:
-        if (parts := self._recordings.get(edges)) is None:
-            parts = self._recordings[edges] = self._record(self._bound_to(edges))
+        if (recording := self._recordings.get(edges)) is None:
+            recording = self._recordings[edges] = self._record(self._bound_to(edges))
             if len(self._recordings) > _RECORDINGS_KEPT:
                 self._recordings.popitem(last=False)
         self._recordings.move_to_end(edges)
-        for part in parts:
-            self._context.stream.replay(part, brief=self._is_brief)
+        self._context.stream.replay(recording)
 
     def _bound_to(self, edges: Edges) -> dict[Value, Region]:
         return self._regions | dict(zip(self._edges, edges, strict=True))
 
-    def _record(self, regions: dict[Value, Region]) -> list[Any]:
-        return [
-            self._context.driver.record(
-                [
-                    [(task.launch, [regions[value] for value in task.values]) for task in stage]
-                    for stage in part
-                ]
-            )
-            for part in into_parts(self._stages)
+    def _record(self, regions: dict[Value, Region]) -> Recording:
+        stages = [
+            [(task.launch, [regions[value] for value in task.values]) for task in stage]
+            for stage in self._stages
         ]
+        return self._context.stream.record(stages)
 
     def _optimize(self, graph: Graph) -> tuple[list[Task], dict[Value, Value]]:
         """The tasks of every run, and the constants that they need."""

@@ -15,9 +15,6 @@ from gpurt._runtime.context import Context
 # How far a dispatch may move ahead to share a barrier. Moving far keeps more results alive at once.
 _LOOKAHEAD = 20
 _LARGEST_MOVED = 16 << 20  # Bytes of new results. Beside more work than that, a barrier is nothing.
-# A driver may hold something for each dispatch until its command buffer ends. On lavapipe that is
-# a memory mapping, and the process dies at Linux's limit of 65,530.
-_MOST_IN_A_PART = 4096
 
 _Key = tuple[Op | Update, tuple[Spec, ...], Attributes]
 
@@ -89,18 +86,3 @@ def into_stages(tasks: Sequence[Task]) -> list[list[Task]]:
         for value in written:
             readable[value] = stage + 1
     return stages
-
-
-def into_parts(stages: Sequence[list[Task]]) -> list[list[list[Task]]]:
-    """Runs of stages, each to be submitted on its own. A stage may be cut between two."""
-    parts: list[list[list[Task]]] = []
-    room = 0
-    for stage in stages:
-        while stage:
-            if not room:
-                parts.append([])
-                room = _MOST_IN_A_PART
-            taken, stage = stage[:room], stage[room:]
-            parts[-1].append(taken)
-            room -= len(taken)
-    return parts

@@ -17,6 +17,7 @@ from gpurt._ops.attention_tiles import (
 from gpurt._ops.copying import copy_into, reshaped
 from gpurt._ops.gemm import in_vectors
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
+from gpurt._runtime.submissions import ELEMENT_WORK, MATRIX_SPEED_UP
 
 # What a query gives whose softmax is undefined: zeros if it attends to nothing and otherwise NaN;
 # always NaN; or always zeros.
@@ -102,6 +103,7 @@ def _attend(
     tile = choose_tile(plan, problem)
     q, k, v = (_in_vectors(plan, x, 8 if tile.fragment else 4) for x in (q, k, v))
     rule = get_args(Undefined).index(undefined if keys else "blind")
+    products = batches * heads * queries * keys * (depth + columns + ELEMENT_WORK)
     y, precision = out, type_macro(out.spec.dtype)
     if tile.splits > 1:
         y = plan.temporary(dense((tile.splits * batches, heads, queries, problem.pitch), float32))
@@ -110,6 +112,7 @@ def _attend(
         ("MASK" if masks else None, "PARTIAL" if tile.splits > 1 else None, precision),
         (y, q, k, v, *masks),
         workgroups=tile.workgroups(problem),
+        work=products // (MATRIX_SPEED_UP if tile.fragment else 1),
         constants={
             **tile.constants(plan.caps, problem),
             "CAUSAL": causal,

@@ -1,6 +1,7 @@
 """Dispatches the GEMM kernels, for matrix products and convolutions alike."""
 
 from collections.abc import Mapping
+from math import prod
 from operator import le
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from gpurt._ops.copying import packed
 from gpurt._ops.epilogue import Epilogue, view_of
 from gpurt._ops.plan import Operand, Plan, type_macro
 from gpurt._ops.tiling import Problem, Tiling, fragment_shape
+from gpurt._runtime.submissions import MATRIX_SPEED_UP
 
 FRAGMENT = "FRAGMENT_M", "FRAGMENT_N", "FRAGMENT_K"
 
@@ -63,6 +65,7 @@ def dispatch_gemm(
         workgroups=grid if is_grid else tiling.workgroups(problem),
         constants=constants | first.constants | {"GRID_OF_TILES": is_grid},
         push=first.push | push,
+        work=prod(problem) // (MATRIX_SPEED_UP if fragment else 1),
     )
     if tiling.splits > 1:
         plan.dispatch(

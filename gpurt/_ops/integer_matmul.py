@@ -6,6 +6,7 @@ from gpurt._ops import reduction
 from gpurt._ops.copying import packed, reshaped
 from gpurt._ops.matrices import as_problem, infer_product, split_sums
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
+from gpurt._runtime.submissions import UNTILED_SLOWDOWN
 
 _ROWS_EACH = 4
 
@@ -31,6 +32,7 @@ def _lower(plan: Plan, out: Operand, a: Operand, b: Operand) -> None:
         (type_macro(dtype),),
         (y, a, b),
         workgroups=ceil_div(splits * invocations, plan.threads),
+        work=UNTILED_SLOWDOWN * out.spec.size * depth,
         constants={
             "ROWS_EACH": rows_each,
             "LOGICAL": dtype == bool_,

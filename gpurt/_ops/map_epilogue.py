@@ -28,6 +28,7 @@ def dispatch_with_epilogue(
     workgroups: int,
     constants: Mapping[str, Any],
     push: Mapping[str, Any],
+    work: int = 0,
 ) -> None:
     """As `Plan.dispatch`, adding the macros of the storage, the precision and the epilogue.
 
@@ -48,4 +49,5 @@ def dispatch_with_epilogue(
         workgroups=workgroups,
         constants={**constants, **maps.constants, **flags},
         push={**push, **maps.push},
+        work=work,
     )

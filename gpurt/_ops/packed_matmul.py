@@ -15,6 +15,7 @@ from gpurt._ops.feature_map import map_arguments, storage_macro
 from gpurt._ops.map_epilogue import dispatch_with_epilogue
 from gpurt._ops.matrices import split_sums
 from gpurt._ops.plan import Operand, Plan, type_macro
+from gpurt._runtime.submissions import UNTILED_SLOWDOWN
 
 
 class _Matrices(NamedTuple):
@@ -134,6 +135,7 @@ def _multiply(plan: Plan, a: Operand, b: Operand, batch: Shape) -> Operand:
         (type_macro(a.spec.dtype),),
         (sums, a, b),
         workgroups=ceil_div(splits * tiles, plan.threads),
+        work=UNTILED_SLOWDOWN * tiles * depth * 4**3,
         constants={},
         push={
             "a_stride": a.spec.strides[0],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from math import prod
 from typing import Any, NamedTuple
 
 from gpurt._compiler.library import shipped_shader
@@ -13,6 +14,7 @@ from gpurt._core.spec import Footprint, Shape, Spec, ceil_div
 from gpurt._runtime.arguments import push_constants, specialization_constants
 from gpurt._runtime.pipelines import Constants
 from gpurt._runtime.storage import footprint_of
+from gpurt._runtime.submissions import ELEMENT_WORK, load_of, pieces, workgroups_at_once
 
 # An op's options, as hashable pairs of name and value.
 Attributes = tuple[tuple[str, Any], ...]
@@ -70,7 +72,9 @@ class Dispatch(NamedTuple):
     push: bytes
     workgroups: Triple
     robust: bool = False
-    ranges: tuple[int, ...] | None = None  # As in a `Launch`.
+    ranges: tuple[int, ...] | None = None  # As in a `Launch`, like the next two.
+    load: float = 0
+    first: Triple | None = None
 
 
 class Choice(NamedTuple):
@@ -134,27 +138,42 @@ class Plan:
         workgroups: int | tuple[int, int],
         constants: Mapping[str, Any],
         push: Mapping[str, Any],
+        work: int = 0,
     ) -> None:
-        """Adds a shipped variant, or a shader made at run time. Both build on `lib/grid.glsl`."""
+        """Adds a shipped variant, or a shader made at run time. Both build on `lib/grid.glsl`.
+
+        `work` is its multiply-adds, if it does much more than pass over its operands once.
+        """
         labels = frozenset(filter(None, macros))
         shader = shipped_shader(template, labels) if isinstance(template, str) else template
         if "THREADS" in constants or not _works_alone(shader):
             self.takes_any_threads = False
         given = {"THREADS": self.threads, "PACKS_HALF_TO_NEAREST": self.caps.packs_half_to_nearest}
         given |= _integer_formats(shader, [operand.spec.dtype for operand in operands])
-        self.dispatches.append(
-            Dispatch(
-                shader,
-                tuple(operand.slot for operand in operands),
-                specialization_constants(shader, given | dict(constants)),
-                push_constants(shader, push),
-                self._folded(workgroups) if isinstance(workgroups, int) else (*workgroups, 1),
-            )
-        )
+        slots = tuple(operand.slot for operand in operands)
+        specialized = specialization_constants(shader, given | dict(constants))
+        pushed = push_constants(shader, push)
+        work += ELEMENT_WORK * sum(operand.spec.size for operand in operands)
+        self.dispatches += [
+            Dispatch(shader, slots, specialized, pushed, size, load=load, first=first)
+            for size, load, first in self._launches(workgroups, load_of(work, self.caps))
+        ]
 
-    def _folded(self, workgroups: int) -> Triple:
+    def _launches(
+        self, workgroups: int | tuple[int, int], load: float
+    ) -> list[tuple[Triple, float, Triple | None]]:
+        """One, unless it would hold the device for too long."""
+        count = workgroups if isinstance(workgroups, int) else prod(workgroups)
+        most = workgroups_at_once(count, load, self.caps)
+        # A shader finds its place in a folded grid by the grid's width, so those rows stay whole.
+        grid = self._folded(count, most) if isinstance(workgroups, int) else (*workgroups, 1)
+        if count <= most:
+            return [(grid, load, None)]
+        return [(size, load * prod(size) / count, first) for first, size in pieces(grid, most)]
+
+    def _folded(self, workgroups: int, widest: int) -> Triple:
         most_x, most_y, _ = self.caps.max_workgroups
-        y = ceil_div(workgroups, most_x)
+        y = ceil_div(workgroups, min(most_x, widest))
         if y > most_y:
             raise UnsupportedError(
                 f"{self.op}: needs {workgroups:,} workgroups, but this device runs at most "

@@ -112,6 +112,7 @@ def _dispatch(plan: Plan, macro: str, operands: tuple[Operand, ...], pooling: Po
         },
         push=push,
         parts=prod(parts),
+        taps=window.taps,
     )
 
 

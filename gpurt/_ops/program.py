@@ -40,9 +40,10 @@ class Program(NamedTuple):
 def prepare(
     context: Context, op: Op | Update, specs: tuple[Spec, ...], attributes: Attributes
 ) -> Program:
-    """`specs` are the outputs', then the inputs'."""
+    """`specs` are the outputs', then the inputs'. The caller works under the context's lock."""
     chooser = partial(tuned_choice, context.tuning) if context.tuning.entries else None
-    return program_of(context, planned(context.caps, op, specs, attributes, chooser))
+    plan = planned(context.caps, op, specs, attributes, chooser)
+    return context.pool.with_room(program_of, context, plan)
 
 
 def planned(
@@ -74,8 +75,8 @@ def program_of(context: Context, plan: Plan) -> Program:
 
 
 def _step(context: Context, dispatch: Dispatch) -> Step:
-    shader = dispatch.shader
-    pipeline = context.pipelines.get(shader, dispatch.constants, robust=dispatch.robust)
+    shader, slots, constants, push, workgroups, robust, ranges, load, first = dispatch
+    pipeline = context.pipelines.get(shader, constants, robust=robust, in_pieces=bool(first))
     writes = (at for at, binding in enumerate(shader.reflection.operands) if binding.writes)
-    launch = Launch(pipeline, dispatch.push, dispatch.workgroups, dispatch.ranges, shader.name)
-    return Step(launch, dispatch.slots, tuple(writes))
+    launch = Launch(pipeline, push, workgroups, ranges, shader.name, load, first)
+    return Step(launch, slots, tuple(writes))

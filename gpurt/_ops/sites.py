@@ -14,6 +14,7 @@ from gpurt._ops.copying import copied, copy_into
 from gpurt._ops.feature_map import as_tensor, convert_into, storage_macro
 from gpurt._ops.plan import Operand, Plan, bits_macro, type_macro
 from gpurt._ops.window import LONGEST_AXIS
+from gpurt._runtime.submissions import UNTILED_SLOWDOWN
 
 T = TypeVar("T")
 PIXEL_AXES = (2, 3)  # Those that a kernel works on in an image: always both, and never another.
@@ -61,6 +62,7 @@ def dispatch_sites(
     constants: Mapping[str, Any],
     push: Mapping[str, Any],
     parts: int = 1,
+    taps: int = 0,
     names_batch: bool = False,
 ) -> None:
     """The operands are the dense output, the input, and any others. `axes` end with X."""
@@ -81,6 +83,7 @@ def dispatch_sites(
         (*macros, storage_macro(plan.caps, x.spec)),
         (out, x, *others),
         workgroups=ceil_div(parts * ceil_div(lanes, 4), plan.threads),
+        work=UNTILED_SLOWDOWN * lanes * taps,
         constants={
             "RANK": len(frame),
             **{f"AXIS_{axis}": place for axis, place in zip("XYZ", places, strict=True)},

@@ -42,7 +42,7 @@ class Context:
         self.driver = open_driver(driver_name, adapter)
         self.pool = Pool(self.driver, self.caps)
         self.pipelines = Pipelines(self.driver, self.caps)
-        self.stream = Stream(self.driver)
+        self.stream = Stream(self.driver, self.pool)
         self.tuning = Tuning(Heading.of(adapter.name, adapter.driver_version, driver_name))
         self.lock: AbstractContextManager[Any] = threading.RLock()
         _opened.append(self)

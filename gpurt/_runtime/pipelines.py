@@ -1,10 +1,11 @@
 """Creates each pipeline once, after checking that the device can run it."""
 
 import threading
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Hashable
 from math import prod
 from typing import Any
+from weakref import WeakValueDictionary
 
 from gpurt._compiler.reflections import reflect_cached
 from gpurt._compiler.shader import Reflection, Shader
@@ -15,32 +16,34 @@ from gpurt._drivers.interface import Driver
 # Each specialization constant's id and bits.
 Constants = tuple[tuple[int, int], ...]
 
-
-class _Entry:
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.pipeline: Any = None
+_RECENT_KEPT = 64
 
 
 class Pipelines:
-    """Threads may create different pipelines side by side."""
+    """One lasts while it is in use, or recent. Threads may create different ones side by side."""
 
     def __init__(self, driver: Driver, caps: Capabilities) -> None:
         self._driver = driver
         self._caps = caps
-        self._entries: dict[Hashable, _Entry] = {}
+        self._alive: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
+        self._recent: deque[Any] = deque(maxlen=_RECENT_KEPT)
+        self._being_made: dict[Hashable, threading.Lock] = {}
 
-    def get(self, shader: Shader, constants: Constants, *, robust: bool) -> Any:
-        entry = self._entries.setdefault(
-            (shader.spirv, shader.samplers, constants, robust), _Entry()
-        )
-        with entry.lock:
-            if entry.pipeline is None:
-                require_support(shader, constants, self._caps)
-                entry.pipeline = self._driver.create_pipeline(
-                    shader, dict(constants), robust=robust
-                )
-        return entry.pipeline
+    def get(self, shader: Shader, constants: Constants, *, robust: bool, in_pieces: bool) -> Any:
+        key = shader.spirv, shader.samplers, constants, robust, in_pieces
+        if (pipeline := self._alive.get(key)) is not None:
+            return pipeline
+        try:
+            with self._being_made.setdefault(key, threading.Lock()):
+                if (pipeline := self._alive.get(key)) is None:
+                    require_support(shader, constants, self._caps)
+                    pipeline = self._alive[key] = self._driver.create_pipeline(
+                        shader, dict(constants), robust=robust, in_pieces=in_pieces
+                    )
+                    self._recent.append(pipeline)
+        finally:
+            self._being_made.pop(key, None)
+        return pipeline
 
 
 def workgroup_size(shader: Shader, constants: Constants) -> Triple:

@@ -5,14 +5,20 @@ It compares whole regions, so a barrier goes in before their bytes are divided i
 """
 
 import gc
+import threading
 from collections import deque
+from collections.abc import Callable, Iterable
 from math import inf
+from typing import TypeVar, TypeVarTuple
 
 from gpurt._core.capabilities import Capabilities
 from gpurt._core.errors import OutOfMemoryError
 from gpurt._core.spec import Extent, Footprint, bytes_of, round_up
 from gpurt._drivers.interface import Buffer, Driver, Region
 from gpurt._runtime.gaps import Gaps, add_gap, take_from_gap
+
+R = TypeVar("R")
+A = TypeVarTuple("A")
 
 _SMALLEST_BUFFER = 8 << 20
 _LARGEST_SHARED_BUFFER = 256 << 20
@@ -40,6 +46,7 @@ class Pool:
         # Were a buffer left to a tensor in a reference cycle, the collector would destroy its
         # device objects just before the tensor's finalizer returned it.
         self._buffers: set[Buffer] = set()
+        self._making_room = threading.Lock()  # The lock's holder may have helpers make pipelines.
 
     @property
     def used_bytes(self) -> int:
@@ -60,6 +67,15 @@ class Pool:
         if self._lent_bytes > self.peak_bytes:
             self.peak_bytes = self._lent_bytes
         return region
+
+    def with_room(self, attempt: Callable[[*A], R], *arguments: *A) -> R:
+        """If memory runs out, gives back all that is unused and tries once more."""
+        try:
+            return attempt(*arguments)
+        except OutOfMemoryError:
+            pass  # The error's frames hold what the attempt had made.
+        self._make_room()
+        return attempt(*arguments)
 
     def _new_region(self, size: Footprint) -> Region:
         if isinstance(size, Extent):
@@ -108,35 +124,34 @@ class Pool:
 
     def _grow(self, nbytes: int) -> Region:
         self._trim()
-        needed = size = self._aligned(nbytes)
+        needed = self._aligned(nbytes)
+        sizes = [needed, needed]  # To ask for at the first try and at the second.
         if self._divisible:  # Doubling keeps the count of device allocations small.
-            size = max(needed, min(self.reserved_bytes, _LARGEST_SHARED_BUFFER), _SMALLEST_BUFFER)
-        try:
-            buffer = self._new_buffer(size)
-        except OutOfMemoryError:
-            self._collect_garbage()
+            doubled = min(self.reserved_bytes, _LARGEST_SHARED_BUFFER)
+            sizes[0] = max(needed, doubled, _SMALLEST_BUFFER)
+
+        def attempt() -> Region:
             if region := self._carve(nbytes):
                 return region
-            self._free_unused()
-            buffer = self._new_buffer(needed)
-        if buffer.nbytes > needed:
-            self._gaps[buffer] = [(needed, buffer.nbytes)]
-        return Region(buffer, 0, nbytes)
+            buffer = self._new_buffer(sizes.pop(0))
+            if buffer.nbytes > needed:
+                self._gaps[buffer] = [(needed, buffer.nbytes)]
+            return Region(buffer, 0, nbytes)
+
+        return self.with_room(attempt)
 
     def _new_image(self, extent: Extent) -> Region:
         self._trim()
-        try:
-            image = self._new_buffer(extent)
-        except OutOfMemoryError:
-            self._collect_garbage()
-            self._free_unused()
-            image = self._new_buffer(extent)
+        image = self.with_room(self._new_buffer, extent)
         return Region(image, 0, whole_words(image.nbytes))
 
-    def _collect_garbage(self) -> None:
-        gc.collect()  # Tensors may be waiting in reference cycles.
-        self._collect_returned()
-        self._merge_idle()
+    def _make_room(self) -> None:
+        with self._making_room:
+            gc.collect()  # Tensors may be waiting in reference cycles.
+            self._collect_returned()
+            self._merge_idle()
+            self._free(self._unused_buffers() - self._driver.shed())
+            self._free_unused()
 
     def _new_buffer(self, size: Footprint) -> Buffer:
         driver, nbytes = self._driver, bytes_of(size)
@@ -153,22 +168,26 @@ class Pool:
         self._buffers.add(buffer)
         return buffer
 
-    def _unused_buffers(self) -> list[Buffer]:
+    def _unused_buffers(self) -> set[Buffer]:
         idle = (r.buffer for size, rs in self._idle.items() if isinstance(size, Extent) for r in rs)
-        empty = (buffer for buffer, gaps in self._gaps.items() if gaps[0] == (0, buffer.nbytes))
-        return [*idle, *empty]
+        empty = (buffer for buffer, gaps in self._gaps.items() if gaps == [(0, buffer.nbytes)])
+        return {*idle, *empty}
 
     def _trim(self) -> None:
         unused = self._unused_buffers()
         hoarded = sum(buffer.nbytes for buffer in unused) > self._caps.memory_bytes // 16
         if hoarded or len(unused) > _MOST_UNUSED_BUFFERS:
-            self._free_unused()
+            self.with_room(self._free_unused)
 
     def _free_unused(self) -> None:
         self._driver.wait()
-        for buffer in self._unused_buffers():
-            if buffer.extent:
-                self._idle.pop(buffer.extent, None)
+        self._free(self._unused_buffers())
+
+    def _free(self, unused: Iterable[Buffer]) -> None:
+        for buffer in unused:
+            if extent := buffer.extent:
+                if others := [x for x in self._idle.pop(extent) if x.buffer is not buffer]:
+                    self._idle[extent] = others
             else:
                 del self._gaps[buffer]
             self.reserved_bytes -= buffer.nbytes

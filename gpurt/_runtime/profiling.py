@@ -36,15 +36,14 @@ def profiling(context: Context) -> Iterator[Profile]:
     with context.lock:
         if context.stream.log is not None:
             raise ArgumentError(f"{context} is being profiled already. End that profile first.")
-        context.driver.take_timestamps()  # Those of a profile that was interrupted as it ended.
+        context.stream.take_timestamps()  # Those of a profile that was interrupted as it ended.
         context.stream.log = log
     try:
         yield profile
     finally:
         with context.lock:
             context.stream.log = None
-            context.stream.wait()
-            times = context.driver.take_timestamps()
+            times = context.stream.take_timestamps()
         profile.events = [Event(launch.kernel, origin, launch.workgroups) for launch, origin in log]
         if len(times) == 2 * len(log):
             profile.events = [

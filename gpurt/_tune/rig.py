@@ -18,6 +18,7 @@ from gpurt._graph.workload import Case
 from gpurt._ops.program import Program, Step
 from gpurt._runtime.pool import whole_words
 from gpurt._runtime.storage import Storage, allocate, region_of
+from gpurt._runtime.stream import Recording
 from gpurt._tune.stopwatch import Stopwatch
 
 # Of the largest output: room for sums in another order, and for a rounding or two in float16.
@@ -88,12 +89,12 @@ class Rig:
     def _peak(self) -> float:
         return float(statistics.max(abs(self._expected)))
 
-    def _recording(self, program: Program, storages: Sequence[Storage]) -> Any:
+    def _recording(self, program: Program, storages: Sequence[Storage]) -> Recording:
         repeated = self.repeated_steps(program)
         self._run([step for step in program.steps if step not in repeated], storages)
         stages = [[(x.launch, [region_of(storages[slot]) for slot in x.slots])] for x in repeated]
         with self._context.lock:
-            return self._context.driver.record(stages * self._launches)
+            return self._context.stream.record(stages * self._launches)
 
     def _result(self, program: Program, poison: int) -> Tensor:
         """What a program fails to write must not be left over from one that did write it."""

@@ -5,11 +5,11 @@ from itertools import pairwise
 from math import inf
 from statistics import median
 from time import perf_counter
-from typing import Any
 
 from gpurt._api.creation import ones
 from gpurt._api.hardware import device_of
 from gpurt._runtime.context import Context
+from gpurt._runtime.stream import Recording
 
 # An idle GPU's clock falls severalfold, and only heavy work for so long brings it back.
 _WARM_UP_SECONDS = 0.3
@@ -24,7 +24,7 @@ class Stopwatch:
         self._last_busy = -inf
         self._warm_seconds = 0.0  # What the product took after the last whole warm-up.
 
-    def seconds(self, recordings: Sequence[Any]) -> list[float]:
+    def seconds(self, recordings: Sequence[Recording]) -> list[float]:
         """Of each recording, run one after another."""
         with self.context.lock:
             self.context.stream.wait()
@@ -55,19 +55,17 @@ class Stopwatch:
             self._warm_seconds = median(times[-5:])
         self._last_busy = perf_counter()
 
-    def _by_device(self, recordings: Sequence[Any]) -> list[float]:
-        """In one submission, so that the host plays no part."""
-        driver = self.context.driver
-        driver.take_timestamps()  # Those of a run that was interrupted.
-        driver.barrier()
-        driver.timestamp()
+    def _by_device(self, recordings: Sequence[Recording]) -> list[float]:
+        """In as few submissions as can be, so that the host plays no part."""
+        stream = self.context.stream
+        stream.take_timestamps()  # Those of a run that was interrupted.
+        stream.timestamp()
         for recording in recordings:
-            driver.replay(recording)
-            driver.barrier()
-            driver.timestamp()
-        return [(end - start) * 1e-9 for start, end in pairwise(driver.take_timestamps())]
+            stream.replay(recording, at_once=False)
+            stream.timestamp()
+        return [(end - start) * 1e-9 for start, end in pairwise(stream.take_timestamps())]
 
-    def _by_host(self, recording: Any) -> float:
+    def _by_host(self, recording: Recording) -> float:
         start = perf_counter()
         self.context.stream.replay(recording)
         self.context.stream.wait()

@@ -21,8 +21,8 @@ class Cost(NamedTuple):
 def require_timestamps(device: Device) -> None:
     context = device._context
     with context.lock:
-        context.driver.timestamp()
-        if context.driver.take_timestamps():
+        context.stream.timestamp()
+        if context.stream.take_timestamps():
             return
     way_out = "another device" if device.driver == "vulkan" else "GPURT_DRIVER=vulkan"
     raise UnsupportedError(

@@ -14,6 +14,7 @@ from gpurt._graph import arena, chains, schedule
 from gpurt._graph.constants import split_off_constant
 from gpurt._graph.nodes import Graph, Value
 from gpurt._graph.schedule import Task
+from gpurt._runtime import submissions
 from tests.runtime.support import capabilities
 from tests.support import seeded
 
@@ -219,7 +220,7 @@ def test_a_graph_ten_times_as_large_is_about_ten_times_the_work(device, graph):
 
 
 def test_a_long_function_is_submitted_in_parts(device, spy, monkeypatch):
-    monkeypatch.setattr(schedule, "_MOST_IN_A_PART", 4)
+    monkeypatch.setattr(submissions, "_MOST_DISPATCHES", 4)
     function = gpurt.compile(lambda x: [(x + k) * 2 for k in range(7)])
     calls = spy(device)
     for start in (0, 5):

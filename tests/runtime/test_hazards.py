@@ -18,12 +18,13 @@ OPERANDS = st.lists(st.integers(0, 7), min_size=1, max_size=3)
 class Queueing(PaperDriver):
     def dispatch(self, *_): ...
 
-    copy = replay = submit = dispatch
+    copy = record = replay = submit = dispatch
 
 
 def paper_stream():
     driver = Queueing(1 << 30)
-    return Stream(driver), Pool(driver, capabilities()), driver
+    pool = Pool(driver, capabilities())
+    return Stream(driver, pool), pool, driver
 
 
 def blocks_of(regions):
@@ -59,7 +60,8 @@ def test_unlisted_accesses_get_a_barrier_on_each_side_until_the_host_waits():
     def dispatch():
         stream.dispatch(LAUNCH, [pool.allocate(4)], (0,))
 
-    replay, copy = partial(stream.replay, None), partial(stream.copy, [(None, None)] * 2)
+    replay = partial(stream.replay, stream.record([[(LAUNCH, [])]]))
+    copy = partial(stream.copy, [(None, None)] * 2)
     counts = []
     for command in (dispatch, replay, copy, dispatch, dispatch, replay, stream.wait, replay):
         command()

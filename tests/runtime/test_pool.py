@@ -40,6 +40,9 @@ class PaperDriver:
     def wait(self):
         self.idle = True
 
+    def shed(self):
+        return set() if self.idle else set(self.buffers)
+
     def free(self, buffer):
         assert self.idle, "queued work may still use it"
         self.buffers.remove(buffer)

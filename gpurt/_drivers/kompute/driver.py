@@ -23,6 +23,8 @@ from gpurt._drivers.kompute.library import load_kompute, unusable_error
 from gpurt._drivers.kompute.pipeline import Pipeline
 
 MAX_ALGORITHMS = 1024
+_SPARE_TENSORS = 8  # For the driver's own.
+_LARGE_BYTES = 1 << 20  # From here on, it is worth asking what other programs have left.
 
 Recording = list[list[Any]]  # Kompute's operations, by stage.
 
@@ -38,12 +40,16 @@ class KomputeDriver(Driver):
             # layers object that Kompute's command pool lacks the flag for recording again.
             self._sequence = self._manager.sequence()
             self._filler = self._manager.tensor_t(np.zeros(1, np.uint32))
+        self._physical = _physical_device(adapter)
+        allocations = self._physical.properties.limits.maxMemoryAllocationCount
+        self._most_buffers = allocations // 2 - _SPARE_TENSORS  # Each has a staging copy.
         self._buffers: set[Buffer] = set()
         self._allocated_bytes = 0
         self._queued: list[Any] = []
         self._algorithms = AlgorithmCache(MAX_ALGORITHMS)
         self._dead_pipelines: deque[int] = deque()
         self._is_open = True
+        self._loss: str | None = None
         # Only `close` may run Kompute's destructors: they hang in a forked child that exits.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
         if not self._survives_round_trip():
@@ -66,7 +72,7 @@ class KomputeDriver(Driver):
         buffer.handle.destroy()
 
     def create_pipeline(
-        self, shader: Shader, constants: Mapping[int, int], *, robust: bool
+        self, shader: Shader, constants: Mapping[int, int], *, robust: bool, in_pieces: bool = False
     ) -> Pipeline:
         """`robust` has no effect: it needs a device feature."""
         pipeline = Pipeline(shader, constants, self._caps.max_bindings)
@@ -118,19 +124,22 @@ class KomputeDriver(Driver):
         return 0
 
     def wait(self) -> None:
+        if self._loss:
+            self._queued.clear()
+            raise DeviceError(self._loss)
         if self._queued:
-            with _translated_errors("run the queued work"):
-                self._run_queued()
+            self._run_queued()
         while self._dead_pipelines:
             self._algorithms.drop_users_of(self._dead_pipelines.popleft())
 
+    def shed(self) -> set[Buffer]:
+        self.wait()
+        return set()
+
     def close(self) -> None:
-        if not self._is_open:
-            return
-        self._is_open = False
-        try:
-            self.wait()
-        finally:
+        if self._is_open:
+            self._is_open = False
+            self._queued.clear()
             self._manager.destroy()
             ctypes.pythonapi.Py_DecRef(ctypes.py_object(self))
 
@@ -139,8 +148,11 @@ class KomputeDriver(Driver):
             for operation in self._queued:
                 self._sequence.record(operation)
             # Just here, so that Ctrl-C neither loses the work before it runs nor repeats it after.
-            self._queued.clear()
+            self._queued = []
             self._sequence.eval()
+        except (RuntimeError, MemoryError) as error:
+            self._loss = f"Kompute could not run the queued work: {error}. Restart the process."
+            raise DeviceError(self._loss) from None
         finally:
             self._sequence.clear()
 
@@ -175,6 +187,10 @@ class KomputeDriver(Driver):
             limit = f"one buffer holds at most {caps.max_allocation_bytes:,}"
         elif self._allocated_bytes + nbytes > caps.memory_bytes:
             limit = f"{self._allocated_bytes:,} of {caps.memory_bytes:,} are in use"
+        elif len(self._buffers) >= self._most_buffers:
+            limit = f"the device holds at most {self._most_buffers:,} (maxMemoryAllocationCount)"
+        elif nbytes >= _LARGE_BYTES and 2 * nbytes > (free := self._physical.free_bytes()):
+            limit = f"that takes twice as many, and the device has {free:,} free"
         else:
             return
         raise OutOfMemoryError(f"Cannot allocate {nbytes:,} bytes: on the kompute driver, {limit}.")
@@ -188,6 +204,12 @@ class KomputeDriver(Driver):
         self._queued.append(self._kp.OpTensorSyncLocal([tensor]))
         self.wait()
         return np.array_equal(tensor.data(), sent)
+
+
+def _physical_device(adapter: Adapter) -> Any:
+    from gpurt._drivers.vulkan.physical import physical_device  # It opens the loader.
+
+    return physical_device(adapter.index)
 
 
 @contextmanager

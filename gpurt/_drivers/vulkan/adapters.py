@@ -71,8 +71,7 @@ def _pci_address(device: PhysicalDevice) -> str | None:
 def _capabilities(device: PhysicalDevice) -> Capabilities:
     limits = device.properties.limits
     kind = _KINDS.get(device.properties.deviceType, "other")
-    heaps = device.memory.memoryHeaps[0 : device.memory.memoryHeapCount]
-    memory = max(heap.size for heap in heaps if heap.flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
+    memory = device.memory_bytes
     allocation = min(device.query("Maintenance3Properties").maxMemoryAllocationSize, memory)
     if device.version >= (1, 3):
         allocation = min(allocation, device.query("Maintenance4Properties").maxBufferSize)
@@ -105,6 +104,7 @@ def _capabilities(device: PhysicalDevice) -> Capabilities:
         max_loop_iterations=None,
         packs_half_to_nearest=False,
         int8_matrix_shapes=_matrix_shapes(device, _INT8_MATRICES),
+        offsets_grids=True,
     )
 
 

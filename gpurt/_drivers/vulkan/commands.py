@@ -1,6 +1,7 @@
-"""A command buffer. This is the hot path: structs are built once, and calls are raw."""
+"""Writes commands into a command buffer. This is the hot path, so structs are built once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from gpurt._drivers.interface import Launch, Region
 from gpurt._drivers.vulkan.api import NULL, check, ffi, lib, vk
@@ -11,6 +12,7 @@ from gpurt._drivers.vulkan.pipelines import Pipeline
 
 _COMPUTE = vk.VK_PIPELINE_BIND_POINT_COMPUTE
 _COMPUTE_STAGE = vk.VK_SHADER_STAGE_COMPUTE_BIT
+_AFTER_EARLIER_WORK = vk.VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT
 
 _BEGIN_ONCE = vk.VkCommandBufferBeginInfo(flags=vk.VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT)
 _BEGIN_REUSABLE = vk.VkCommandBufferBeginInfo(flags=vk.VK_COMMAND_BUFFER_USAGE_SIMULTANEOUS_USE_BIT)
@@ -41,6 +43,10 @@ BEFORE_HOST_READ = Barrier(
 )
 
 
+# A method of `CommandBuffer`, and its two arguments: a detail, and the regions that it uses.
+Command = tuple[Callable[["CommandBuffer", Any, Sequence[Region]], None], Any, Sequence[Region]]
+
+
 class CommandBuffer:
     """Has a pool of its own, so that it can be reset or destroyed without regard to the others."""
 
@@ -54,42 +60,40 @@ class CommandBuffer:
         result = lib.vkAllocateCommandBuffers(device.handle, ffi.addressof(info), handle)
         check(result, "vkAllocateCommandBuffers")
         self.handle = handle[0]
+        self.commands: Sequence[Command] = ()  # They keep their pipelines alive.
         self._copy = ffi.new("VkBufferCopy*")
         self._bound: Pipeline | None = None
         self._pushed = b""  # The constants that the bound pipeline has.
-        self._pipelines: set[Pipeline] = set()  # Kept alive for as long as commands name them.
         self._descriptor_pools: list[DescriptorPool] = []
 
-    def begin(self) -> None:
+    def fill(self, commands: Sequence[Command]) -> None:
+        """If this fails, the buffer is of no more use."""
         check(lib.vkResetCommandPool(self._device.handle, self._pool, 0), "vkResetCommandPool")
-        self._bound = None
-        self._pipelines.clear()
-        self._descriptor_pools.clear()
+        self.commands, self._bound, self._descriptor_pools = commands, None, []
         info = _BEGIN_REUSABLE if self.reusable else _BEGIN_ONCE
         check(lib.vkBeginCommandBuffer(self.handle, ffi.addressof(info)), "vkBeginCommandBuffer")
-
-    def end(self) -> None:
+        for write, detail, regions in commands:
+            write(self, detail, regions)
         check(lib.vkEndCommandBuffer(self.handle), "vkEndCommandBuffer")
 
-    def barrier(self, barrier: Barrier) -> None:
+    def barrier(self, barrier: Barrier, _: Sequence[Region]) -> None:
         lib.vkCmdPipelineBarrier(self.handle, *barrier.arguments)
 
-    def copy(self, source: Region, target: Region) -> None:
-        self._copy[0] = source.offset, target.offset, source.nbytes
-        lib.vkCmdCopyBuffer(
-            self.handle, source.buffer.handle.buffer, target.buffer.handle.buffer, 1, self._copy
-        )
+    def copy(self, _: None, regions: Sequence[Region]) -> None:
+        (source, start, nbytes), (target, offset, _room) = regions
+        if source.extent:
+            images = source.handle.image, LAYOUT, target.handle.image, LAYOUT
+            lib.vkCmdCopyImage(self.handle, *images, 1, ffi.addressof(source.handle.whole_copy))
+            return
+        self._copy[0] = start, offset, nbytes
+        lib.vkCmdCopyBuffer(self.handle, source.handle.buffer, target.handle.buffer, 1, self._copy)
 
-    def update(self, data: bytes, target: Region) -> None:
+    def update(self, data: bytes, regions: Sequence[Region]) -> None:
         """The data, of whole words and at most 64 KiB, travels inside the command."""
-        buffer, offset, _ = target
+        buffer, offset, _ = regions[0]
         lib.vkCmdUpdateBuffer(self.handle, buffer.handle.buffer, offset, len(data), data)
 
-    def copy_image(self, source: Texture, target: Texture) -> None:
-        whole = ffi.addressof(source.whole_copy)
-        lib.vkCmdCopyImage(self.handle, source.image, LAYOUT, target.image, LAYOUT, 1, whole)
-
-    def initialize(self, texture: Texture) -> None:
+    def initialize(self, texture: Texture, _: Sequence[Region]) -> None:
         """Moves a new image to the layout that it keeps, before any later command."""
         barrier = vk.VkImageMemoryBarrier(
             dstAccessMask=_SHADER_ACCESS | _TRANSFER_ACCESS,
@@ -102,16 +106,20 @@ class CommandBuffer:
             self.handle, *stages, 0, 0, NULL, 0, NULL, 1, ffi.addressof(barrier)
         )
 
+    def timestamp(self, query: tuple[Any, int, int], _: Sequence[Region]) -> None:
+        """The first query of a pool resets them all."""
+        pool, index, count = query
+        if not index:
+            lib.vkCmdResetQueryPool(self.handle, pool, 0, count)
+        lib.vkCmdWriteTimestamp(self.handle, _AFTER_EARLIER_WORK, pool, index)
+
     def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
-        pipeline, push, (x, y, z), ranges, _ = launch
+        pipeline, push, (x, y, z), ranges, _, _, first = launch
         handle = self.handle
         if pipeline is not self._bound:
-            self._pipelines.add(pipeline)
-            self._bound = None  # In case of Ctrl-C, as below.
             lib.vkCmdBindPipeline(handle, _COMPUTE, pipeline.handle)
             self._bound, self._pushed = pipeline, b""
         if push != self._pushed:
-            self._pushed = b""
             lib.vkCmdPushConstants(handle, pipeline.layout, _COMPUTE_STAGE, 0, len(push), push)
             self._pushed = push
         descriptors = pipeline.descriptors
@@ -120,7 +128,10 @@ class CommandBuffer:
             self._device.push_descriptors(handle, pipeline.template, pipeline.layout, 0, records)
         elif regions:
             self._bind_new_set(pipeline, records)
-        lib.vkCmdDispatch(handle, x, y, z)
+        if first:
+            lib.vkCmdDispatchBase(handle, *first, x, y, z)
+        else:
+            lib.vkCmdDispatch(handle, x, y, z)
 
     def _bind_new_set(self, pipeline: Pipeline, records: bytes) -> None:
         pools, count = self._descriptor_pools, pipeline.descriptors.count

@@ -10,6 +10,7 @@ from gpurt._drivers.vulkan.commands import (
     BEFORE_HOST_READ,
     BETWEEN_COMMANDS,
     BETWEEN_DISPATCHES,
+    Command,
     CommandBuffer,
 )
 from gpurt._drivers.vulkan.images import Texture
@@ -24,38 +25,46 @@ from gpurt._drivers.vulkan.timestamps import Timestamps
 _POLL_SECONDS = 0.01
 _LARGEST_INLINE_UPLOAD = 4096
 _LARGE_UPLOAD = 4 << 20
+_BARRIER: Command = CommandBuffer.barrier, BETWEEN_COMMANDS, ()
+_STAGE_BARRIER: Command = CommandBuffer.barrier, BETWEEN_DISPATCHES, ()
 
 
 class VulkanDriver(Driver):
     def __init__(self, adapter: Adapter) -> None:
-        self._device = LogicalDevice(physical_device(adapter.index))
-        # Polling a CPU device would take a core from the work that is waited for.
-        on_cpu = adapter.capabilities.kind == "cpu"
-        self._queue = Queue(self._device, 0 if on_cpu else _POLL_SECONDS)
-        self._uploads = upload_ring(self._device, self._queue, adapter.capabilities.memory_bytes)
-        self._downloads = download_ring(self._device, self._queue)
-        self._machine_code = PipelineCache(self._device)
-        self._timestamps = Timestamps(self._device)
+        self._device = device = LogicalDevice(physical_device(adapter.index))
+        caps = adapter.capabilities
+        try:
+            # Polling a CPU device would take a core from the work that is waited for.
+            self._queue = Queue(device, 0 if caps.kind == "cpu" else _POLL_SECONDS)
+            self._uploads = upload_ring(device, self._queue, caps.memory_bytes)
+            self._downloads = download_ring(device, self._queue)
+            self._machine_code = PipelineCache(device)
+            self._timestamps = Timestamps(device, self._queue)
+        except BaseException:
+            device.close()
+            raise
 
     def allocate(self, nbytes: int) -> Buffer:
         return Buffer(Allocation(self._device, nbytes, DEVICE_MEMORY), nbytes)
 
     def allocate_image(self, extent: Extent) -> Buffer:
-        texture = Texture(self._device, extent)
-        self._queue.commands().initialize(texture)
-        return Buffer(texture, extent.nbytes, extent)
+        image = Buffer(Texture(self._device, extent), extent.nbytes, extent)
+        whole = Region(image, 0, image.nbytes)
+        self._queue.commands.append((CommandBuffer.initialize, image.handle, (whole,)))
+        return image
 
     def free(self, buffer: Buffer) -> None:
         buffer.handle.free()
 
     def create_pipeline(
-        self, shader: Shader, constants: Mapping[int, int], *, robust: bool
+        self, shader: Shader, constants: Mapping[int, int], *, robust: bool, in_pieces: bool = False
     ) -> Pipeline:
-        return Pipeline(self._device, self._machine_code, shader, constants, robust)
+        return Pipeline(self._device, self._machine_code, shader, constants, robust, in_pieces)
 
     def upload(self, data: Bytes, target: Region) -> None:
         if data.size <= _LARGEST_INLINE_UPLOAD:
-            self._queue.commands().update(data.tobytes() + bytes(-data.size % 4), target)
+            words = data.tobytes() + bytes(-data.size % 4)
+            self._queue.commands.append((CommandBuffer.update, words, (target,)))
             return
         most = self._uploads.nbytes // 2
         for start in range(0, data.size, most):
@@ -72,42 +81,37 @@ class VulkanDriver(Driver):
             staged = [Region(ring, start + offset, data.size) for offset, _, data in pieces]
             for (_, source, _), target in zip(pieces, staged, strict=True):
                 self.copy(source, target)
-            self._queue.commands().barrier(BEFORE_HOST_READ)
+            self._queue.commands.append((CommandBuffer.barrier, BEFORE_HOST_READ, ()))
             self.wait()
             for (_, _, data), source in zip(pieces, staged, strict=True):
                 self._downloads.read(source, data)
 
     def copy(self, source: Region, target: Region) -> None:
-        if source.buffer.extent:
-            self._queue.commands().copy_image(source.buffer.handle, target.buffer.handle)
-        else:
-            self._queue.commands().copy(source, target)
+        self._queue.commands.append((CommandBuffer.copy, None, (source, target)))
 
     def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
-        self._queue.commands().dispatch(launch, regions)
+        self._queue.commands.append((CommandBuffer.dispatch, launch, regions))
 
     def barrier(self) -> None:
-        self._queue.commands().barrier(BETWEEN_COMMANDS)
+        self._queue.commands.append(_BARRIER)
 
     def record(self, stages: Sequence[Stage]) -> CommandBuffer:
-        commands = CommandBuffer(self._device, reusable=True)
-        commands.begin()
-        for index, stage in enumerate(stages):
-            if index:
-                commands.barrier(BETWEEN_DISPATCHES)
-            for launch, regions in stage:
-                commands.dispatch(launch, regions)
-        commands.end()
-        return commands
+        commands: list[Command] = []
+        for stage in stages:
+            if commands:
+                commands.append(_STAGE_BARRIER)
+            commands += [(CommandBuffer.dispatch, launch, regions) for launch, regions in stage]
+        recording = CommandBuffer(self._device, reusable=True)
+        recording.fill(commands)
+        return recording
 
     def replay(self, recording: CommandBuffer) -> None:
         self._queue.append(recording)
 
     def timestamp(self) -> None:
-        self._timestamps.write(self._queue.commands())
+        self._timestamps.write()
 
     def take_timestamps(self) -> list[int]:
-        self.wait()
         return self._timestamps.take()
 
     def submit(self) -> None:
@@ -119,8 +123,11 @@ class VulkanDriver(Driver):
     def wait(self) -> None:
         self._queue.wait(self._queue.serial)
 
+    def shed(self) -> set[Buffer]:
+        return self._queue.shed()
+
     def close(self) -> None:
-        self.wait()
+        self._queue.close()
         if self.saves_caches:
             self._machine_code.save()
         self._device.close()

@@ -36,8 +36,9 @@ def instance_function(name: str) -> Any:
 
 @cache
 def physical_handles() -> tuple[Any, ...]:
-    count = ffi.new("uint32_t*")
+    count, call = ffi.new("uint32_t*"), "vkEnumeratePhysicalDevices"
     # The loader reports a failure, not zero devices, when no installed driver finds its hardware.
-    if lib.vkEnumeratePhysicalDevices(instance(), count, NULL) < 0 or not count[0]:
+    result = lib.vkEnumeratePhysicalDevices(instance(), count, NULL)
+    if result == vk.VK_ERROR_INITIALIZATION_FAILED or not (check(result, call) or count[0]):
         raise no_driver_error()
     return tuple(listed(lib.vkEnumeratePhysicalDevices, "VkPhysicalDevice", instance()))

@@ -15,6 +15,10 @@ class PhysicalDevice:
         lib.vkGetPhysicalDeviceProperties(handle, self.properties)
         self.memory = ffi.new("VkPhysicalDeviceMemoryProperties*")
         lib.vkGetPhysicalDeviceMemoryProperties(handle, self.memory)
+        heaps = self.memory.memoryHeaps[0 : self.memory.memoryHeapCount]
+        local = (at for at, x in enumerate(heaps) if x.flags & vk.VK_MEMORY_HEAP_DEVICE_LOCAL_BIT)
+        self._heap = max(local, key=lambda at: heaps[at].size)
+        self.memory_bytes: int = heaps[self._heap].size
 
         packed = self.properties.apiVersion
         self.version: tuple[int, int] = min((packed >> 22, packed >> 12 & 0x3FF), NEWEST_VERSION)
@@ -47,6 +51,15 @@ class PhysicalDevice:
         head, struct = vk.VkPhysicalDeviceFeatures2(), vk.VkPhysicalDeviceRobustness2FeaturesEXT()
         lib.vkGetPhysicalDeviceFeatures2(self.handle, chain(head, struct))
         return bool(struct.robustBufferAccess2), bool(struct.robustImageAccess2)
+
+    def free_bytes(self) -> int:
+        """What all programs leave of the device's memory, as far as the driver tells."""
+        if "VK_EXT_memory_budget" not in self.extensions:
+            return self.memory_bytes
+        head = vk.VkPhysicalDeviceMemoryProperties2()
+        about = vk.VkPhysicalDeviceMemoryBudgetPropertiesEXT()
+        lib.vkGetPhysicalDeviceMemoryProperties2(self.handle, chain(head, about))
+        return max(int(about.heapBudget[self._heap] - about.heapUsage[self._heap]), 0)
 
     def queue_families(self) -> Any:
         return listed(

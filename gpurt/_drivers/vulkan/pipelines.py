@@ -12,7 +12,7 @@ from gpurt._drivers.vulkan.descriptors import Descriptors
 from gpurt._drivers.vulkan.logical import LogicalDevice
 
 _COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
-_REQUIRE_FULL_SUBGROUPS = 2  # The `vulkan` package lacks this stage flag.
+_REQUIRE_FULL_SUBGROUPS, _ALLOW_DISPATCH_BASE = 2, 16  # The `vulkan` package lacks these flags.
 # Where a stray write may land. A buffer holds other tensors too, so the first is the one to have.
 _WITHIN_BINDING = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_2_EXT
 _WITHIN_BUFFER = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
@@ -36,8 +36,8 @@ class PipelineCache:
 
     def save(self) -> None:
         size = ffi.new("size_t*")
-        lib.vkGetPipelineCacheData(self._device.handle, self.handle, size, NULL)
-        if size[0] == self._saved_bytes:
+        failed = lib.vkGetPipelineCacheData(self._device.handle, self.handle, size, NULL)
+        if failed or size[0] == self._saved_bytes:
             return
         if size[0] > _LARGEST_CACHE:
             cache.store("pipelines", self._key, b"")
@@ -56,11 +56,13 @@ class Pipeline:
         shader: Shader,
         constants: Mapping[int, int],
         robust: bool,
+        in_pieces: bool,
     ) -> None:
         self.descriptors = descriptors = Descriptors(device, shader)
         self.layout = self._create_layout(device, shader.reflection.push_bytes)
         self.template = descriptors.count and descriptors.create_template(device, self.layout)
-        self.handle = self._compile(device, machine_code, shader, constants, robust)
+        flags = _ALLOW_DISPATCH_BASE if in_pieces else 0
+        self.handle = self._compile(device, machine_code, shader, constants, robust, flags)
 
     def _create_layout(self, device: LogicalDevice, push_bytes: int) -> Any:
         size = round_up(push_bytes, 4)
@@ -77,6 +79,7 @@ class Pipeline:
         shader: Shader,
         constants: Mapping[int, int],
         robust: bool,
+        flags: int,
     ) -> Any:
         uses_matrices = "CooperativeMatrixKHR" in shader.requires
         # The validation layers judge a matrix's size by the defaults, not by the specialization.
@@ -103,7 +106,7 @@ class Pipeline:
             options.append(_robustness(device))
         chain(stage, *options)
 
-        info = vk.VkComputePipelineCreateInfo(stage=stage, layout=self.layout)
+        info = vk.VkComputePipelineCreateInfo(flags=flags, stage=stage, layout=self.layout)
         handle = ffi.new("VkPipeline*")
         result = lib.vkCreateComputePipelines(
             device.handle, machine_code.handle, 1, ffi.addressof(info), NULL, handle

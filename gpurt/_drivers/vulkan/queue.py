@@ -1,11 +1,19 @@
-"""Gathers command buffers into batches, submits them, and recycles what finished ones used."""
+"""Gathers commands into batches, submits them, and recycles what finished ones used.
+
+A batch is a plain list until it is submitted, so neither a failure nor Ctrl-C can lose any of it.
+Python takes Ctrl-C only at a call or the turn of a loop: changes that belong together have
+neither between them.
+"""
 
 from collections import deque
+from contextlib import suppress
 from time import perf_counter
 from typing import Any
 
-from gpurt._drivers.vulkan.api import check, ffi, lib, vk
-from gpurt._drivers.vulkan.commands import CommandBuffer
+from gpurt._core.errors import DeviceError, Error
+from gpurt._drivers.interface import Buffer
+from gpurt._drivers.vulkan.api import NULL, check, ffi, lib, vk
+from gpurt._drivers.vulkan.commands import Command, CommandBuffer
 from gpurt._drivers.vulkan.logical import LogicalDevice
 
 _MOST_BATCHES_IN_FLIGHT = 16
@@ -23,87 +31,116 @@ class Queue:
         self._handle = handle[0]
         self._submit_info = vk.VkSubmitInfo()
         self.finished = 0
-        self._open: CommandBuffer | None = None
-        self._batch: list[CommandBuffer] = []
+        self.commands: list[Command] = []  # The end of the open batch.
+        self._earlier: list[list[Command] | CommandBuffer] = []  # The rest of it.
         self._in_flight: deque[tuple[Any, list[CommandBuffer]]] = deque()
         self._spare_buffers: list[CommandBuffer] = []
         self._spare_fences: list[Any] = []
+        self._loss: str | None = None
 
     @property
     def serial(self) -> int:
         return self.finished + len(self._in_flight) + 1
 
-    def commands(self) -> CommandBuffer:
-        """The command buffer that is being filled."""
-        if self._open is None:
-            spare = self._spare_buffers
-            commands = spare.pop() if spare else CommandBuffer(self._device, reusable=False)
-            commands.begin()
-            self._open = commands
-        return self._open
-
     def append(self, recorded: CommandBuffer) -> None:
-        self._close_commands()
-        self._batch.append(recorded)
+        self._earlier += self.commands, recorded
+        self.commands = []
 
     def submit(self) -> None:
-        self._close_commands()
-        if not self._batch:
+        if self._loss:  # A lost device may report success, with results that are garbage.
+            self._earlier, self.commands = [], []
+            raise DeviceError(self._loss)
+        if not (self.commands or self._earlier):
             return
         if len(self._in_flight) >= _MOST_BATCHES_IN_FLIGHT:
-            self.wait(self.finished + 1)
+            self._wait_until(self.finished + 1)
+        parts = [*self._earlier, self.commands]
+        batch = [self._filled(part) if isinstance(part, list) else part for part in parts if part]
         fence = self._unsignalled_fence()
-        handles = ffi.new("VkCommandBuffer[]", [commands.handle for commands in self._batch])
+        handles = ffi.new("VkCommandBuffer[]", [commands.handle for commands in batch])
         info = self._submit_info
         info.commandBufferCount, info.pCommandBuffers = len(handles), handles
-        check(lib.vkQueueSubmit(self._handle, 1, ffi.addressof(info), fence[0]), "vkQueueSubmit")
-        self._in_flight.append((fence, self._batch))
-        self._batch = []
+        submit, pointer = lib.vkQueueSubmit, ffi.addressof(info)
+        self._earlier, self.commands = [], []
+        self._in_flight += ((fence, batch),)
+        if (result := submit(self._handle, 1, pointer, fence[0])) < 0:
+            del self._in_flight[-1]
+            self._earlier = parts
+            self._spare_fences.append(fence)
+            self.check(result, "vkQueueSubmit")
 
     def wait(self, serial: int) -> None:
         """Returns when that batch and all before it are done. The open one is submitted first."""
-        if serial >= self.serial:
+        if self._loss or serial >= self.serial:
             self.submit()
-        while self._in_flight and self.finished < serial:
-            self._wait_for(self._in_flight[0][0])
-            self._retire_oldest()
+        self._wait_until(serial)
 
     def backlog(self) -> int:
         while self._in_flight and self._is_signalled(self._in_flight[0][0]):
             self._retire_oldest()
         return len(self._in_flight)
 
+    def shed(self) -> set[Buffer]:
+        """As the driver's."""
+        self.wait(self.serial - 1)
+        self._spare_buffers.clear()
+        parts = *self._earlier, self.commands
+        lists = (part if isinstance(part, list) else part.commands for part in parts)
+        return {x.buffer for commands in lists for _, _, regions in commands for x in regions}
+
+    def close(self) -> None:
+        """What was not submitted is dropped, as nothing can read its results."""
+        with suppress(Error):
+            self.wait(self.serial - 1)
+        if self._in_flight:  # On a lost device too, this wait is sure to end.
+            lib.vkDeviceWaitIdle(self._device.handle)
+
+    def check(self, result: int, call: str) -> int:
+        """For calls that can find the device lost, which it then is for good."""
+        try:
+            return check(result, call)
+        except DeviceError as error:
+            self._loss = str(error)
+            raise
+
+    def _filled(self, commands: list[Command]) -> CommandBuffer:
+        spare = self._spare_buffers
+        buffer = spare.pop() if spare else CommandBuffer(self._device, reusable=False)
+        buffer.fill(commands)
+        return buffer
+
+    def _wait_until(self, serial: int) -> None:
+        while self._in_flight and self.finished < serial:
+            self._wait_for(self._in_flight[0][0])
+            self._retire_oldest()
+
     def _retire_oldest(self) -> None:
-        fence, batch = self._in_flight.popleft()
+        fence, batch = self._in_flight[0]
+        del self._in_flight[0]
         self.finished += 1
         self._spare_fences.append(fence)
         self._spare_buffers += [commands for commands in batch if not commands.reusable]
 
     def _is_signalled(self, fence: Any) -> bool:
-        status = check(lib.vkGetFenceStatus(self._device.handle, fence[0]), "vkGetFenceStatus")
+        status = self.check(lib.vkGetFenceStatus(self._device.handle, fence[0]), "vkGetFenceStatus")
         return bool(status == vk.VK_SUCCESS)
-
-    def _close_commands(self) -> None:
-        if self._open is not None:
-            commands, self._open = self._open, None
-            commands.end()
-            self._batch.append(commands)
 
     def _unsignalled_fence(self) -> Any:
         if not self._spare_fences:
             created = self._device.create(self, "Fence", vk.VkFenceCreateInfo())
             return ffi.new("VkFence[]", [created])
-        fence = self._spare_fences.pop()
-        check(lib.vkResetFences(self._device.handle, 1, fence), "vkResetFences")
-        return fence
+        check(lib.vkResetFences(self._device.handle, 1, self._spare_fences[-1]), "vkResetFences")
+        return self._spare_fences.pop()
 
     def _wait_for(self, fence: Any) -> None:
-        device = self._device.handle
         # Waking from a sleep takes longer than many batches do, so poll first.
         deadline = perf_counter() + self._poll_seconds
         while perf_counter() < deadline:
             if self._is_signalled(fence):
                 return
-        result = vk.VK_TIMEOUT
-        while check(result, "vkWaitForFences") == vk.VK_TIMEOUT:
-            result = lib.vkWaitForFences(device, 1, fence, 1, _SLEEP_NANOSECONDS)
+        while True:
+            result = lib.vkWaitForFences(self._device.handle, 1, fence, 1, _SLEEP_NANOSECONDS)
+            if self.check(result, "vkWaitForFences") != vk.VK_TIMEOUT:
+                return
+            # A lost device may let short waits time out for ever, but it refuses a submission.
+            self.check(lib.vkQueueSubmit(self._handle, 0, NULL, NULL), "vkQueueSubmit")

@@ -8,6 +8,7 @@ from gpurt._ops.copying import packed
 from gpurt._ops.feature_map import map_arguments
 from gpurt._ops.map_epilogue import as_map, dispatch_with_epilogue
 from gpurt._ops.plan import Operand, Plan
+from gpurt._runtime.submissions import UNTILED_SLOWDOWN
 
 _MANY_CHANNELS = 16
 
@@ -92,4 +93,5 @@ def _dispatch(
         workgroups=work.workgroups,
         constants=work.constants | maps.constants | constants,
         push=work.push | maps.push | push,
+        work=UNTILED_SLOWDOWN * out.size * layer.window.taps * layer.channels,
     )

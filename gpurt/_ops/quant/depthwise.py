@@ -10,6 +10,7 @@ from gpurt._ops.gemm import in_vectors
 from gpurt._ops.plan import Op, Operand, Plan
 from gpurt._ops.quant.channels import Ending, channel_table, epilogue_push, in_batches
 from gpurt._ops.window import Window
+from gpurt._runtime.submissions import UNTILED_SLOWDOWN
 
 NAME = "quant.depthwise_conv2d"
 _MOST_ROWS = 4  # Of one invocation.
@@ -55,6 +56,7 @@ def _lower(
         (),
         (y, x, w, table),
         workgroups=ceil_div(images * tiles * width * ceil_div(channels, 4), plan.threads),
+        work=UNTILED_SLOWDOWN * out.spec.size * window.taps,
         constants={
             **window.constants,
             **ending.constants,

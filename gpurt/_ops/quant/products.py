@@ -22,6 +22,7 @@ from gpurt._ops.quant.channels import (
 from gpurt._ops.quant.kernel_choice import Algorithm, Kernel, choose
 from gpurt._ops.tiling import Problem, Tiling
 from gpurt._ops.window import Window
+from gpurt._runtime.submissions import MATRIX_SPEED_UP
 
 
 class Product(NamedTuple):
@@ -135,6 +136,7 @@ def _dispatch(
         workgroups=tiling.workgroups(kernel.problem),
         constants={**constants, **ending.constants, "Y_ALIGNED": first.spec.has_vectors(4)},
         push={**epilogue_push(first, table, ending), **push, "fill": fill},
+        work=prod(kernel.problem) // (MATRIX_SPEED_UP if kernel.fragment else 1),
     )
     if tiling.splits > 1:
         finish_sums(plan, y, partials, table, product.ending)
