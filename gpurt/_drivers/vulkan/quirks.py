@@ -11,6 +11,9 @@ _AMD, _NVIDIA, _MESA = 0x1002, 0x10DE, 0x10005
 def with_quirks(device: PhysicalDevice, caps: Capabilities) -> Capabilities:
     vendor = device.properties.vendorID
     if vendor == _MESA and caps.kind == "cpu":
+        if caps.subgroup_size != 8:  # lavapipe lists matrices then too, but crashes compiling them.
+            features = caps.features - {"CooperativeMatrixKHR"}
+            caps = replace(caps, features=features, matrix_shapes=(), int8_matrix_shapes=())
         # lavapipe guards against endless loops with a counter, and does not say when it runs out.
         return replace(caps, max_loop_iterations=65_535, holds_fragments_once=True)
     if vendor == _NVIDIA:
