@@ -63,7 +63,8 @@ def _lower_scatter(
 def _move(plan: Plan, direction: str, operands: tuple[Operand, ...], aligned: bool) -> None:
     """`aligned` tells that every offset is a multiple of 4."""
     out, displaced = operands[0].spec, int(direction == "GATHER")
-    for part in within_rank(merge_axes([o.spec.broadcast(out.shape) for o in operands])):
+    specs = merge_axes([o.spec.broadcast(out.shape) for o in operands])
+    for part in within_rank(plan.op, specs):
         accesses = list(map(access, part))
         if not (aligned and accesses[displaced] == ADJACENT and accesses[2] == REPEATED):
             accesses[displaced] = SCATTERED

@@ -85,7 +85,7 @@ def dispatch_quads(
     push: Mapping[str, Any],
     rank: int = MAX_RANK,
 ) -> None:
-    for part in within_rank(specs, rank):
+    for part in within_rank(plan.op, specs, rank):
         accesses = list(map(access, part))
         if "PAD" in macros:
             accesses[1] = SCATTERED

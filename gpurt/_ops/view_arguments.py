@@ -2,19 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from math import prod
 from typing import Any
 
+from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import Spec
 
 # How a view's next four elements lie in memory.
 ADJACENT, REPEATED, SCATTERED = range(3)
 MAX_RANK = 5  # As in the shader, unless its includer chooses another.
+_MOST_PARTS = 1 << 16
 
 
-def within_rank(specs: Sequence[Spec], rank: int = MAX_RANK) -> Iterator[list[Spec]]:
+def within_rank(op: str, specs: Sequence[Spec], rank: int = MAX_RANK) -> Iterator[list[Spec]]:
     """Splits views of too many axes along the shortest ones, other than the last."""
     shape = specs[0].shape
     looped = sorted(range(len(shape) - 1), key=shape.__getitem__)[: max(len(shape) - rank, 0)]
+    if (parts := prod(shape[axis] for axis in looped)) > _MOST_PARTS:
+        raise UnsupportedError(
+            f"{op}: these views have {len(shape)} axes that do not merge, so they would take "
+            f"{parts:,} dispatches, and the limit is {_MOST_PARTS:,}. Permute or broadcast fewer "
+            "axes at a time, with a copy between."
+        )
     kept = [axis for axis in range(len(shape)) if axis not in looped]
     for index in product(*(range(shape[axis]) for axis in looped)):
         yield [

@@ -37,3 +37,8 @@ def test_transposing_into_a_view_leaves_its_neighbours(execute, rng, key, dtype)
         return target
 
     assert_identical(execute(assign, target, source), assign(target, source))
+
+
+def test_a_permutation_of_very_many_axes_is_refused_at_once(device):
+    with pytest.raises(gpurt.UnsupportedError, match=r"22 axes.*131,072 dispatches.*65,536"):
+        gpurt.permute_dims(gpurt.ones((2,) * 22), range(22)[::-1]).copy()
