@@ -3,6 +3,7 @@
 It is opened with no feature, so the validation layers object to the use of one. They know only the
 real limits, so those that gpurt does not check as it makes a pipeline are checked here.
 """
+# ruff: noqa: N802 - Methods are named for the Vulkan functions that they wrap.
 
 import numpy as np
 
@@ -99,6 +100,11 @@ class _Checks:
     def vkCmdDispatch(self, call, commands, *counts):
         assert max(counts) <= LIMITS["maxComputeWorkGroupCount"][0], f"{counts} workgroups"
         call(commands, *counts)
+
+    def vkCmdDispatchBase(self, call, commands, *grid):
+        ends = np.add(grid[:3], grid[3:])
+        assert max(ends) <= LIMITS["maxComputeWorkGroupCount"][0], f"{ends} workgroups"
+        call(commands, *grid)
 
     def vkCreateImage(self, call, device, info, *rest):
         size = info.extent.width, info.extent.height

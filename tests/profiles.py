@@ -37,11 +37,19 @@ def pytest_cmdline_main(config):
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "profile(*names): is collected under these profiles only")
     if config.getoption("profile") == "minimum":
         from tests.minimum_device import clamp  # It opens the loader.
 
-        patch = pytest.MonkeyPatch()  # Never undone, since devices close at exit.
-        clamp(patch)
+        clamp(pytest.MonkeyPatch())  # Never undone, since devices close at exit.
+
+
+def pytest_collection_modifyitems(config, items):
+    def applies(item):
+        mark = item.get_closest_marker("profile")
+        return mark is None or config.getoption("profile") in mark.args
+
+    items[:] = filter(applies, items)
 
 
 @pytest.fixture(scope="session", autouse=True)

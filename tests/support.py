@@ -27,6 +27,11 @@ def unavailable(reason):
     pytest.skip(reason)
 
 
+def require_bindings(count):
+    if (most := gpurt.device().capabilities.max_bindings) < count:
+        pytest.skip(f"needs {count} storage buffers in a shader, and this device binds {most}")
+
+
 def shared_file(name):
     """Other projects' case lists and models, which are kept beside the checkout."""
     path = Path(__file__).parents[2] / "shared" / name

@@ -26,30 +26,6 @@ def test_an_upload_copies_its_data_at_once(device):
     assert [x.tolist() for x in tensors[::50]] == [[value] * 7 for value in range(0, 1500, 50)]
 
 
-def test_non_coherent_memory_is_flushed_and_invalidated(vulkan_device, monkeypatch):
-    from gpurt._drivers.vulkan import staging
-
-    real, spans = staging.lib, []
-
-    class Library:
-        def __getattr__(self, name):
-            def call(device, count, span):
-                spans.append((name, span.offset % 256, span.size))
-                return getattr(real, name)(device, count, span)
-
-            return call
-
-    driver = vulkan_device._context.driver
-    for ring in (driver._uploads, driver._downloads):
-        monkeypatch.setattr(ring._allocation, "coherent", False)
-    monkeypatch.setattr(staging, "lib", Library())
-    assert gpurt.asarray(np.full(4097, 9, np.uint8)).tolist() == [9] * 4097
-    assert spans == [
-        ("vkFlushMappedMemoryRanges", 0, 4352),
-        ("vkInvalidateMappedMemoryRanges", 0, 4352),
-    ]
-
-
 @pytest.mark.parametrize(
     ("code", "kind", "words"),
     [

@@ -6,7 +6,7 @@ import pytest
 import gpurt
 from gpurt import nn, ones
 from tests.references.attention import attention
-from tests.support import FLOATS, assert_rounded, normal, run
+from tests.support import FLOATS, assert_rounded, normal, require_bindings, run
 
 sdpa = nn.scaled_dot_product_attention
 
@@ -14,6 +14,8 @@ sdpa = nn.scaled_dot_product_attention
 @pytest.fixture(params=["fused", "unfused"])
 def check(request, device):
     def check(*hosts, layout="dense", compiled=False, error=3e-6, **options):
+        if request.param == "fused":
+            require_bindings(1 + len(hosts))
         function = partial(sdpa, algorithm=request.param, **options)
         layouts = [layout] * 3 + ["dense"] * (len(hosts) - 3)
         got = run(function, *hosts, layout=layouts, compiled=compiled)

@@ -12,7 +12,7 @@ from gpurt._ops.matmul import MATMUL
 from gpurt._ops.tiling import TILINGS, fits
 from gpurt._ops.window import Window
 from tests import references
-from tests.support import FLOATS, assert_sums, normal, run
+from tests.support import FLOATS, assert_sums, normal, require_bindings, run
 
 
 def name_of(tiling):
@@ -73,6 +73,7 @@ def test_operands_that_are_reused_much_are_packed_and_not_read_ragged(device, di
 
 @pytest.mark.slow
 def test_convolution_with_bias_and_residual(device, rng, tiling):
+    require_bindings(5)
     window = Window((3, 2), stride=(2, 1), before=(1, 2), after=(1, 2), dilation=(1, 2))
 
     def reference(x, w, bias, residual):

@@ -8,6 +8,7 @@ import pytest
 from gpurt._compiler.library import shipped_shader, shipped_variants
 from gpurt._ops.plan import Plan
 from tests import recipes
+from tests.support import require_bindings
 
 RECIPES = {
     template: recipe
@@ -31,5 +32,8 @@ def test_variant_is_reached_and_right(device, dispatches, require_algorithm, rng
     bindings = shipped_shader(variant.template, frozenset(variant.labels)).reflection.bindings
     if any(binding.is_image for binding in bindings) and not device.capabilities.binds_images:
         pytest.skip(f"no storage images (binds_images) under the {device.driver} driver")
+    buffers = sum(binding.kind == "storage_buffer" for binding in bindings)
+    # Fusion gives a product a residual only where each of its kernels could bind one.
+    require_bindings(5 if "RESIDUAL" in variant.name else buffers)
     RECIPES[variant.template](rng, **variant.choices)
     assert variant.name in [dispatch.shader.name for dispatch in dispatches]
