@@ -20,10 +20,10 @@ from gpurt._compiler.inputs import Inputs
 from gpurt._compiler.installed import compiler_digest
 from gpurt._compiler.options import DEFAULT_VULKAN_VERSION, MacroValue, VulkanVersion
 from gpurt._compiler.output_folder import INDEX_NAME, SUFFIXES, OutputFolder
-from gpurt._compiler.sources import SourceTree
+from gpurt._compiler.sources import Source, SourceTree
 from gpurt._compiler.tasks import Outcome, Product, Task
-from gpurt._compiler.text import suggestion
 from gpurt._compiler.variants import Variant, check_distinct, find_templates, load_variants
+from gpurt._core.choices import suggestion
 from gpurt._core.errors import ArgumentError, CompileError
 
 _NAMES_IN_A_MESSAGE = 6
@@ -100,7 +100,7 @@ class _Build:
 
     def _plan(self) -> list[Task]:
         knows = cache(knows_capability)
-        read = cache(lambda template: self._tree.read(self._template_path(template)))
+        read = cache(self._read)
         tasks = []
         for variant in self._selected:
             if unknown := sorted(name for name in variant.requires if not knows(name)):
@@ -113,11 +113,10 @@ class _Build:
                 continue
             defines = {**variant.options.defines, **self._request.defines}
             options = variant.options._replace(defines=defines)
-            try:
-                inputs = Inputs(read(variant.template), options, self._tree, self._compiler)
-            except CompileError as error:
-                self._fail(variant, str(error))
+            if isinstance(template := read(variant.template), CompileError):
+                self._fail(variant, str(template))
                 continue
+            inputs = Inputs(template, options, self._tree, self._compiler)
             intact = self._folder.intact_files(variant.name)
             # What an earlier `--emit` wrote is kept up to date too, so that none of it goes stale.
             kept = {kind for kind, suffix in SUFFIXES.items() if variant.name + suffix in intact}
@@ -128,12 +127,15 @@ class _Build:
                 tasks.append(task)
         return tasks
 
-    def _template_path(self, template: str) -> Path:
+    def _read(self, template: str) -> Source | CompileError:
         path = self._request.shaders / template
         if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an impossible name.
-            hint = suggestion(template, set(find_templates(self._request.shaders)))
-            raise CompileError(f"the template is missing: there is no file {path}.{hint}")
-        return path
+            hint = suggestion(template, find_templates(self._request.shaders))
+            return CompileError(f"the template is missing: there is no file {path}.{hint}")
+        try:
+            return self._tree.read(path)
+        except CompileError as error:
+            return error
 
     def _is_recorded(self, task: Task) -> bool:
         record = self._folder.records[task.variant.name]
@@ -156,6 +158,8 @@ class _Build:
         try:
             for file in outcome.contents:
                 path = self._request.out / file
+                if self._folder.leads_outside(file):
+                    return self._fail(variant, f"a link leads {path} out of the output folder.")
                 if self._tree.has_read(path) or self._folder.is_foreign(variant.name, file):
                     return self._fail(
                         variant, f"{path} is a source. Choose another folder with -o."

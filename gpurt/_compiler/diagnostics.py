@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpurt._compiler.sources import COMMENT, STRING, Source
+from gpurt._core.text import NOT_UTF8, UNREADABLE
 
 MAX_MESSAGES = 8
 
@@ -37,8 +38,10 @@ def located(source: Source, line: int | None, message: str) -> str:
         return f"{source.name}: {message}"
     lines = source.text.split("\n")
     text = lines[line - 1] if 0 < line <= len(lines) else ""
+    if UNREADABLE in re.sub(COMMENT, "", text):
+        message += f" The line {NOT_UTF8}"
     # A pasted no-break space or minus sign looks right, and the compiler does not name it.
-    if stray := re.search(r"[^\t -~]", re.sub(f"{COMMENT}|{STRING}", "", text)):
+    elif stray := re.search(r"[^\t -~]", re.sub(f"{COMMENT}|{STRING}", "", text)):
         message += f" (the line holds U+{ord(stray[0]):04X}, which is not part of GLSL)"
     excerpt = text.strip()[:_EXCERPT_CHARACTERS]
     return f"{source.name}:{line}: {message}" + (f"\n    {excerpt}" if excerpt else "")

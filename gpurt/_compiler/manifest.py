@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -16,13 +16,16 @@ from gpurt._compiler.options import (
     parse_target_env,
     variable_name,
 )
-from gpurt._compiler.text import read_text, suggestion
+from gpurt._compiler.portable_paths import path_fault
+from gpurt._core.choices import suggestion
 from gpurt._core.errors import CompileError
+from gpurt._core.text import NOT_UTF8, UNREADABLE, read_text
+
+MOST_FAULTS_SHOWN = 50
 
 _ENTRY_KEYS = ("axes", "exclude", "defines", "vars", "requires", "target_env", "optimize")
 _VALUE_KEYS = ("name", "defines", "vars", "requires")
 _LABEL = re.compile(r"\w+", re.ASCII)
-_UNPORTABLE = re.compile(r'[\x00-\x1f\x7f<>:"|?*\\\ud800-\udfff]')
 _KINDS = {dict: "an object", list: "a list", str: "a string", bool: "true or false"}
 
 _T = TypeVar("_T")
@@ -37,7 +40,7 @@ class Settings(NamedTuple):
 
 
 Axis = Mapping[str | None, Settings]  # By label.
-Rule = Mapping[str, list[str | None]]  # From an axis to the labels that match.
+Rule = Mapping[str, frozenset[str | None]]  # From an axis to the labels that match.
 
 
 class Entry(NamedTuple):
@@ -50,33 +53,33 @@ class Entry(NamedTuple):
 
 
 def load_manifest(path: Path) -> dict[str, Entry]:
-    """Entries by template. The error, if any, lists every entry at fault."""
+    """Entries by template. The error, if any, lists the entries at fault."""
     text = read_text(path)
     with _inside(str(path)):
         document = _expect(dict, _parse_json(text), "the manifest")
     entries, faults = {}, []
     for key, value in document.items():
         try:
-            with _inside(f"{path}: {key}"):
+            with _inside(f"{path}: {key[:200]}"):
                 template = _template_path(key)
                 if template in entries:
                     raise CompileError(f"{template} is listed twice. Merge its entries.")
                 entries[template] = _entry(value)
         except CompileError as error:
             faults.append(str(error))
+            if len(faults) == MOST_FAULTS_SHOWN:
+                break
     if faults:
         raise CompileError("\n".join(faults))
     return entries
 
 
-def stays_inside(path: str) -> bool:
-    """Whether `path`, joined to a folder, names something in that folder on every system."""
-    return not _UNPORTABLE.search(path) and all(part.strip(". ") for part in path.split("/"))
-
-
 def _parse_json(text: str) -> object:
     if not text.strip():
         raise CompileError("the file is empty. A manifest with no entries is {}.")
+    if UNREADABLE in text:
+        line = text.count("\n", 0, text.index(UNREADABLE)) + 1
+        raise CompileError(f"line {line} {NOT_UTF8}")
     try:
         return json.loads(text, object_pairs_hook=_without_duplicates)
     except json.JSONDecodeError as error:
@@ -108,10 +111,10 @@ def _without_duplicates(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def _template_path(key: str) -> str:
     path = key.strip().replace("\\", "/").removeprefix("./")
-    if not stays_inside(path):
+    if fault := path_fault(path):
         raise CompileError(
             "a template is named by its path inside the shaders folder, such as "
-            "'conv/pointwise.comp', with no '..' and none of <>:\"|?*."
+            f"'conv/pointwise.comp', but this one {fault}."
         )
     return path
 
@@ -188,18 +191,17 @@ def _capability(value: object) -> str:
 def _rule(value: object, axes: Mapping[str, Axis]) -> Rule:
     with _inside("exclude"):
         given = _expect(dict, value, "a rule")
-        _check_keys(given, tuple(axes))
+        _check_keys(given, axes)
         rule = {axis: each if isinstance(each, list) else [each] for axis, each in given.items()}
         for axis, labels in rule.items():
-            known = list(axes[axis])
-            if strays := [label for label in labels if label not in known]:
-                raise CompileError(
-                    f"axis {axis!r} has no value {_shown(strays[0])}, only {json.dumps(known)}."
-                )
-        return rule
+            for label in labels:
+                if not isinstance(label, str | None) or label not in axes[axis]:
+                    known = json.dumps([*axes[axis]])
+                    raise CompileError(f"axis {axis!r} has no value {_shown(label)}, only {known}.")
+        return {axis: frozenset(labels) for axis, labels in rule.items()}
 
 
-def _check_keys(value: dict[str, object], known: tuple[str, ...]) -> None:
+def _check_keys(value: dict[str, object], known: Collection[str]) -> None:
     for key in value:
         if key not in known:
             listed = ", ".join(known) or "none"

@@ -15,7 +15,7 @@ TARGET_ENVS = {"vulkan": (1, 0)} | {f"vulkan1.{minor}": (1, minor) for minor in 
 MAX_VARIABLE_DEPTH = 32
 
 _MACRO_NAME = re.compile(r"[A-Za-z_]\w*(\([\w, ]*\))?", re.ASCII)
-_LEAVES_THE_LINE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]|\\\s*$|/\*(?!.*\*/)")
+_LEAVES_THE_LINE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]|\\\s*$")
 
 
 class Options(NamedTuple):
@@ -77,12 +77,17 @@ def _macro_value(name: str, value: object) -> MacroValue:
             return int(number)  # True becomes 1, which `#if` understands.
         case float(number) if math.isfinite(number):
             return number
-        case str(text) if not _LEAVES_THE_LINE.search(text):
+        case str(text) if not _LEAVES_THE_LINE.search(text) and not _opens_a_comment(text):
             return text
     raise CompileError(
         f"macro {name} must be a finite number or one line of GLSL, with no open comment and no "
         f"backslash last; got {value!r}."
     )
+
+
+def _opens_a_comment(text: str) -> bool:
+    _, opening, rest = text.rpartition("/*")
+    return bool(opening) and "*/" not in rest
 
 
 def _plain(name: str, value: object, depth: int = 0) -> object:

@@ -3,15 +3,16 @@
 import hashlib
 import json
 import os
+import posixpath
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypedDict
 
-from gpurt._compiler.manifest import stays_inside
 from gpurt._compiler.options import MacroValue
+from gpurt._compiler.portable_paths import path_fault
 from gpurt._core.errors import ArgumentError
-from gpurt._core.files import write_atomically
+from gpurt._core.files import remove_partial_files, write_atomically
 
 INDEX_NAME = "index.json"
 INDEX_VERSION = 1
@@ -41,28 +42,32 @@ class Record(TypedDict):
 class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        saved = _read_index(path / INDEX_NAME)
-        if saved is None and _is_other_json(path / INDEX_NAME):
+        index = path / INDEX_NAME
+        is_special = index.exists() and not index.is_file()  # Reading a pipe would block.
+        saved = None if is_special else _read_index(index)
+        if is_special or (saved is None and _is_other_json(index)):
             raise ArgumentError(
-                f"{path / INDEX_NAME} is not gpurt's, and would be lost. Use another -o folder."
+                f"{index} is not gpurt's, and would be lost. Use another -o folder."
             )
         self.records: dict[str, Record] = saved or {}
         self._index_is_current = saved is not None
 
     def intact_files(self, name: str) -> set[str]:
         """The variant's files that are still as they were written."""
-        files = self.records[name]["files"] if name in self.records else {}
+        files = self._files(name)
         return {file for file, checksum in files.items() if self._checksum(file) == checksum}
 
     def is_foreign(self, name: str, file: str) -> bool:
         """Whether a text file that no build wrote is in the way."""
-        path, recorded = (
-            self.path / file,
-            self.records[name]["files"] if name in self.records else {},
-        )
-        if file in recorded or file.endswith(SUFFIXES["spv"]) or not path.is_file():
+        path = self.path / file
+        if file in self._files(name) or file.endswith(SUFFIXES["spv"]) or not path.is_file():
             return False
         return BANNER.encode() not in path.read_bytes()
+
+    def leads_outside(self, file: str) -> bool:
+        """Whether a link on the way to the file does."""
+        folder = Path(os.path.realpath((self.path / file).parent))
+        return not folder.is_relative_to(os.path.realpath(self.path))
 
     def mark_stale(self, name: str) -> None:
         if name in self.records and not self.records[name]["stale"]:
@@ -79,14 +84,13 @@ class OutputFolder:
 
     def remove(self, name: str) -> None:
         """Forgets a variant and deletes its files, unless someone has changed them since."""
-        root = self.path.resolve()
         for file in self.intact_files(name):
-            path = root / file
-            if path.resolve() == path:  # A link may lead out of the folder.
-                path.unlink(missing_ok=True)
+            if not self.leads_outside(file):
+                (self.path / file).unlink(missing_ok=True)
                 with suppress(OSError):
                     for folder in Path(file).parents[:-1]:
-                        (root / folder).rmdir()
+                        if not self.leads_outside(str(folder)):
+                            (self.path / folder).rmdir()
         if self.records.pop(name, None):
             self._index_is_current = False
 
@@ -97,6 +101,12 @@ class OutputFolder:
         body = json.dumps(index, indent=2).removesuffix("\n}").encode()
         write_atomically(self.path / INDEX_NAME, _with_checksum(body))
         self._index_is_current = True
+        for folder in {"", *map(posixpath.dirname, self.records)}:
+            if not self.leads_outside(posixpath.join(folder, INDEX_NAME)):
+                remove_partial_files(self.path / folder)
+
+    def _files(self, name: str) -> dict[str, str]:
+        return self.records[name]["files"] if name in self.records else {}
 
     def _checksum(self, file: str) -> str | None:
         path = f"{self.path}{os.sep}{file}"  # On every rebuild's path, where pathlib is too slow.
@@ -131,9 +141,11 @@ def _is_other_json(path: Path) -> bool:
 def _is_sound(item: tuple[str, Record]) -> bool:
     name, record = item
     return (
-        stays_inside(name)
+        not path_fault(name)
         and record.keys() == Record.__required_keys__
         and record["files"].keys() <= {name + suffix for suffix in SUFFIXES.values()}
+        and isinstance(record["macros"], dict)
+        and isinstance(record["includes"], list)
         and all(isinstance(text, str) for text in record["includes"] + record["unread_macros"])
     )
 

@@ -7,17 +7,15 @@ was hashed, paths and encodings never reach it, and every compiler finds the sam
 import re
 from functools import cached_property
 
+from gpurt._compiler import gates
 from gpurt._compiler.backend import Action, Job, find_compiler
 from gpurt._compiler.diagnostics import Piece, blamed_line, located, log_entries
 from gpurt._compiler.options import Options
 from gpurt._compiler.sources import COMMENT, INCLUDE, Source, SourceTree
-from gpurt._compiler.text import normalized
 from gpurt._core.errors import CompileError
-
-MAX_INCLUDE_DEPTH = 32
+from gpurt._core.text import normalized
 
 _FILE_NAME = re.compile(r"gpurt-(\d+)\.glsl")
-_GATE_ERROR = re.compile(r"gate-(gpurt-\d+\.glsl):.*")
 _MESSAGE = re.compile(rf"{_FILE_NAME.pattern}:(?:(\d+):)? (?:error: |warning: )?(.*)")
 _VERSION = re.compile(r"#[ \t]*version[ \t]+(\d{1,9})([ \t]+es\b)?")
 _VERSIONS, _ES_VERSIONS = (420, 430, 440, 450, 460), (310, 320)
@@ -76,7 +74,7 @@ class Program:
         if not any("__LINE__" in text for text in files.values()):
             # Then all that `#line` can do is make messages point away from the user's file.
             files = {name: _LINE_DIRECTIVE.sub("", text) for name, text in files.items()}
-        files |= {f"gate-{name}": _gate(name) for name in list(files)[1:]}
+        files |= {gates.name_for(name): gates.text_for(name) for name in list(files)[1:]}
         macros = {name: str(value) for name, value in self._options.defines.items()}
         return Job(files, macros, self._options.vulkan_version)
 
@@ -87,7 +85,7 @@ class Program:
             if not (header := found["header"]):
                 return found[0]
             if (position := links[header]) is not None:
-                name = f"gate-{_file_name(1 + position)}"
+                name = gates.name_for(_file_name(1 + position))
             else:  # Not yet an error: the preprocessor may skip this line.
                 name = _file_name(len(self._files) + len(self._missing))
                 folders = ", ".join(map(str, self._tree.search_path(file.folder, header)))
@@ -108,8 +106,7 @@ class Program:
         return output
 
     def _explain(self, entry: str) -> str:
-        if gate := _GATE_ERROR.fullmatch(entry):
-            entry = f"{gate[1]}: includes nest over {MAX_INCLUDE_DEPTH} deep; is a guard missing?"
+        entry = gates.explained(entry)
         if not (found := _MESSAGE.fullmatch(entry)) or int(found[1]) >= len(self._files):
             return self._with_real_names(entry)
         index, line, message = int(found[1]), int(found[2] or 0), found[3].strip()
@@ -145,13 +142,3 @@ def _check_version(text: str, name: str) -> None:
 
 def _file_name(index: int) -> str:
     return f"gpurt-{index}.glsl"
-
-
-def _gate(name: str) -> str:
-    """A file that includes `name` and counts the depth, as shaderc follows a cycle for ever."""
-    levels = "".join(
-        f'#elif !defined {level}\n#define {level}\n#include "{name}"\n#undef {level}\n'
-        for level in (f"GPURT_DEPTH_{depth}" for depth in range(MAX_INCLUDE_DEPTH))
-    )
-    # It also carries on after an error, so the first one shuts every gate.
-    return f"#ifdef GPURT_TOO_DEEP\n{levels}#else\n#define GPURT_TOO_DEEP\n#error\n#endif\n"

@@ -12,16 +12,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from gpurt._compiler.text import read_text
 from gpurt._core.errors import CompileError
+from gpurt._core.text import NOT_UTF8, UNREADABLE, read_text
 
-MAX_INCLUDED_FILES = 10_000
+MAX_INCLUDES = 4096
 
 COMMENT = r"//(?:\\\n|[^\n])*+|/\*(?s:.*?)(?:\*/|\Z)"
 STRING = r'"[^"\n]*+"'
 _GAP = r"(?:[ \t]|\\\n|/\*(?s:.*?)(?:\*/|\Z))*+"
 # Comments and strings are matched only so that what they hold is passed over.
-INCLUDE = re.compile(rf"{COMMENT}|{STRING}|#{_GAP}include{_GAP}(?P<header>{STRING}|<[^>\n]*+>)")
+INCLUDE = re.compile(rf"{COMMENT}|{STRING}|#{_GAP}include{_GAP}(?P<header>{STRING}|<[^<>\n]*+>)")
 
 
 def digest(*parts: object) -> str:
@@ -73,6 +73,9 @@ class SourceTree:
         key = (os.path.realpath(path.parent), path.name)
         if key not in self._files:
             source = Source(os.path.normpath(path), read_text(path), path.parent)
+            # In Shift JIS, GBK and Big5, a character's second byte may be that of a backslash.
+            if f"{UNREADABLE}\\\n" in source.text:
+                raise CompileError(f"{source.name} may hide a line in a comment, as it {NOT_UTF8}")
             self._files.setdefault(key, source)
         return self._files[key]
 
@@ -101,14 +104,15 @@ class SourceTree:
                     positions[file] = len(positions)
                     queue.append((file.folder, file.headers))
                 links[-1][header] = positions[file] if file else None
-            if len(positions) > MAX_INCLUDED_FILES:
-                raise CompileError(f"a shader may include at most {MAX_INCLUDED_FILES:,} files.")
+            if len(positions) > MAX_INCLUDES:
+                raise CompileError(f"a shader may include at most {MAX_INCLUDES:,} files.")
         contents = [file.digest for file in positions]
         return Includes(tuple(positions), tuple(links), digest(contents, links))
 
     def _find(self, folder: Path | None, header: str) -> Source | None:
         if (folder, header) not in self._found:
-            paths = (place / header[1:-1] for place in self.search_path(folder, header))
+            name = header[1:-1].replace("\\", "/")
+            paths = (place / name for place in self.search_path(folder, header))
             # Unlike Path.is_file, this takes an impossible name for a missing one.
             path = next(filter(os.path.isfile, paths), None)
             self._found[folder, header] = self.read(path) if path else None

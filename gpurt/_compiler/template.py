@@ -1,31 +1,27 @@
-"""Renders a GLSL template in Jinja2's sandbox, and traces rendered lines back to it."""
+"""Renders a GLSL template in the sandbox, and traces rendered lines back to it."""
 
 import re
 import threading
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
-from contextvars import ContextVar
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 from jinja2 import nodes
-from jinja2.exceptions import SecurityError
 from jinja2.ext import Extension
 from jinja2.lexer import Token, TokenStream
-from jinja2.runtime import Context
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from gpurt._compiler import allowance
 from gpurt._compiler.diagnostics import Piece, located
+from gpurt._compiler.sandbox import Sandbox
 from gpurt._compiler.sources import COMMENT, STRING, Source
-from gpurt._compiler.text import MAX_TEXT_BYTES
 from gpurt._core.errors import CompileError
 
-MAX_STEPS = 1_000_000
-MAX_INTEGER_BITS = 4096
+MAX_TOKENS = 50_000
 
 _FILENAME = "<gpurt template>"
-_QUOTED = r""""(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+'"""
+_QUOTED = r""""(?:\\.|[^"\\])*+"?|'(?:\\.|[^'\\])*+'?"""
 _TAG = (
     r"\{%[-+]?\s*raw\s*[-+]?%\}(?s:.*?)(?:\{%[-+]?\s*endraw|\Z)"
     rf"|\{{%(?:{_QUOTED}|(?!%\}})(?s:.))*+"
@@ -38,7 +34,6 @@ _MARK = re.compile("\0([0-9]+)\0")
 
 # Variants of a template start together. Let one compile it while the others wait.
 _compiling = threading.Lock()
-_steps_left: ContextVar[int] = ContextVar("steps_left")
 
 
 class Rendered(NamedTuple):
@@ -79,29 +74,24 @@ def trace_lines(template: Source, variables: Mapping[str, object]) -> list[list[
 
 
 def _run(template: jinja2.Template, variables: Mapping[str, object]) -> str:
-    _steps_left.set(MAX_STEPS)
+    allowance.current.set(allowance.Allowance())
     chunks, size = [], 0
     for chunk in template.generate(variables):
         chunks.append(chunk)
         size += len(chunk)
-        _check_size(size)
+        allowance.check_size(size)
     return "".join(chunks)
 
 
 @lru_cache(maxsize=256)
-def _compile(text: str, environment: jinja2.Environment) -> tuple[jinja2.Template, frozenset[str]]:
+def _compile(text: str, environment: Sandbox) -> tuple[jinja2.Template, frozenset[str]]:
     tree = environment.parse(_LEXEME.sub(_escape_if_inert, text))
     for node in tree.find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):
         raise jinja2.TemplateSyntaxError("templates share code with #include only", node.lineno)
     words = {node.name for node in tree.find_all(nodes.Name)}
     words |= {node.attr for node in tree.find_all(nodes.Getattr)}
     words |= {str(node.value) for node in tree.find_all(nodes.Const)}
-    for loop in list(tree.find_all(nodes.For)):
-        loop.iter = nodes.Filter(loop.iter, "_metered", [], [], None, None, lineno=loop.lineno)
-    tree.set_environment(environment)
-    code = environment.compile(tree, filename=_FILENAME)
-    compiled = jinja2.Template.from_code(environment, code, environment.make_globals(None))
-    return compiled, frozenset(words)
+    return environment.compile_tree(tree, _FILENAME), frozenset(words)
 
 
 def _escape_if_inert(lexeme: re.Match[str]) -> str:
@@ -116,57 +106,27 @@ def _as_glsl(value: object) -> object:
     return "" if value is None else value
 
 
-def _step() -> None:
-    _steps_left.set(_steps_left.get() - 1)
-    if _steps_left.get() < 0:
-        raise SecurityError(f"a template may make at most {MAX_STEPS:,} iterations and calls")
+def _environment(*extensions: type[Extension]) -> Sandbox:
+    return Sandbox(
+        variable_start_string="${",
+        variable_end_string="}",
+        comment_start_string="\0",  # No source holds one, so this turns comments off.
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_as_glsl,
+        extensions=extensions,
+    )
 
 
-@jinja2.pass_context  # Keeps Jinja2 from running it while it folds constants.
-def _metered(_context: Context, items: Iterable[object]) -> Iterator[object]:
-    for item in items:
-        _step()
-        yield item
+class _TokenLimit(Extension):
+    """Turning tags into Python is slow, and comes before any allowance."""
 
-
-def _check_size(size: int) -> None:
-    if size > MAX_TEXT_BYTES:
-        raise SecurityError(f"a template may render at most {MAX_TEXT_BYTES >> 20} MiB")
-
-
-class _Sandbox(ImmutableSandboxedEnvironment):
-    intercepted_binops = frozenset({"*", "**"})
-
-    def __init__(self, *extensions: type[Extension]) -> None:
-        super().__init__(
-            variable_start_string="${",
-            variable_end_string="}",
-            comment_start_string="\0",  # No source holds one, so this turns comments off.
-            keep_trailing_newline=True,
-            undefined=jinja2.StrictUndefined,
-            finalize=_as_glsl,
-            extensions=extensions,
-        )
-        self.filters["_metered"] = _metered
-        del self.filters["random"], self.globals["lipsum"]  # Builds are reproducible.
-
-    def call(self, context: Context, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        _step()
-        return super().call(context, function, *args, **kwargs)
-
-    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        match left, right:
-            case int(), int():
-                bits = left.bit_length()
-                bits = (bits - 1) * right if operator == "**" else bits + right.bit_length()
-                if bits > MAX_INTEGER_BITS:
-                    raise SecurityError(f"an integer may have at most {MAX_INTEGER_BITS} bits")
-            case (str() | list() | tuple() as items, int(times)) | (
-                int(times),
-                str() | list() | tuple() as items,
-            ):
-                _check_size(len(items) * times)
-        return super().call_binop(context, operator, left, right)
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for count, token in enumerate(stream, 1):
+            if count > MAX_TOKENS:
+                message = f"a template's tags may hold at most {MAX_TOKENS:,} tokens; use a loop"
+                raise jinja2.TemplateSyntaxError(message, token.lineno)
+            yield token
 
 
 class _LineMarks(Extension):
@@ -183,5 +143,5 @@ class _LineMarks(Extension):
             yield token
 
 
-_PLAIN = _Sandbox()
-_MARKING = _Sandbox(_LineMarks)
+_PLAIN = _environment(_TokenLimit)
+_MARKING = _environment(_LineMarks)

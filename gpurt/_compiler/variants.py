@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from gpurt._compiler.manifest import Entry, Settings, load_manifest, stays_inside
+from gpurt._compiler.manifest import MOST_FAULTS_SHOWN, Entry, Settings, load_manifest
 from gpurt._compiler.options import DEFAULT_VULKAN_VERSION, Options, VulkanVersion
+from gpurt._compiler.portable_paths import path_fault
 from gpurt._core.errors import CompileError
 
 MAX_VARIANTS = 100_000
-# File systems allow 255, and a suffix is still to come.
-MAX_NAME_BYTES = 240
+MAX_SETTINGS = 5_000_000
 
 _T = TypeVar("_T")
 
@@ -41,12 +41,7 @@ def load_variants(
 ) -> list[Variant]:
     """The manifest's variants, then the base variant of each template that it does not list."""
     entries = load_entries(manifest, shaders)
-    count = sum(math.prod(map(len, entry.axes.values())) for entry in entries.values())
-    if count > MAX_VARIANTS:
-        raise CompileError(
-            f"{manifest}: the axes cross into more than {MAX_VARIANTS:,} variants, the limit "
-            "before exclusions. Make sizes specialization constants, or split the manifest."
-        )
+    _check_size(manifest, entries.values())
     variants = [v for item in entries.items() for v in expand(*item, vulkan_version)]
     check_distinct(variants, _as_file_systems_compare, "file name (letter case aside)")
     return variants
@@ -67,7 +62,7 @@ def find_templates(shaders: Path) -> list[str]:
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith(".")]
-        names = (name for name in files if name.endswith(".comp") and not name.startswith("."))
+        names = (name for name in files if name.lower().endswith(".comp") and name[0] != ".")
         found += [(inside / name).as_posix() for name in names]
     return sorted(found)
 
@@ -81,7 +76,7 @@ def check_distinct(variants: Iterable[Variant], key: Callable[[str], str], what:
         if (first := seen.setdefault(key(variant.name), variant)) is not variant
     ]
     if faults:
-        raise CompileError("\n".join(faults))
+        raise CompileError("\n".join(faults[:MOST_FAULTS_SHOWN]))
 
 
 def expand(template: str, entry: Entry, vulkan_version: VulkanVersion) -> Iterator[Variant]:
@@ -91,7 +86,11 @@ def expand(template: str, entry: Entry, vulkan_version: VulkanVersion) -> Iterat
         if any(all(labels[axis] in rule[axis] for axis in rule) for rule in entry.exclude):
             continue
         choices = {axis: label for axis, label in labels.items() if label}
-        name = _checked_name(template, "_".join([stem, *choices.values()]))
+        name = "_".join([stem, *choices.values()])
+        if fault := path_fault(name):
+            raise CompileError(
+                f"{template}: the output {name[:300]!r} {fault}. Shorten or rename it."
+            )
         chosen = {axis: entry.axes[axis][label] for axis, label in choices.items()}
         base = entry.settings
         named_axes = {axis: label for axis, label in labels.items() if axis}
@@ -125,14 +124,32 @@ def _merged(
     return merged
 
 
-def _checked_name(template: str, name: str) -> str:
-    if not stays_inside(name):
-        raise CompileError(f'{template}: {name!r} cannot name an output. Avoid <>:"|?*\\ in it.')
-    if len(posixpath.basename(name).encode()) > MAX_NAME_BYTES:
+def _check_size(manifest: Path, entries: Iterable[Entry]) -> None:
+    variants = settings = 0
+    for entry in entries:
+        count = math.prod(map(len, entry.axes.values()))
+        variants += count
+        settings += count * _most_settings(entry)
+    if variants > MAX_VARIANTS:
         raise CompileError(
-            f"{template}: the name {name} is over {MAX_NAME_BYTES} bytes. Shorten its labels."
+            f"{manifest}: the axes cross into more than {MAX_VARIANTS:,} variants, the limit "
+            "before exclusions. Make sizes specialization constants, or split the manifest."
         )
-    return name
+    if settings > MAX_SETTINGS:
+        raise CompileError(
+            f"{manifest}: its {variants:,} variants have {settings:,} axes, macros, variables and "
+            f"exclusions between them, and the limit is {MAX_SETTINGS:,}. Split the manifest."
+        )
+
+
+def _most_settings(entry: Entry) -> int:
+    """What expanding one variant may have to go through."""
+
+    def size(settings: Settings) -> int:
+        return 1 + len(settings.defines) + len(settings.variables)
+
+    chosen = sum(max(map(size, axis.values())) for axis in entry.axes.values())
+    return size(entry.settings) + chosen + sum(1 + len(rule) for rule in entry.exclude)
 
 
 def _as_file_systems_compare(name: str) -> str:

@@ -7,14 +7,15 @@ from itertools import count
 from pathlib import Path
 
 from gpurt._core.errors import ArgumentError
-from gpurt._core.files import data_dir, write_atomically
+from gpurt._core.files import data_dir, remove_partial_files, with_home, write_atomically
+from gpurt._core.text import MAX_TEXT_BYTES, decoded
 from gpurt._runtime import tuning_file
 from gpurt._runtime.tuning_file import VERSION, Entry, Heading
 from gpurt._runtime.warning import warn
 
 _VARIABLE = "GPURT_TUNING"
 _ON, _OFF = ("", "on", "1", "yes", "true"), ("off", "0", "no", "false", "none")
-_LARGEST_FILE = 64 << 20
+_KEEP_BYTES = "surrogateescape"  # A remark in another encoding is written back as it was.
 _LOCK_SECONDS = 30
 _MOST_REJECTIONS_SHOWN = 5
 
@@ -33,7 +34,7 @@ class Tuning:
         self._heading = heading
         chosen = os.environ.get(_VARIABLE, "")
         self._is_named = chosen.casefold() not in (*_ON, *_OFF)
-        path = Path(chosen).expanduser().absolute() if self._is_named else data_dir() / "tuning.txt"
+        path = with_home(chosen).absolute() if self._is_named else data_dir() / "tuning.txt"
         self.path = None if chosen.casefold() in _OFF else path
         self.used: set[str] = set()  # The configurations whose entries ops have followed.
         self._entries: dict[str, Entry] | None = None
@@ -73,7 +74,8 @@ class Tuning:
             self._writable_text(path, set_aside=False)  # Leaves no lock beside another's file.
             with FileLock(f"{path}.lock", timeout=_LOCK_SECONDS):
                 text = tuning_file.merged(self._writable_text(path), self._heading, entries)
-                write_atomically(path, tuning_file.encoded(text), durable=True)
+                write_atomically(path, text.encode(errors=_KEEP_BYTES), durable=True)
+                remove_partial_files(path.parent)
         except Timeout:
             reason = f"stayed locked by another process for {_LOCK_SECONDS} s"
         except OSError as error:
@@ -117,7 +119,7 @@ class Tuning:
         return {}
 
     def _own_entries(self, text: str) -> dict[str, Entry]:
-        own, lines = self._heading, list(tuning_file.lines_of(text))
+        own, lines = self._heading, list(tuning_file.lines_of(text, self._heading))
         entries = {
             x.config_id: x.entry for x in lines if x.heading == own and x.config_id and x.entry
         }
@@ -145,8 +147,13 @@ def _read(path: Path) -> str:
     size = path.stat().st_size
     if not path.is_file():
         raise _UnreadableError("is not a file")
-    text = tuning_file.decoded(path.read_bytes()) if size <= _LARGEST_FILE else None
-    if text is None or (version := tuning_file.version_of(text)) is None:
+    if size > MAX_TEXT_BYTES:
+        raise _UnreadableError(f"is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+    try:
+        text = decoded(path.read_bytes(), _KEEP_BYTES)
+    except UnicodeDecodeError as error:
+        raise _ForeignError(f"is damaged, as {error.encoding} text: {error.reason}") from None
+    if (version := tuning_file.version_of(text)) is None:
         raise _ForeignError(f"is damaged or no tuning file: it lacks {tuning_file.HEADER!r}")
     if version > VERSION:
         raise _UnreadableError(f"has version {version}, which takes a later gpurt to read")

@@ -9,7 +9,6 @@ A heading names a device, the version of its driver, and gpurt's driver. Under i
 configuration's id, a workgroup's size and the other choices. `#` starts a remark.
 """
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -17,9 +16,12 @@ from typing import NamedTuple
 VERSION = 1
 HEADER = f"# gpurt tuning file, version {VERSION}"
 
-_HEADER = re.compile(r"#\s*gpurt tuning file, version (\d{1,9})", re.IGNORECASE)
-_HEADING = re.compile(r"\[(.*)\|(.*)\|(.*)\]")
-_ENTRY = re.compile(r"([^;=]+)((?:;[0-9]+){3}(?:;[^;=]+=[^;=]+)*);*")
+_HEADER = re.compile(r"#\s*gpurt\s+tuning\s+file\W+version\s+(\d{1,9})", re.IGNORECASE)
+_HEADING = re.compile(r"\[([^|]*)\|([^|]*)\|([^|]*)\]")
+_ENTRY = re.compile(r"([^;=]+)((?:;[0-9]+){3}(?:;[^;=]+=[^;=]+)*)")
+# A spreadsheet quotes cells, pads rows with empty ones, and has its own idea of a separator.
+_PADDING = '\ufeff"\t ;,'
+_SEPARATOR = re.compile(r"[\t;,][\s;,]*")
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -49,31 +51,24 @@ class Line(NamedTuple):
     is_unknown: bool = False
 
 
-def decoded(data: bytes) -> str:
-    """Takes what editors save. Bytes that are not UTF-8 survive `encoded`."""
-    encoding = json.detect_encoding(data)
-    return data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace")
-
-
-def encoded(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
-
-
 def version_of(text: str) -> int | None:
     """None if it is no tuning file. Files may be joined end to end, so the latest counts."""
     return max(map(int, _HEADER.findall(text)), default=None if text.strip() else VERSION)
 
 
-def lines_of(text: str) -> Iterator[Line]:
+def lines_of(text: str, own: Heading) -> Iterator[Line]:
+    """Letter case means nothing: entries come in lower case, and `own` as it is given."""
     heading = None
     for line in _LINE_END.split(text.rstrip()):
-        content, _, remark = line.lstrip("\ufeff").partition("#")
-        content = content.strip()
+        content, _, remark = line.partition("#")
+        content = content.strip().strip(_PADDING).strip()
         if content.startswith("["):
             names = _HEADING.fullmatch(content)
             heading = Heading.of(*names.groups()) if names else None
+            if str(heading).casefold() == str(own).casefold():
+                heading = own
             yield Line(line, heading, is_unknown=not names)
-        elif heading and (found := _ENTRY.fullmatch("".join(content.split()))):
+        elif heading and (found := _ENTRY.fullmatch(_plain(content))):
             entry = Entry(tuple(found[2][1:].split(";")), remark.strip())
             yield Line(line, heading, found[1], entry)
         else:
@@ -88,7 +83,7 @@ def merged(text: str, heading: Heading, entries: Mapping[str, Entry]) -> str:
     }
     lines: list[str] = []
     end = None  # Of what is under the heading.
-    for line in lines_of(text if text.strip() else HEADER):
+    for line in lines_of(text if text.strip() else HEADER, heading):
         if line.heading != heading or line.config_id not in entries:
             lines.append(line.text)
         elif line.config_id in fresh:
@@ -100,3 +95,7 @@ def merged(text: str, heading: Heading, entries: Mapping[str, Entry]) -> str:
     at = end or len(lines)
     lines[at:at] = fresh.values()
     return "\n".join(lines) + "\n"
+
+
+def _plain(entry: str) -> str:
+    return "".join(_SEPARATOR.sub(";", entry.replace('"', "")).split()).lower()

@@ -4,17 +4,19 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from itertools import dropwhile
+from itertools import chain, dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
-from gpurt._compiler.text import read_text
 from gpurt._core.capabilities import Triple
 from gpurt._core.dtypes import DType, float16, float32
 from gpurt._core.errors import ArgumentError, CompileError
+from gpurt._core.text import NOT_UTF8, UNREADABLE, read_text
+
+MAX_ROWS = 100_000
 
 _DELIMITERS = ",;\t| "
 _COLUMNS = {"m": "m", "n": "n", "k": "k", "batch": "batch", "dtype": "dtype"}
@@ -25,7 +27,11 @@ _DTYPES |= dict.fromkeys(("f32", "fp32", "float32", "float", "single"), float32)
 # Spreadsheets group thousands, and add decimals or an exponent. 1.000 could be 1 or 1000.
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,' _][0-9]{3}){1,3}(?:\.0+)?")
 _NUMBER = re.compile(r"\+?[0-9]{1,12}(?:[.,][0-9]{1,2}|(?:[.,][0-9]+)?[eE]\+?0?[0-9])?")
-_ARM_ID = re.compile(r"[A-Za-z]\w*_\S*")
+_REMARK = re.compile(r"```|#(?!N/A|NAME\?|[A-Z/0]+!|#+$)")  # Not a spreadsheet's #REF! or #####.
+# A header may be a remark too, as numpy.savetxt writes it.
+_BEFORE_HEADER = re.compile(r"^#(?=.*\bm\b)(?=.*\bn\b)(?=.*\bk\b)", re.IGNORECASE)
+_SUPERSCRIPT = re.compile("(?=[¹²³⁰-⁹])")
+_ARM_ID = re.compile(r"[A-Za-z][^\W_]*+_\S*")
 _ARM_GEMM = re.compile(r"gemm_mm_.*?_?(f16|f32)_(\d{1,9})_(\d{1,9})_(\d{1,9})_(\d{1,9})(_|$)", re.I)
 
 Row = tuple[int, list[str]]  # With its line's number.
@@ -57,14 +63,14 @@ class Shapes:
 def read_shapes(path: Path, dtype: DType) -> Shapes:
     """`dtype` is for a CSV without that column. Rows at fault are listed, and the rest are used."""
     try:
-        lines = unicodedata.normalize("NFKC", read_text(path)).split("\n")
+        lines = _lines(path)
         tables = [list(_rows(lines, delimiter)) for delimiter in _DELIMITERS]
+        bare = {number: _BEFORE_HEADER.sub("", line) for number, line in lines.items()}
+        for rows in chain(tables, (list(_rows(bare, delimiter)) for delimiter in _DELIMITERS)):
+            if table := list(dropwhile(lambda row: not _is_header(row[1]), rows)):
+                return _from_csv(path, table, dtype)
     except (CompileError, csv.Error) as error:
         raise ArgumentError(f"--shapes: {error}") from None
-    for rows in tables:
-        for at, (_, cells) in enumerate(rows):
-            if {"m", "n", "k"} <= {*_names(cells)}:
-                return _from_csv(path, _names(cells), rows[at + 1 :], dtype)
     rows = max(tables, key=lambda rows: sum(_is_arm_row(cells) for _, cells in rows))
     if any(_is_arm_row(cells) for _, cells in rows):  # A title or a header has no numbers.
         return _from_arm(dropwhile(lambda row: all(_whole(x) is None for x in row[1]), rows))
@@ -74,12 +80,21 @@ def read_shapes(path: Path, dtype: DType) -> Shapes:
     )
 
 
-def _rows(lines: Sequence[str], delimiter: str) -> Iterator[Row]:
+def _lines(path: Path) -> dict[int, str]:
+    """By number. Wide digits and odd spaces become plain ones, but 10³ does not become 103."""
+    text = unicodedata.normalize("NFKC", _SUPERSCRIPT.sub("^", read_text(path)))
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    if len(lines) > MAX_ROWS:
+        raise ArgumentError(f"--shapes: {path} has over {MAX_ROWS:,} rows, the limit. Split it.")
+    return lines
+
+
+def _rows(lines: Mapping[int, str], delimiter: str) -> Iterator[Row]:
     """Each line is read alone, so that a stray quote spoils no other."""
-    for number, line in enumerate(lines, 1):
+    for number, line in lines.items():
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
         cells = [cell.strip().strip("\ufeff\u200b") for cell in cells]
-        if any(cells) and not cells[0].startswith(("#", "```")):
+        if any(cells) and not _REMARK.match(cells[0]):
             yield number, cells
 
 
@@ -87,12 +102,19 @@ def _names(cells: Sequence[str]) -> list[str | None]:
     return [_COLUMNS.get(re.sub(r"[\s_-]", "", cell.casefold())) for cell in cells]
 
 
-def _from_csv(path: Path, names: list[str | None], rows: Sequence[Row], dtype: DType) -> Shapes:
-    if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise ArgumentError(f"--shapes: {path} has two columns for {twice[0]}. Remove one.")
-    shapes, width = Shapes(), max(at for at, name in enumerate(names, 1) if name)
+def _is_header(cells: Sequence[str]) -> bool:
+    return {"m", "n", "k"} <= {*_names(cells)}
+
+
+def _from_csv(path: Path, rows: Sequence[Row], dtype: DType) -> Shapes:
+    """The first row is a header. Files that were joined have more, each for the rows below it."""
+    shapes = Shapes()
     for number, cells in rows:
-        if _names(cells) == names:
+        if _is_header(cells):
+            names = _names(cells)
+            if twice := [name for name, count in Counter(names).items() if name and count > 1]:
+                raise ArgumentError(f"--shapes: {path} has two columns for {twice[0]}. Remove one.")
+            width = max(at for at, name in enumerate(names, 1) if name)
             continue
         given = {"batch": "1", "dtype": dtype.name} | dict(zip(names, cells, strict=False))
         try:
@@ -139,6 +161,8 @@ def _family(config_id: str) -> str:
 
 
 def _size(name: str, text: str) -> int:
+    if UNREADABLE in text:
+        raise ValueError(NOT_UTF8.rstrip("."))
     if not (size := _whole(text)):
         raise ValueError(f"has {name} {text!r}, not a whole number from 1 up, written like 1024")
     return size

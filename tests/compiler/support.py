@@ -7,6 +7,8 @@ import shutil
 import pytest
 
 from gpurt._compiler.library import user_shader
+from gpurt._compiler.sources import Source
+from gpurt._compiler.template import render
 from gpurt._core.files import toolchain_dir
 
 TOOLCHAIN = toolchain_dir()
@@ -53,6 +55,10 @@ def contents(folder):
 
 def storing(expression):
     return f"{HEAD}void main() {{ data[0] = {expression}; }}\n"
+
+
+def rendered(text, **variables):
+    return render(Source("t.comp", text, None), variables).text
 
 
 def compiled(source, *, defines=None, variables=None, include_dirs=(), target_env=None):

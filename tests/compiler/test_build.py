@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -7,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from gpurt._compiler import build as builder
-from gpurt._compiler.output_folder import OutputFolder
+from gpurt._compiler.c_header import c_header
+from gpurt._compiler.output_folder import BANNER, OutputFolder
 from gpurt._core.errors import ArgumentError, CompileError
 from tests.compiler.support import HEAD, RELU, compiled, contents, storing, tool, write
 
@@ -123,6 +125,37 @@ def test_forged_index_deletes_nothing_outside(root, name, file):
     forged.save_index()
     assert build(root).errors == []
     assert (root / "mine.spv").read_bytes() == b"mine"
+
+
+@pytest.mark.parametrize("link", ["sub", "sub/fill.spv", "sub/fill.h", "index.json"])
+def test_a_link_leads_no_write_outside(root, tmp_path, link):
+    outside = tmp_path / "outside"
+    write(outside, {"sub/fill.spv": "mine", "sub/fill.h": BANNER, "index.json": "{"})
+    before = contents(outside)
+    (root / "out" / link).parent.mkdir(parents=True)
+    (root / "out" / link).symlink_to(outside / link)
+    errors = build(root, formats=EVERY_FORMAT).errors
+    assert ["out of the output folder" in error for error in errors] == [True] * (link == "sub")
+    assert contents(outside) == before
+
+
+def test_the_output_folder_itself_may_be_a_link(root, tmp_path):
+    (root / "out").symlink_to(tmp_path)
+    assert build(root).built == NAMES
+
+
+@pytest.mark.parametrize("make", [os.mkdir, os.mkfifo])
+def test_an_index_that_is_no_file_is_refused(root, make):
+    (root / "out").mkdir()
+    make(root / "out/index.json")
+    with pytest.raises(ArgumentError, match="not gpurt's"):
+        build(root)
+
+
+def test_a_name_is_only_ever_an_identifier_in_a_c_header():
+    header = c_header("1 a;int x/\N{SNOWMAN}/#y'", b"\0" * 4)
+    assert "static const uint32_t shader_1_a_int_x____y__spv[1]" in header
+    assert header.isascii()
 
 
 def test_only_leaves_the_rest_alone(root):

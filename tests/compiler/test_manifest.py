@@ -3,12 +3,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from gpurt._compiler.variants import load_variants
 from gpurt._core.errors import CompileError
 from tests.compiler.support import write
+from tests.support import seeded
 
 MNN_MANIFEST = Path(__file__).parents[3] / "shared" / "cases" / "mnn-macro.json"
 
@@ -58,16 +59,41 @@ def test_values_add_to_their_entry(tmp_path):
 
 
 def test_unlisted_templates_build_their_base_unless_excluded(tmp_path):
-    write(tmp_path / "shaders", dict.fromkeys(["a/new.comp", "off.comp", ".#a.comp", "b.glsl"], ""))
+    write(tmp_path / "shaders", dict.fromkeys(["a/new.COMP", "off.comp", ".#a.comp", "b.glsl"], ""))
     assert list(expand(tmp_path, {"off.comp": {"exclude": [{}]}})) == ["a/new"]
 
 
 @pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 )
 def test_encodings_and_windows_habits(tmp_path, encoding):
     text = '{\r\n"mes données\\\\é.comp": ["X"]\r\n}'
     assert list(expand(tmp_path, text.encode(encoding))) == ["mes données/é", "mes données/é_X"]
+
+
+def test_a_manifest_of_the_first_release_gives_the_same_variants(tmp_path):
+    """Users keep such files. When the format grows, add a sample; never edit this one."""
+    variants = load_variants(Path(__file__).parent / "formats/manifest-1.json", tmp_path)
+    common = {"TILE": 8, "GAIN": 0.5, "FAST": 1, "EMPTY": "", "TWICE(x)": "(2 * x)"}
+    taps = {"taps": [1, {"a": None}]}
+    assert {v.name: (*v.options, v.requires) for v in variants} == {
+        "argmax": ({}, {}, (1, 1), True, set()),
+        "argmax_ARGMIN": ({"ARGMIN": 1}, {}, (1, 1), True, set()),
+        "conv/pointwise_FP32": (
+            common | {"FP32": 1},
+            taps | {"precision": "FP32", "activation": None},
+            (1, 3),
+            False,
+            {"Int8"},
+        ),
+        "conv/pointwise_FP16_RELU6": (
+            common | {"FP16": 1, "CLAMP": 6.0},
+            taps | {"top": 6, "precision": "FP16", "activation": "RELU6"},
+            (1, 3),
+            False,
+            {"Int8", "Float16"},
+        ),
+    }
 
 
 def entry(**fields):
@@ -76,6 +102,7 @@ def entry(**fields):
 
 FAULTS = [
     ("", "empty"),
+    ('{\n"é.comp": []}'.encode("cp1252"), "line 2 .* not UTF-8"),
     ("[]", "must be an object"),
     ('{\n"k.comp": ["A",]}', "line 2.*no comma"),
     ("{ // why\n}", "no comments"),
@@ -90,6 +117,10 @@ FAULTS = [
     ({"k.comp": ["A"], "k_A.comp": []}, "collide.*k.comp.*k_A.comp"),
     ({"k.comp": ["A", "a"]}, "collide"),
     *(({path: []}, "inside the shaders folder") for path in ("../k.comp", "/k.comp", "C:\\k.comp")),
+    *(({path: []}, "keeps for a device") for path in ("nul.comp", "a/COM1.x.comp", "Aux/k.comp")),
+    ({"a./k.comp": []}, "which Windows drops"),
+    ({"a/..\\..\\k.comp": []}, "'..'"),
+    ({"a/" * 600 + "k.comp": []}, "over 1024 bytes"),
     (entry(axis={}), "unknown key 'axis'.*Did you mean 'axes'"),
     (entry(axes={"a": []}), "axis 'a'.*at least one"),
     (entry(axes={"a": [{"name": "../X", "defines": {}}]}), "file's name"),
@@ -100,6 +131,9 @@ FAULTS = [
     (entry(axes={"a": ["X"]}, exclude=[{"b": "X"}]), "unknown key 'b'"),
     (entry(axes={"a": ["X"]}, exclude=[{"a": "Y"}]), 'no value "Y"'),
     (entry(axes={f"a{n}": ["X", "Y"] for n in range(60)}), "100,000 variants"),
+    (entry(axes=dict.fromkeys("abcde", [*"ABCDEFGHIJ"]), exclude=[{"a": "A"}] * 50), "5,000,000"),
+    (entry(vars={"v": json.loads("[" * 40 + "]" * 40)}), "more than 32 levels"),
+    (entry(axes={"a": ["X"]}, exclude=[{"a": [["X"]]}]), "no value a list"),
     (entry(requires=["float16"]), "Did you mean 'Float16'"),
     (entry(target_env="opengl"), "vulkan1.0 to"),
     (entry(optimize="no"), "true or false"),
@@ -131,7 +165,7 @@ ENTRIES = JSON | st.fixed_dictionaries(
 )
 
 
-@settings(derandomize=True, deadline=None, database=None)
+@seeded(100)
 @given(st.dictionaries(st.just("k.comp") | st.text("a./\\: \0", max_size=6), ENTRIES, max_size=2))
 def test_any_json_is_refused_or_stays_in_the_output_folder(tmp_path_factory, manifest):
     folder = tmp_path_factory.getbasetemp().resolve() / "any-json"

@@ -3,7 +3,7 @@ from contextlib import suppress
 from functools import cache
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from gpurt._compiler import reflections
@@ -15,6 +15,7 @@ from gpurt._compiler.shader import Binding, Member, Reflection, SpecConstant
 from gpurt._compiler.sources import Source, SourceTree
 from gpurt._core.errors import CompileError
 from tests.compiler.support import compiled
+from tests.support import seeded
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 targets = pytest.mark.parametrize("target", ["vulkan1.0", "vulkan1.1", "vulkan1.3"])
@@ -167,7 +168,7 @@ def unoptimized_module():
     return Program(Source("k", text, None), Options({}, {}), SourceTree([])).spirv(optimize=False)
 
 
-@settings(derandomize=True, deadline=None, database=None)
+@seeded(100)
 @given(st.dictionaries(st.integers(0, 999), st.integers(0, 70) | st.integers(0, 2**32 - 1)))
 def test_a_damaged_module_is_reflected_or_refused(damage):
     module = bytearray(unoptimized_module())

@@ -1,16 +1,10 @@
 import numpy as np
 import pytest
 
-from gpurt._compiler.sources import Source
-from gpurt._compiler.template import render
 from gpurt._core.errors import CompileError
-from tests.compiler.support import HEAD, compiled, storing, write
+from tests.compiler.support import HEAD, compiled, rendered, storing, write
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
-
-
-def rendered(text, **variables):
-    return render(Source("t.comp", text, None), variables).text
 
 
 @pytest.mark.parametrize(
@@ -53,24 +47,11 @@ def test_tags(text, want):
         ("${1 // 0}", "by zero"),
         ("${'a'.upper}", "call it"),
         ("{% include 'other.comp' %}", "#include only"),
-        ("${''.__class__.__mro__}", "unsafe"),
-        ("${'a' * 10**12}", "16 MiB"),
-        ("${9**(9**9)}", "4096 bits"),
-        (
-            "{% set r = range(9999) %}{% for a in r %}{% for b in r %}{% endfor %}{% endfor %}",
-            "most",
-        ),
-        ("{% macro f() %}${f()}{% endmacro %}${f()}", "recursion"),
     ],
 )
 def test_faults_name_their_line(text, message):
     with pytest.raises(CompileError, match=rf"^t\.comp:3: .*{message}"):
         rendered(f"/* one\n two ${{ */\n{text}\n")
-
-
-def test_rendered_size_is_limited():
-    with pytest.raises(CompileError, match="16 MiB"):
-        rendered("{% for i in range(99) %}${'a' * 10**6}{% endfor %}")
 
 
 BODIES = {

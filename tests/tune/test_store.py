@@ -3,8 +3,11 @@
 import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import gpurt
 from gpurt._ops.plan import Choice, Offer
@@ -12,6 +15,7 @@ from gpurt._ops.tuned import tuned_choice
 from gpurt._runtime.tuning import Tuning
 from gpurt._runtime.tuning_file import Entry, Heading
 from tests.runtime.support import run_python
+from tests.support import seeded
 
 HEADING = Heading.of("Some GPU", "1.2", "vulkan")
 # As the first release writes it. Every later one must read this.
@@ -37,6 +41,10 @@ ENTRIES = {
 NEW = {"gemm_z": Entry(("8", "1", "1"))}
 
 
+def fields(entries):
+    return {config_id: entry.fields for config_id, entry in entries.items()}
+
+
 @pytest.fixture
 def path(tmp_path, monkeypatch):
     monkeypatch.delenv("GPURT_TUNING")
@@ -49,6 +57,39 @@ def path(tmp_path, monkeypatch):
 def test_a_device_reads_its_own_entries_however_they_were_saved(path, encoding, line_end):
     path.write_bytes(VERSION_1.replace(";", " ; ").replace("\n", line_end).encode(encoding))
     assert Tuning(HEADING).entries == ENTRIES
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        str.upper,
+        lambda text: text.replace(";", ","),
+        lambda text: text.replace(";", "\t"),
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: text.replace("\n", ";;;\r"),
+        lambda text: '"' + text.replace(";", '";"').replace("\n", '"\n"') + '"',
+    ],
+    ids=["capitals", "commas", "tabs", "pasted", "padded", "quoted"],
+)
+def test_a_file_that_has_been_through_a_spreadsheet_is_read_and_added_to(path, change):
+    path.write_bytes(change(VERSION_1).encode())
+    Tuning(HEADING).save(NEW)
+    assert fields(Tuning(HEADING).entries) == fields(ENTRIES | NEW)
+    assert path.read_bytes().count(b"[") == 3
+
+
+PIECES = [*VERSION_1.encode().splitlines(keepends=True), *map(str.encode, '[]|;=#"\r\0 1')]
+
+
+@seeded(150)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@given(st.lists(st.sampled_from(PIECES) | st.binary(max_size=3)))
+def test_saving_to_any_file_adds_its_entries_and_loses_none(path, pieces):
+    path.write_bytes(b"".join(pieces))
+    before = Tuning(HEADING).entries
+    with suppress(gpurt.ArgumentError):
+        Tuning(HEADING).save(NEW)
+        assert Tuning(HEADING).entries == before | NEW
 
 
 def test_it_is_kept_with_the_users_data_not_in_the_cache(path, monkeypatch):

@@ -1,11 +1,17 @@
+import csv
+import io
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import gpurt
 from gpurt._workflows.shape_files import Product, read_shapes
+from tests.support import seeded
 
 CASES = Path(__file__).parents[3] / "shared" / "cases"
 HALF, FULL = np.dtype("float16"), np.dtype("float32")
@@ -25,14 +31,16 @@ def read(tmp_path):
     return from_text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize(
     "text",
     [
         "m,n,k,batch,dtype\n49,1024,32,36,f16\n1,3,5,1,f32",
-        "Title;;\r\n\r\nM;N;K;Batch size;Type;\r\n49;1024,0;32;36;FP16;\r\n;;\r\n1;3;5;1;float;",
+        "Größen;;\r\n\r\nM;N;K;Batch size;Type;\r\n49;1024,0;32;36;FP16;\r\n;;\r\n1;3;5;1;float;",
         'note, dtype ,k,n,m,batch\n"a, b",half,32,"1,024",49.0,36\n# one row\n,f32,5,3,1,1\n',
         "m\tn\tk\tbatch\tdtype\n49\t1024\t32\t36\tf16\nm\tn\tk\tbatch\tdtype\n1\t3\t5\t1\tf32\n",
+        "# m,n,k,batch,dtype\r4.900000000000000000e+01,1024,32,36,f16\r# end\r1,3,5,1,f32",
+        "# m n k are sizes\nm n k batch dtype\n49 1024 32 36 f16\nk n m\n5 3 1",
         "m   n     k   batch  dtype\n49  1.024E+03  32  36     f16\n1   3     5   1      f32\n",
     ],
 )
@@ -52,6 +60,9 @@ def test_the_batch_and_the_dtype_may_be_left_out(read):
         ("1,-3,5,1,f32", "n '-3'"),
         ("1,3,1.024,1,f32", "k '1.024'"),
         ("1,3,1.000,1,f32", "k '1.000'"),
+        ("10³,3,5,1,f32", "m '10.3'"),
+        ("#REF!,3,5,1,f32", "m '#REF!'"),
+        ("#N/A,3,5,1,f32", "m '#N/A'"),
         ("1,3,5,,f32", "batch ''"),
         ("1,3,5,1,int8", "dtype 'int8'"),
         ("1,3,5", "3 fields"),
@@ -62,6 +73,40 @@ def test_a_bad_row_is_named_and_the_rest_are_used(read, row, fault):
     shapes = read(f"m,n,k,batch,dtype\n\n{row}\n1,3,5,1,f32")
     assert shapes.rows == [(PRODUCTS[1], None)]
     assert re.match(f"line 3 has {fault}", *shapes.faults)
+
+
+def test_a_size_in_another_encoding_is_named_as_such(read):
+    assert "not UTF-8" in read("m;n;k\n1\xa0024;1;1", "cp1252").faults[0]
+
+
+def test_rows_are_limited(read):
+    with pytest.raises(gpurt.ArgumentError, match="100,000 rows"):
+        read("m,n,k" + "\n1,1,1" * 100_000)
+
+
+@seeded(50)
+@given(
+    st.lists(st.builds(Product, *[st.integers(1, 10**9)] * 4, st.sampled_from([HALF, FULL]))),
+    st.permutations(Product._fields),
+    st.sampled_from(",;\t| "),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_any_table_comes_back_as_it_was_written(read, products, columns, delimiter, quoting):
+    writer = csv.DictWriter(text := io.StringIO(), columns, delimiter=delimiter, quoting=quoting)
+    writer.writeheader()
+    writer.writerows(product._asdict() for product in products)
+    shapes = read(text.getvalue())
+    assert (shapes.rows, shapes.faults) == ([(product, None) for product in products], [])
+
+
+@seeded(150)
+@given(
+    st.sampled_from(["m,n,k,dtype\n", "gemm_mm_f16_1_2_3_4;1;1;1\n", ""]),
+    st.lists(st.sampled_from([*'mnk,; \t\n"#.e+_01\u0664', "f16", "1,1,", ";1;1;1", "gemm_mm_"])),
+)
+def test_any_text_gives_sizes_from_1_up_or_is_refused(read, start, pieces):
+    with suppress(gpurt.ArgumentError):
+        assert all(min(product[:4]) >= 1 for product, _ in read(start + "".join(pieces)).rows)
 
 
 @pytest.mark.parametrize("text", ["", "1,3,5,1,f32", "m,n,k,m\n1,2,3,4", "a\0b\0\0\0c\0\1"])
@@ -81,6 +126,6 @@ def test_an_arm_file_gives_shapes_and_sizes(read, text):
 
 @pytest.mark.skipif(not CASES.is_dir(), reason="../shared/cases is not there")
 def test_the_whole_arm_file_has_the_shapes_of_the_csv():
-    arm, csv = (read_shapes(CASES / name, FULL) for name in ("arm-tuner.csv", "gemm-shapes.csv"))
+    arm, table = (read_shapes(CASES / name, FULL) for name in ("arm-tuner.csv", "gemm-shapes.csv"))
     assert (arm.row_count, len(arm.rows), arm.faults) == (3716, 1032, [])
-    assert {product for product, _ in arm.rows} == {product for product, _ in csv.rows}
+    assert {product for product, _ in arm.rows} == {product for product, _ in table.rows}
