@@ -51,12 +51,12 @@ def guarding(device, *, tripwire=True):
     driver, get, dispatch = context.driver, context.pipelines.get, context.driver.dispatch
     run = partial(_run, driver, dispatch, GUARD.size * bool(context.caps.binding_alignment))
 
-    def pipeline(shader, constants, *, robust):
-        if robust:
-            return get(shader, constants, robust=robust)
-        # With no guard to speak of, the wire lets through whatever stays in the binding.
+    def pipeline(shader, constants, **options):
+        if options["robust"]:
+            return get(shader, constants, **options)
+        # Told of no guard, the wire lets through whatever stays in the binding.
         wired = with_tripwire(shader, GUARD.size * tripwire)
-        return _Pipeline(get(wired, constants, robust=robust), shader)
+        return _Pipeline(get(wired, constants, **options), shader)
 
     def guarded(launch, regions):
         (run if isinstance(launch.pipeline, _Pipeline) else dispatch)(launch, regions)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpurt._api.execute import apply_into, require_writable
+from gpurt._api.execute import apply_into, require_writable, shared_context
 from gpurt._api.manipulation import apart_from, as_source, copied
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.places import Index, Indices, Places, along, locate
@@ -15,7 +15,6 @@ from gpurt._core.dtypes import bool_
 from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
 from gpurt._core.indexing import Selection, select, with_new_axes
 from gpurt._core.shapes import broadcast_shapes
-from gpurt._core.spec import Spec
 from gpurt._graph.capture import active_recorder
 from gpurt._ops.elementwise import WHERE
 
@@ -72,7 +71,7 @@ def _places(op: str, x: Tensor, selection: Selection) -> Places:
     indices: list[Index] = []
     for array, axes in arrays:
         if array.dtype.kind == "b":
-            indices += _true_elements(op, array, x._spec.permute(axes))
+            indices += _true_elements(op, x, array, axes)
         else:
             indices.append(along(x, axes[0], array))
     try:
@@ -85,8 +84,10 @@ def _places(op: str, x: Tensor, selection: Selection) -> Places:
     return locate(op, x, with_new_axes(rest, at, shape), spread or [only])
 
 
-def _true_elements(op: str, mask: Indices, masked: Spec) -> list[Index]:
+def _true_elements(op: str, x: Tensor, mask: Indices, axes: range) -> list[Index]:
+    masked = x._spec.permute(axes)
     if isinstance(mask, Tensor) and active_recorder():
+        shared_context(op, (x, mask))
         if not is_readable(mask):
             require_eager(f"{op} by a mask")
         mask = download(mask)

@@ -43,24 +43,24 @@ __all__ = [
     "true_divide",
 ]
 
-add = binary(elementwise.ADD)
-subtract = binary(elementwise.SUBTRACT)
-multiply = binary(elementwise.MULTIPLY)
-divide = true_divide = binary(elementwise.DIVIDE, "Integers give float32.")
-floor_divide = binary(elementwise.FLOOR_DIVIDE, "An integer divided by zero gives 0.")
-remainder = mod = binary(elementwise.REMAINDER, "Has the sign of `x2`, as Python's % has.")
-pow = power = binary(elementwise.POW, "A negative power in an integer tensor truncates the result.")
-positive = unary(elementwise.POSITIVE)
-negative = unary(elementwise.NEGATIVE)
-abs = absolute = unary(elementwise.ABS)
-maximum = binary(elementwise.MAXIMUM)
-minimum = binary(elementwise.MINIMUM)
+add = binary(elementwise.ADD, "x1 + x2")
+subtract = binary(elementwise.SUBTRACT, "x1 - x2")
+multiply = binary(elementwise.MULTIPLY, "x1 * x2")
+divide = true_divide = binary(elementwise.DIVIDE, "x1 / x2. Integers give float32.")
+floor_divide = binary(elementwise.FLOOR_DIVIDE, "x1 // x2. An integer divided by zero gives 0.")
+remainder = mod = binary(elementwise.REMAINDER, "x1 % x2, which has the sign of `x2`.")
+pow = power = binary(elementwise.POW, "x1 ** x2. Integers' negative powers are truncated.")
+positive = unary(elementwise.POSITIVE, "+x, which is a copy.")
+negative = unary(elementwise.NEGATIVE, "-x")
+abs = absolute = unary(elementwise.ABS, "The absolute value.")
+maximum = binary(elementwise.MAXIMUM, "The larger of each pair, or NaN if either is.")
+minimum = binary(elementwise.MINIMUM, "The smaller of each pair, or NaN if either is.")
 
-bitwise_and = binary(elementwise.BITWISE_AND)
-bitwise_or = binary(elementwise.BITWISE_OR)
-bitwise_xor = binary(elementwise.BITWISE_XOR)
-bitwise_left_shift = left_shift = binary(elementwise.BITWISE_LEFT_SHIFT)
-bitwise_right_shift = right_shift = binary(elementwise.BITWISE_RIGHT_SHIFT)
+bitwise_and = binary(elementwise.BITWISE_AND, "x1 & x2")
+bitwise_or = binary(elementwise.BITWISE_OR, "x1 | x2")
+bitwise_xor = binary(elementwise.BITWISE_XOR, "x1 ^ x2")
+bitwise_left_shift = left_shift = binary(elementwise.BITWISE_LEFT_SHIFT, "x1 << x2")
+bitwise_right_shift = right_shift = binary(elementwise.BITWISE_RIGHT_SHIFT, "x1 >> x2")
 
 
 def divmod(x1: Operand, x2: Operand, /) -> tuple[Tensor, Tensor]:

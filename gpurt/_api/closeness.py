@@ -28,7 +28,7 @@ def isclose(
 def allclose(
     a: Operand, b: Operand, rtol: Operand = 1e-5, atol: Operand = 1e-8, equal_nan: bool = False
 ) -> bool:
-    """Waits for the device."""
+    """Whether `isclose` holds everywhere. Waits for the device."""
     return bool(statistics.all(isclose(a, b, rtol, atol, equal_nan)))
 
 

@@ -10,10 +10,10 @@ from gpurt._api.image import Image
 from gpurt._api.joining import stacked
 from gpurt._api.operands import converted, first_tensor, host_array, require_tensor, scalar
 from gpurt._api.tensor import Tensor
-from gpurt._api.transfer import upload
+from gpurt._api.transfer import is_readable, upload
 from gpurt._core.dtypes import as_dtype, float32
 from gpurt._core.errors import ArgumentError
-from gpurt._core.shapes import as_shape, integer
+from gpurt._core.shapes import as_shape, integer, require_rank
 from gpurt._core.spec import Shape, dense
 from gpurt._graph.capture import active_recorder
 from gpurt._ops.copying import COPY
@@ -40,7 +40,7 @@ def asarray(
     obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None, *, copy: bool | None = None
 ) -> Tensor:
     """Copies host data to a device. A tensor that already fits is returned as it is."""
-    x = _to_device("asarray", obj, dtype, device, constant=False)
+    x = _on_device("asarray", obj, dtype, device, constant=False)
     if copy is False and x is not obj:
         raise ArgumentError(
             f"asarray: this {type(obj).__name__} needs a copy to become a tensor of {x.dtype} on "
@@ -59,8 +59,8 @@ def array(
 ) -> Tensor:
     """As `asarray`, but by default a copy. Axes of size 1 are put in front to make `ndmin`."""
     x = asarray(obj, dtype, device, copy=copy)
-    missing = integer("array", "ndmin", ndmin) - x.ndim
-    return x[(None,) * missing] if missing > 0 else x
+    require_rank("array", ndmin := integer("array", "ndmin", ndmin))
+    return x[(None,) * (ndmin - x.ndim)] if ndmin > x.ndim else x
 
 
 def copy(a: Any) -> Tensor:
@@ -76,14 +76,14 @@ def ascontiguousarray(a: Any, dtype: DTypeLike | None = None) -> Tensor:
 
 def constant(obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
     """A read-only copy. `compile` folds and packs constants once, so make weights with this."""
-    x = _to_device("constant", obj, dtype, device, constant=True)
+    x = _on_device("constant", obj, dtype, device, constant=True)
     if x is obj and not x._storage.constant:
         x = x.copy()
     x._storage.constant = True
     return x
 
 
-def _to_device(
+def _on_device(
     op: str, obj: Any, dtype: DTypeLike | None, device: DeviceLike, *, constant: bool
 ) -> Tensor:
     wanted = None if dtype is None else as_dtype(op, dtype)
@@ -92,10 +92,21 @@ def _to_device(
     elif isinstance(obj, bytes):  # A buffer, where NumPy sees a string.
         obj = memoryview(obj)
     elif (first := first_tensor(obj)) is not None:
-        device = first.device if device is None else device
-        return stacked(op, [_to_device(op, x, dtype, device, constant=False) for x in obj], 0)
+        # Host data joins the tensors, but those move only to a device that is named.
+        beside = first.device if device is None else device
+        homes = (beside if first_tensor([x]) is None else device for x in obj)
+        parts = [
+            _on_device(op, x, dtype, home, constant=False)
+            for x, home in zip(obj, homes, strict=True)
+        ]
+        return stacked(op, parts, 0)
     if isinstance(obj, Tensor) and (device is None or context_of(device) is obj._storage.context):
         return obj if wanted is None else converted(op, obj, wanted)
+    if isinstance(obj, Tensor) and active_recorder() and not is_readable(obj):
+        raise ArgumentError(
+            f"compile: a function runs on one device, so it cannot move a tensor from "
+            f"{obj._storage.context} to {context_of(device)}. Call to_device outside it."
+        )
     host, wanted = host_array(op, obj, wanted)
     if active_recorder() and not constant:  # Each call must start from these values again.
         return upload(context_of(device), host, wanted, constant=True).copy()
@@ -111,7 +122,7 @@ def empty(shape: int | Shape, dtype: DTypeLike | None = None, device: DeviceLike
 def full(
     shape: int | Shape, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Tensor:
-    """By default, in the dtype that `asarray` gives `fill_value`."""
+    """A tensor of one value, by default in the dtype that `asarray` gives it."""
     return filled("full", shape, fill_value, dtype, device)
 
 
@@ -153,7 +164,7 @@ def filled(
 ) -> Tensor:
     if isinstance(fill_value, Tensor):
         _require_number(op, fill_value.shape)
-        one = _to_device(op, fill_value, dtype, device, constant=False)
+        one = _on_device(op, fill_value, dtype, device, constant=False)
     else:
         value, wanted = host_array(op, fill_value, None if dtype is None else as_dtype(op, dtype))
         _require_number(op, value.shape)

@@ -44,12 +44,12 @@ def cumulative_prod(
 
 
 def cumsum(x: Tensor, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    """As NumPy's: with no axis, over the flattened tensor."""
+    """Running sums: with no axis, over the flattened tensor."""
     return cumulative_sum(*with_axis("cumsum", x, axis), dtype=dtype)
 
 
 def cumprod(x: Tensor, /, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
-    """As NumPy's: with no axis, over the flattened tensor."""
+    """Running products: with no axis, over the flattened tensor."""
     return cumulative_prod(*with_axis("cumprod", x, axis), dtype=dtype)
 
 

@@ -76,7 +76,7 @@ def _dtype_of(op: str, x: Any) -> DType:
 
 
 def result_type(*arrays_and_dtypes: Any) -> DType:
-    """The dtype of their sum. Python's numbers count only by their kind."""
+    """The dtype that these promote to. Python's numbers count only by their kind."""
     if not arrays_and_dtypes:
         raise ArgumentError("result_type: needs at least one tensor, dtype or number.")
     kinds = [
@@ -96,7 +96,7 @@ def can_cast(from_: Any, to: Any, /, casting: Any = "safe") -> builtins.bool:
 
 
 def isdtype(dtype: Any, kind: Any) -> builtins.bool:
-    """`kind` is a dtype, a name such as "integral" or "real floating", or a tuple of those."""
+    """Whether a dtype is of a `kind`: a dtype, a name such as "integral", or a tuple of those."""
     given = as_dtype("isdtype", dtype)
     try:
         return np.isdtype(given, kind)

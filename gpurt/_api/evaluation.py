@@ -36,14 +36,14 @@ class Binary(Protocol):
     def __call__(self, x1: Operand, x2: Operand, /) -> Tensor: ...
 
 
-def unary(op: Elementwise, doc: str = "") -> Unary:
+def unary(op: Elementwise, doc: str) -> Unary:
     def function(x: Any, /) -> Any:
         return applied(op, _inputs(op, (x,))[0])
 
     return _published(function, op.name, doc)
 
 
-def binary(op: Elementwise, doc: str = "") -> Binary:
+def binary(op: Elementwise, doc: str) -> Binary:
     def function(x1: Any, x2: Any, /) -> Any:
         return applied(op, _inputs(op, (x1, x2))[0])
 
@@ -52,12 +52,7 @@ def binary(op: Elementwise, doc: str = "") -> Binary:
 
 def _published(function: _Function, name: str, doc: str) -> _Function:
     """Lets `help` and `pickle` know it as `gpurt.<name>`."""
-    facts = {
-        "module": "gpurt",
-        "name": name,
-        "qualname": name,
-        "doc": doc or f"Elementwise {name}.",
-    }
+    facts = {"module": "gpurt", "name": name, "qualname": name, "doc": doc}
     for key, value in facts.items():
         setattr(function, f"__{key}__", value)
     return function

@@ -93,7 +93,7 @@ def shared_context(op: str, tensors: Sequence[Array]) -> Context:
         if x._storage.context is not context:
             raise ArgumentError(
                 f"{op}: the tensors must be on one device, but are on {context} and "
-                f"{x._storage.context}. Move one with gpurt.asarray(x, device=...)."
+                f"{x._storage.context}. Move one with x.to_device(y.device)."
             )
     return context
 

@@ -24,7 +24,10 @@ def take(
     *,
     mode: Literal["raise", "wrap", "clip"] = "raise",
 ) -> Tensor:
-    """The axes of `indices` replace `axis`. Only "raise" waits to check indices on the device."""
+    """Picks along an axis, or from the flattened tensor.
+
+    The axes of `indices` replace `axis`. Only "raise" waits to check indices on the device.
+    """
     x, axis = with_axis("take", x, axis)
     indices, size = as_indices("take", indices), x.shape[axis]
     require_choice("take", "mode", mode, ("raise", "wrap", "clip"))
@@ -36,14 +39,20 @@ def take(
 
 
 def take_along_axis(x: Tensor, /, indices: Any, axis: int | None = -1) -> Tensor:
-    """`indices` has as many axes as `x`, and broadcasts with it on all but `axis`."""
+    """Picks along an axis, with indices of its own for each line.
+
+    `indices` has as many axes as `x`, and broadcasts with it on all but `axis`.
+    """
     op = "take_along_axis"
     x, axis = with_axis(op, x, axis)
     return taken_along(op, x, as_indices(op, indices), axis)
 
 
 def gather(x: Tensor, /, dim: int, index: Any) -> Tensor:
-    """As PyTorch's: the result has the shape of `index`, which may cover only a corner of `x`."""
+    """PyTorch's `gather`: picks along `dim`, with indices of its own for each line.
+
+    As PyTorch's: the result has the shape of `index`, which may cover only a corner of `x`.
+    """
     require_tensor("gather", x)
     axis, indices = as_axis("gather", dim, x.ndim), as_indices("gather", index)
     return taken_along("gather", corner("gather", x, indices, axis), indices, axis)

@@ -1,5 +1,8 @@
 """Devices, as users see them."""
 
+from functools import partial
+from typing import Any
+
 from gpurt._core.capabilities import Capabilities
 from gpurt._runtime.context import Context
 from gpurt._runtime.selection import open_context
@@ -15,10 +18,12 @@ class Device:
 
     @property
     def index(self) -> int:
+        """Its place in the list that `gpurt devices` prints."""
         return self._context.adapter.index
 
     @property
     def name(self) -> str:
+        """The name that its Vulkan driver gives it."""
         return self._context.adapter.name
 
     @property
@@ -33,12 +38,16 @@ class Device:
 
     @property
     def capabilities(self) -> Capabilities:
+        """Its kind, features and limits, as `gpurt devices --json` lists them."""
         return self._context.caps
 
     def synchronize(self) -> None:
         """Waits for all queued work. Reading a tensor waits by itself; this is for timing."""
         with self._context.lock:
             self._context.stream.wait()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(device, driver=self.driver), (self.index,)
 
     def __repr__(self) -> str:
         return f"<gpurt.Device {self._context}>"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from gpurt import _api
-from gpurt._api.hardware import Device, DeviceLike, device_of
+from gpurt._api.hardware import Device, DeviceLike, context_of, device_of
 from gpurt._core.dtypes import DType, as_dtype, float32, int32, result_type
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.shapes import as_axes, as_axis, as_shape, require_broadcast
@@ -77,7 +77,7 @@ class Image:
         return cast(Image, execute.apply(TO_IMAGE, _api.asarray(x), order=order, shape=shape))
 
     def to_tensor(self, layout: str = "NCHW") -> "Tensor":
-        """A row-major copy in a layout of `from_tensor`. Padding is zero."""
+        """A row-major tensor in a layout of `from_tensor`. Padding is zero."""
         order = order_of("Image.to_tensor", layout)
         return cast("Tensor", execute.apply(FROM_IMAGE, self, order=order))
 
@@ -85,7 +85,7 @@ class Image:
     def full(
         shape: Shape, fill_value: float, dtype: DTypeLike | None = None, device: DeviceLike = None
     ) -> "Image":
-        """The dtype is int32 for an integer, and otherwise float32, unless it is given."""
+        """An image of one value: by default int32 for an integer, and otherwise float32."""
         default = int32 if isinstance(fill_value, int | np.integer) else float32
         dtype = default if dtype is None else as_dtype("Image.full", dtype)
         spec = checked_image("Image.full", as_shape("Image.full", shape), dtype)
@@ -94,10 +94,12 @@ class Image:
 
     @staticmethod
     def zeros(shape: Shape, dtype: DTypeLike | None = None, device: DeviceLike = None) -> "Image":
+        """An image of zeros, by default float32."""
         return Image.full(shape, 0.0, dtype, device)
 
     @staticmethod
     def concat(images: Iterable["Image"], /, axis: int = 0) -> "Image":
+        """Joins images along an axis. Dtypes promote."""
         op = "Image.concat"
         parts = list(images) if isinstance(images, Iterable) else []
         if not parts or not all(isinstance(x, Image) for x in parts):
@@ -108,6 +110,7 @@ class Image:
 
     @property
     def shape(self) -> Shape:
+        """(N, C, H, W)."""
         return self._spec.shape
 
     @property
@@ -117,24 +120,34 @@ class Image:
 
     @property
     def dtype(self) -> DType:
+        """float32, float16 or int32."""
         return self._spec.dtype
 
     @property
     def ndim(self) -> int:
+        """Always 4."""
         return self._spec.ndim
 
     @property
     def size(self) -> int:
+        """The number of elements, without the spare lanes."""
         return self._spec.size
 
     @property
     def nbytes(self) -> int:
-        """With the spare lanes."""
+        """The bytes of its texels, with the spare lanes."""
         return self._spec.nbytes
 
     @property
     def device(self) -> Device:
+        """The device that holds it."""
         return device_of(self._storage.context)
+
+    def to_device(self, device: DeviceLike, /) -> "Image":
+        """A copy on another device, by way of the host, or itself if it is there already."""
+        if device is None or context_of(device) is self._storage.context:
+            return self
+        return Image.from_tensor(self.to_tensor().to_device(device))
 
     def __repr__(self) -> str:
         return f"Image(shape={self.shape}, dtype={self.dtype}, extent={self.extent})"
@@ -150,6 +163,7 @@ class Image:
         return Image.from_tensor, (self.numpy(),)
 
     def copy(self) -> "Image":
+        """A copy on the same device."""
         return self[...]
 
     def __copy__(self) -> "Image":
@@ -159,12 +173,14 @@ class Image:
         return self.copy()
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "Image":
+        """Converts. With `copy=False`, an image that already fits is returned as it is."""
         dtype = checked_image("Image.astype", self.shape, as_dtype("Image.astype", dtype)).dtype
         if dtype == self.dtype:
             return self.copy() if copy else self
         return Image.from_tensor(self.to_tensor("nhCw4c").astype(dtype), "nhCw4c", shape=self.shape)
 
     def permute_dims(self, axes: Shape) -> "Image":
+        """A copy whose axis i is `axes[i]` of this one."""
         axes = as_axes("Image.permute_dims", axes, 4)
         if len(axes) != 4:
             raise ShapeError(f"Image.permute_dims: takes all four axes, but got {axes}.")
@@ -185,6 +201,7 @@ class Image:
         execute.apply_into(IMAGE_ASSIGNMENT, (self,), (value,), box=box)
 
     def fill(self, value: Any) -> None:
+        """Sets every element, in place."""
         self[...] = value
 
     def __neg__(self) -> "Image":

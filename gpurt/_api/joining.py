@@ -11,7 +11,7 @@ from gpurt._api.operands import require_tensor, unified_as_arrays
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.indexing import with_new_axes
-from gpurt._core.shapes import as_axis, integers, is_sequence
+from gpurt._core.shapes import as_axis, integers, is_sequence, require_rank
 from gpurt._core.spec import Shape
 from gpurt._ops.joining import CONCAT
 
@@ -32,7 +32,7 @@ __all__ = [
 
 
 def concat(arrays: Sequence[Tensor], /, axis: int | None = 0) -> Tensor:
-    """Dtypes promote. With `axis=None`, each tensor is flattened first."""
+    """Joins tensors along an axis, or flattened with `axis=None`. Dtypes promote."""
     parts = _parts("concat", arrays)
     if axis is None:
         return apply(CONCAT, *map(ravel, parts), axis=0)
@@ -54,6 +54,7 @@ def stacked(op: str, arrays: Sequence[Tensor], axis: int) -> Tensor:
             raise ShapeError(
                 f"{op}: the parts need one shape, but got {first.shape} and {x.shape}."
             )
+    require_rank(op, first.ndim + 1)
     axis = as_axis(op, axis, first.ndim + 1)
     return apply(
         CONCAT, *(Tensor(x._storage, with_new_axes(x._spec, axis, (1,))) for x in parts), axis=axis
@@ -104,7 +105,7 @@ def unstack(x: Tensor, /, axis: int = 0) -> tuple[Tensor, ...]:
 
 
 def split(x: Tensor, /, indices_or_sections: int | Sequence[int], axis: int = 0) -> list[Tensor]:
-    """As NumPy's: into that many equal parts, or at those indices."""
+    """Views of that many equal parts, or of the parts between those indices."""
     return _split("split", x, indices_or_sections, axis, evenly=True)
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
+from gpurt import _api
 from gpurt._api.execute import apply, apply_into, require_writable
-from gpurt._api.hardware import DeviceLike, context_of
+from gpurt._api.hardware import DeviceLike
 from gpurt._api.operands import as_operand, converted, require_tensor, unified
 from gpurt._api.tensor import Axis, Tensor
-from gpurt._api.transfer import download, upload
 from gpurt._core.dtypes import as_dtype
 from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._core.shapes import (
@@ -20,6 +20,7 @@ from gpurt._core.shapes import (
     broadcast_shapes,
     integers,
     require_broadcast,
+    require_rank,
 )
 from gpurt._core.spec import Shape, Spec, dense
 from gpurt._ops.copying import COPY
@@ -49,11 +50,11 @@ def copied(x: Tensor) -> Tensor:
 def astype(
     x: Tensor, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
 ) -> Tensor:
-    """Converts. With `copy=False`, a tensor that already fits is returned as it is."""
+    """Converts to a dtype. With `copy=False`, a tensor that already fits is returned as it is."""
     require_tensor("astype", x)
     result = converted("astype", x, as_dtype("astype", dtype))
-    if device is not None and (context := context_of(device)) is not x._storage.context:
-        return upload(context, download(result), result.dtype, constant=False)
+    if device is not None:
+        result = _api.asarray(result, device=device)
     return copied(x) if copy and result is x else result
 
 
@@ -78,7 +79,7 @@ def reinterpreted(x: Tensor, dtype: DTypeLike) -> Tensor:
 
 
 def reshape(x: Tensor, /, shape: int | Shape, *, copy: bool | None = None) -> Tensor:
-    """A view where strides allow, else a copy. One size may be -1."""
+    """The elements in a new shape: a view where strides allow, else a copy. One size may be -1."""
     require_tensor("reshape", x)
     new, view = _reshaped(x._spec, integers("reshape", "shape", shape))
     if view and not copy:
@@ -101,7 +102,7 @@ def _reshaped(spec: Spec, wanted: Shape) -> tuple[Shape, Spec | None]:
 
 
 def ravel(x: Tensor, /) -> Tensor:
-    """A view where strides allow, else a copy."""
+    """The elements along one axis: a view where strides allow, else a copy."""
     require_tensor("ravel", x)
     return reshape(x, x.size)
 
@@ -186,6 +187,7 @@ def expand_dims(x: Tensor, /, axis: int | Shape = 0) -> Tensor:
     """A view with axes of size 1 at these positions of the result."""
     require_tensor("expand_dims", x)
     ndim = x.ndim + len(integers("expand_dims", "axis", axis))
+    require_rank("expand_dims", ndim)
     added = as_axes("expand_dims", axis, ndim)
     return x[tuple(None if at in added else slice(None) for at in range(ndim))]
 

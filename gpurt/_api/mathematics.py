@@ -71,49 +71,49 @@ __all__ = [
 
 _KINDS = {"b": 0, "u": 1, "i": 1, "f": 2}
 
-sign = unary(elementwise.SIGN)
-square = unary(elementwise.SQUARE)
+sign = unary(elementwise.SIGN, "-1, 0 or 1, by the sign.")
+square = unary(elementwise.SQUARE, "x * x")
 squared_difference = binary(elementwise.SQUARED_DIFFERENCE, "(x1 - x2) ** 2")
 fmod = binary(elementwise.FMOD, "The remainder that has the sign of `x1`, as C's has.")
 reciprocal = unary(elementwise.RECIPROCAL, "1 / x. Integers give float32.")
-sqrt = unary(elementwise.SQRT)
+sqrt = unary(elementwise.SQRT, "The square root.")
 rsqrt = unary(elementwise.RSQRT, "1 / sqrt(x)")
-hypot = binary(elementwise.HYPOT)
-copysign = binary(elementwise.COPYSIGN)
-nextafter = binary(elementwise.NEXTAFTER)
+hypot = binary(elementwise.HYPOT, "sqrt(x1 ** 2 + x2 ** 2)")
+copysign = binary(elementwise.COPYSIGN, "The magnitude of `x1`, with the sign of `x2`.")
+nextafter = binary(elementwise.NEXTAFTER, "The next float from `x1` towards `x2`.")
 
-exp = unary(elementwise.EXP)
-exp2 = unary(elementwise.EXP2)
-expm1 = unary(elementwise.EXPM1)
-log = unary(elementwise.LOG)
-log2 = unary(elementwise.LOG2)
-log10 = unary(elementwise.LOG10)
-log1p = unary(elementwise.LOG1P)
-logaddexp = binary(elementwise.LOGADDEXP)
-erf = unary(elementwise.ERF)
+exp = unary(elementwise.EXP, "e ** x")
+exp2 = unary(elementwise.EXP2, "2 ** x")
+expm1 = unary(elementwise.EXPM1, "exp(x) - 1, which stays accurate near 0.")
+log = unary(elementwise.LOG, "The natural logarithm.")
+log2 = unary(elementwise.LOG2, "The logarithm to base 2.")
+log10 = unary(elementwise.LOG10, "The logarithm to base 10.")
+log1p = unary(elementwise.LOG1P, "log(1 + x), which stays accurate near 0.")
+logaddexp = binary(elementwise.LOGADDEXP, "log(exp(x1) + exp(x2))")
+erf = unary(elementwise.ERF, "The error function.")
 
-sin = unary(elementwise.SIN)
-cos = unary(elementwise.COS)
-tan = unary(elementwise.TAN)
-sinh = unary(elementwise.SINH)
-cosh = unary(elementwise.COSH)
-tanh = unary(elementwise.TANH)
-asin = arcsin = unary(elementwise.ASIN)
-acos = arccos = unary(elementwise.ACOS)
-atan = arctan = unary(elementwise.ATAN)
-asinh = arcsinh = unary(elementwise.ASINH)
-acosh = arccosh = unary(elementwise.ACOSH)
-atanh = arctanh = unary(elementwise.ATANH)
-atan2 = arctan2 = binary(elementwise.ATAN2)
+sin = unary(elementwise.SIN, "The sine of radians.")
+cos = unary(elementwise.COS, "The cosine of radians.")
+tan = unary(elementwise.TAN, "The tangent of radians.")
+sinh = unary(elementwise.SINH, "The hyperbolic sine.")
+cosh = unary(elementwise.COSH, "The hyperbolic cosine.")
+tanh = unary(elementwise.TANH, "The hyperbolic tangent.")
+asin = arcsin = unary(elementwise.ASIN, "The inverse of `sin`.")
+acos = arccos = unary(elementwise.ACOS, "The inverse of `cos`.")
+atan = arctan = unary(elementwise.ATAN, "The inverse of `tan`.")
+asinh = arcsinh = unary(elementwise.ASINH, "The inverse of `sinh`.")
+acosh = arccosh = unary(elementwise.ACOSH, "The inverse of `cosh`.")
+atanh = arctanh = unary(elementwise.ATANH, "The inverse of `tanh`.")
+atan2 = arctan2 = binary(elementwise.ATAN2, "The angle of the point (x2, x1), in radians.")
 
-ceil = unary(elementwise.CEIL)
-floor = unary(elementwise.FLOOR)
-trunc = unary(elementwise.TRUNC)
-rint = unary(elementwise.RINT, "Ties go to even. Unlike `round`, it makes floats of integers.")
+ceil = unary(elementwise.CEIL, "Rounds up.")
+floor = unary(elementwise.FLOOR, "Rounds down.")
+trunc = unary(elementwise.TRUNC, "Rounds towards zero.")
+rint = unary(elementwise.RINT, "As `round`, but it makes floats of integers.")
 
 
 def round(x: FeatureMap, /, decimals: int = 0) -> FeatureMap:
-    """Ties go to even. As in NumPy, decimals are found by scaling, so they are not exact."""
+    """Rounds, with ties to even. As in NumPy, decimals are found by scaling, and are not exact."""
     decimals, x = integer("round", "decimals", decimals), as_array("round", x)
     if decimals == 0 or (decimals > 0 and x.dtype.kind != "f"):
         return compute(elementwise.ROUND, x)
@@ -130,7 +130,10 @@ def round(x: FeatureMap, /, decimals: int = 0) -> FeatureMap:
 
 
 def clip(x: FeatureMap, /, min: Operand | None = None, max: Operand | None = None) -> FeatureMap:
-    """Keeps the dtype of `x`, unless a bound is of a higher kind. Where they cross, `max` wins."""
+    """Limits each element to a range.
+
+    Keeps the dtype of `x`, unless a bound is of a higher kind. Where they cross, `max` wins.
+    """
     x = as_array("clip", x)
     op, bounds = clipping(x.dtype, min, max)
     y = compute(op, x, *bounds)
@@ -152,7 +155,10 @@ def clipping(dtype: DType, low: Any, high: Any) -> tuple[Elementwise, list[Any]]
 def nan_to_num(
     x: FeatureMap, /, *, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
 ) -> FeatureMap:
-    """By default, the infinities become the dtype's largest and lowest finite values."""
+    """Replaces NaNs and infinities with numbers.
+
+    By default, the infinities become the dtype's largest and lowest finite values.
+    """
     x = as_array("nan_to_num", x)
     if x.dtype.kind != "f":
         return x.copy()

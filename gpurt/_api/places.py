@@ -15,9 +15,11 @@ from gpurt._api.transfer import download, is_readable, upload, verify
 from gpurt._core.dtypes import int64, uint32, uint64
 from gpurt._core.errors import IndexingError
 from gpurt._core.indexing import host_indices
+from gpurt._core.shapes import require_rank
 from gpurt._core.spec import Spec, dense
 from gpurt._graph.capture import active_recorder
 from gpurt._ops.indexing import GATHER, LOCATE, fault_count
+from gpurt._runtime.storage import require_bindable
 
 Indices = Tensor | NDArray[Any]
 
@@ -60,8 +62,8 @@ def along(x: Tensor, axis: int, values: Indices, *, checked: bool = True) -> Ind
 
 def locate(op: str, x: Tensor, view: Spec, indices: Sequence[Index]) -> Places:
     """`view` has the result's shape, and addresses `x` as if every index were 0."""
-    context = x._storage.context
-    shared_context(op, [x, *(i.values for i in indices if isinstance(i.values, Tensor))])
+    require_rank(op, view.ndim)
+    context = shared_context(op, [x, *(i.values for i in indices if isinstance(i.values, Tensor))])
     terms, faults = [], []
     if any(0 in index.values.shape for index in indices):  # NumPy then checks none of them.
         terms.append(new_tensor(op, context, dense(view.shape, uint32)))
@@ -75,6 +77,7 @@ def locate(op: str, x: Tensor, view: Spec, indices: Sequence[Index]) -> Places:
             terms.append(offsets)
             faults += [evidence] if active_recorder() and index.axis is not None else []
         else:
+            require_bindable(op, values.size * uint32.itemsize, context.caps)
             _require_in_range(op, index, values)
             host = np.asarray(base + values.astype(int64) % index.size * index.stride)
             terms.append(upload(context, host, uint32, constant=True))

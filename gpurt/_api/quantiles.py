@@ -27,7 +27,7 @@ _PICKS = {"lower": np.floor, "higher": np.ceil, "nearest": np.rint}
 
 
 def median(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-    """The mean of the middle one or two. Integers give float32."""
+    """The mean of the middle one or two in sorted order. Integers give float32."""
     ordered, shape = _sorted_rows("median", x, axis, keepdims)
     size = ordered.shape[1]
     middle = mean(ordered[:, (size - 1) // 2 : size // 2 + 1], 1)
@@ -37,7 +37,10 @@ def median(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor
 def quantile(
     x: Tensor, /, q: Any, axis: Axis = None, *, method: Method = "linear", keepdims: bool = False
 ) -> Tensor:
-    """As NumPy's. `q` holds numbers from 0 to 1, which the host reads, and its axes come first."""
+    """The values below which the shares `q`, from 0 to 1, of the elements lie.
+
+    As NumPy's. `q` holds numbers from 0 to 1, which the host reads, and its axes come first.
+    """
     return _quantiles("quantile", x, q, 1, axis, method, keepdims)
 
 

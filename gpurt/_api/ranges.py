@@ -33,7 +33,10 @@ def arange(
     *,
     device: DeviceLike = None,
 ) -> Tensor:
-    """Integers are exact. Floats are as many as NumPy's, and each is rounded from its float64."""
+    """Numbers from `start` up to, but without, `stop`.
+
+    Integers are exact. Floats are as many as NumPy's, and each is rounded from its float64.
+    """
     if stop is None:
         start, stop = 0, start
     # NumPy counts in the precision of what it is given.
@@ -61,7 +64,7 @@ def linspace(
     dtype: DTypeLike | None = None,
     device: DeviceLike = None,
 ) -> Tensor:
-    """An integer dtype rounds down, as in NumPy."""
+    """`num` evenly spaced numbers. An integer dtype rounds down, as in NumPy."""
     start, stop = _reals("linspace", start=start, stop=stop)
     if (count := integer("linspace", "num", num)) < 0:
         raise ArgumentError(f"linspace: num cannot be negative, but is {num}.")

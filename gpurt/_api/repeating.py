@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpurt._api.cumulative import cumulative_sum
+from gpurt._api.execute import shared_context
 from gpurt._api.gathering import taken
 from gpurt._api.manipulation import copied, reshape, with_axis
 from gpurt._api.operands import as_operand, require_tensor
@@ -34,10 +35,12 @@ def tile(x: Tensor, /, reps: int | Sequence[int]) -> Tensor:
 
 
 def repeat(x: Tensor, /, repeats: Any, axis: int | None = None) -> Tensor:
-    """`repeats` is one count, or one for each element along `axis`."""
+    """Repeats each element: `repeats` is one count, or one for each along `axis`."""
     x, axis = with_axis("repeat", x, axis)
-    if isinstance(repeats, Tensor) and not is_readable(repeats):
-        require_eager("repeat")
+    if isinstance(repeats, Tensor):
+        shared_context("repeat", (x, repeats))
+        if not is_readable(repeats):
+            require_eager("repeat")
     counts = download(repeats) if isinstance(repeats, Tensor) else host_indices(repeats)
     if counts.dtype.kind not in "biu" or (counts < 0).any():
         raise ArgumentError(f"repeat: repeats must be integers, zero or more, but got {counts}.")

@@ -34,12 +34,12 @@ __all__ = [
 
 
 def argmax(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
-    """The first of equals wins, and NaN beats every number."""
+    """The position of the largest element. The first of equals wins, and NaN beats all."""
     return _extreme(ARGMAX, x, axis, keepdims)
 
 
 def argmin(x: Tensor, /, axis: int | None = None, *, keepdims: bool = False) -> Tensor:
-    """The first of equals wins, and NaN beats every number."""
+    """The position of the smallest element. The first of equals wins, and NaN beats all."""
     return _extreme(ARGMIN, x, axis, keepdims)
 
 

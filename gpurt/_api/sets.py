@@ -36,7 +36,7 @@ class UniqueInverseResult(NamedTuple):
 
 
 def unique_all(x: Tensor, /) -> UniqueAllResult:
-    """`indices` are those of the first occurrences in the flattened tensor."""
+    """The distinct elements, their first positions, the inverse indices and the counts."""
     runs = _Runs("unique_all", x, indexed=True)
     return UniqueAllResult(runs.values, runs.indices(), runs.inverse(), runs.counts())
 
@@ -68,7 +68,7 @@ def unique(
     *,
     equal_nan: bool = True,
 ) -> Any:
-    """As NumPy's: the values, or a tuple of them and what else is asked for. NaNs count as one."""
+    """The distinct elements or slices, or a tuple with what else is asked for, as NumPy's."""
     if axis is not None and with_axis("unique", x, axis)[0].ndim > 1:
         axis = with_axis("unique", x, axis)[1]
         runs = _Runs("unique", _slice_ranks(x, axis, equal_nan), indexed=True)

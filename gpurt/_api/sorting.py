@@ -30,7 +30,10 @@ def sort(
     descending: bool = False,
     stable: bool | None = True,
 ) -> Tensor:
-    """With `axis=None`, of the flattened tensor. Every `kind` of NumPy's is the one stable sort."""
+    """A copy that is sorted along an axis.
+
+    With `axis=None`, of the flattened tensor. Every `kind` of NumPy's is the one stable sort.
+    """
     _require_kind("sort", kind)
     return _first("sort", x, None, axis, descending, indexed=False)[0]
 
@@ -50,7 +53,7 @@ def argsort(
 
 
 def topk(x: Tensor, /, k: int, axis: int | None = -1, *, largest: bool = True) -> TopK:
-    """The `k` largest elements, largest first, or the smallest, smallest first."""
+    """The `k` largest elements, largest first, or the smallest, with their indices."""
     return TopK(*_first("topk", x, integer("topk", "k", k), axis, largest, indexed=True))
 
 

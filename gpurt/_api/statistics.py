@@ -23,21 +23,21 @@ __all__ = ["all", "any", "count_nonzero", "max", "mean", "min", "prod", "std", "
 def sum(
     x: Tensor, /, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
-    """Integers and bools give 64 bits, unless `dtype` says otherwise."""
+    """The sum. Integers and bools give 64 bits, unless `dtype` says otherwise."""
     return _accumulate(reduction.SUM, reduction.ANY, x, axis, dtype, keepdims)
 
 
 def prod(
     x: Tensor, /, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
-    """Integers and bools give 64 bits, unless `dtype` says otherwise."""
+    """The product. Integers and bools give 64 bits, unless `dtype` says otherwise."""
     return _accumulate(reduction.PROD, reduction.ALL, x, axis, dtype, keepdims)
 
 
 def mean(
     x: Tensor, /, axis: Axis = None, dtype: DTypeLike | None = None, *, keepdims: bool = False
 ) -> Tensor:
-    """Integers and bools give float32."""
+    """The mean. Integers and bools give float32."""
     x, axes = _floats("mean", x, axis)
     wanted = x.dtype if dtype is None else as_dtype("mean", dtype)
     stored = wanted if wanted.kind == "f" else float32
@@ -46,12 +46,12 @@ def mean(
 
 
 def max(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-    """NaN if there is one."""
+    """The largest element, or NaN if there is one."""
     return _reduce(reduction.MAX, x, axis, keepdims)
 
 
 def min(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-    """NaN if there is one."""
+    """The smallest element, or NaN if there is one."""
     return _reduce(reduction.MIN, x, axis, keepdims)
 
 
@@ -66,7 +66,7 @@ def any(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
 
 
 def count_nonzero(x: Tensor, /, axis: Axis = None, *, keepdims: bool = False) -> Tensor:
-    """Gives int64."""
+    """How many elements are not zero, as int64."""
     x, axes = _operand("count_nonzero", x, axis)
     return sum(_truth("count_nonzero", x), axes, keepdims=keepdims)
 
@@ -80,7 +80,7 @@ def var(
     ddof: float = 0,
     keepdims: bool = False,
 ) -> Tensor:
-    """`ddof` is NumPy's name for `correction`."""
+    """The variance. `ddof` is NumPy's name for `correction`."""
     x, axes = _floats("var", x, axis)
     _, variance = moments(x, axes, _correction("var", correction, ddof))
     return _shaped(converted("var", variance, x.dtype), axes, keepdims)

@@ -1,7 +1,7 @@
 """The tensor. Its methods are spellings of the functions in the modules beside it."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, Self
 
@@ -35,41 +35,55 @@ class Tensor:
 
     @property
     def shape(self) -> Shape:
+        """The size of each axis."""
         return self._spec.shape
 
     @property
     def dtype(self) -> DType:
+        """The type of its elements, a NumPy dtype."""
         return self._spec.dtype
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._spec.shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return self._spec.size
 
     @property
     def itemsize(self) -> int:
+        """The bytes of one element."""
         return self._spec.dtype.itemsize
 
     @property
     def nbytes(self) -> int:
+        """The bytes of all its elements."""
         return self._spec.nbytes
 
     @property
     def strides(self) -> Shape:
-        """In bytes, as NumPy's."""
+        """The step along each axis, in bytes as NumPy's."""
         return tuple(stride * self.itemsize for stride in self._spec.strides)
 
     @property
     def device(self) -> Device:
+        """The device that holds it."""
         return device_of(self._storage.context)
 
     def to_device(self, device: DeviceLike, /, *, stream: None = None) -> "Tensor":
+        """A copy on another device, by way of the host, or itself if it is there already.
+
+        A constant stays constant.
+        """
         if stream is not None:
             raise ArgumentError(f"to_device: a device has one stream, but got stream={stream!r}.")
-        return _api.asarray(self, device=device)
+        return self._maker()(self, device=device)
+
+    def _maker(self) -> Callable[..., "Tensor"]:
+        return _api.constant if self._storage.constant else _api.asarray
 
     def __array_namespace__(self, *, api_version: str | None = None) -> ModuleType:
         inspection.require_version(api_version)
@@ -87,7 +101,7 @@ class Tensor:
         return format(self.item(), spec) if spec else str(self)
 
     def numpy(self) -> NDArray[Any]:
-        """A copy on the host."""
+        """A copy on the host. It waits for the device."""
         return transfer.download(self)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -110,12 +124,15 @@ class Tensor:
         return dlpack.VULKAN, self.device.index
 
     def tolist(self) -> Any:
+        """Its elements as nested lists."""
         return self.numpy().tolist()
 
     def tobytes(self) -> bytes:
+        """Its elements' bytes, in row-major order."""
         return self.numpy().tobytes()
 
     def item(self) -> Any:
+        """Its only element, as a Python number."""
         if self.size != 1:
             raise ShapeError(f"Only one element makes a number, but the shape is {self.shape}.")
         return self.numpy().item()
@@ -147,7 +164,7 @@ class Tensor:
         return bool(_api.any(self == value))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _api.asarray, (self.numpy(),)
+        return self._maker(), (self.numpy(),)
 
     # Views, copies and assignment.
 
@@ -174,21 +191,26 @@ class Tensor:
 
     @property
     def T(self) -> "Tensor":  # noqa: N802
+        """A view with the axes reversed."""
         return manipulation.transpose(self)
 
     @property
     def mT(self) -> "Tensor":  # noqa: N802
+        """A view with the last two axes exchanged."""
         return manipulation.matrix_transpose(self)
 
     def transpose(self, *axes: Any) -> "Tensor":
+        """See `gpurt.transpose`. The axes may come one by one."""
         return manipulation.transpose(self, axes[0] if len(axes) == 1 else axes or None)
 
     def reshape(self, *shape: Any, order: str = "C", copy: bool | None = None) -> "Tensor":
+        """See `gpurt.reshape`. The sizes may come one by one."""
         if order != "C":
             raise UnsupportedError(f"reshape: order={order!r} is not supported. Reshape x.T.")
         return manipulation.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
 
     def flatten(self) -> "Tensor":
+        """A copy with one axis, in row-major order."""
         return self.reshape(self.size, copy=True)
 
     def view(self, dtype: DTypeLike | None = None) -> "Tensor":
@@ -196,18 +218,22 @@ class Tensor:
         return manipulation.reinterpreted(self, self.dtype if dtype is None else dtype)
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True, device: DeviceLike = None) -> "Tensor":
+        """See `gpurt.astype`."""
         return manipulation.astype(self, dtype, copy=copy, device=device)
 
     def copy(self) -> "Tensor":
+        """A row-major copy, which can be written to."""
         return manipulation.copied(self)
 
     def __copy__(self) -> "Tensor":
         return self.copy()
 
     def __deepcopy__(self, _memo: object) -> "Tensor":
-        return self.copy()
+        """Copies of a network share its constants, which nothing can change."""
+        return self if self._storage.constant else self.copy()
 
     def fill(self, value: Any) -> None:
+        """Sets every element, in place."""
         manipulation.assign(self, value)
 
     # NumPy's other methods.
@@ -215,28 +241,32 @@ class Tensor:
     def take(
         self, indices: Any, axis: Any = None, out: None = None, mode: Any = "raise"
     ) -> "Tensor":
+        """See `gpurt.take`."""
         methods.refuse_out("take", out)
         return _api.take(self, indices, axis, mode=mode)
 
     def clip(self, min: Any = None, max: Any = None, out: None = None) -> "Tensor":
+        """See `gpurt.clip`."""
         methods.refuse_out("clip", out)
         return _api.clip(self, min, max)
 
     def round(self, decimals: int = 0, out: None = None) -> "Tensor":
+        """See `gpurt.round`."""
         methods.refuse_out("round", out)
         return _api.round(self, decimals)
 
     def argsort(
         self, axis: int | None = -1, kind: Any = None, order: None = None, *, stable: Any = None
     ) -> "Tensor":
-        """Every kind of sort is stable."""
+        """See `gpurt.argsort`."""
         return _api.argsort(self, axis, kind)
 
     def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
-        """In place."""
+        """Sorts in place."""
         manipulation.assign(self, _api.sort(self, axis, kind))
 
     def nonzero(self) -> tuple["Tensor", ...]:
+        """See `gpurt.nonzero`."""
         return _api.nonzero(self)
 
     squeeze, swapaxes, ravel = map(methods.plain, ("squeeze", "swapaxes", "ravel"))

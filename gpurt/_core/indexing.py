@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpurt._core.errors import ArgumentError, IndexingError
+from gpurt._core.shapes import require_rank
 from gpurt._core.spec import Shape, Spec
 
 
@@ -67,6 +68,7 @@ def select(spec: Spec, key: Any, on_device: type | tuple[()] = ()) -> Selection:
             arrays.append((item, range(axis, end)))
             picks.append((len(shape), at))
         axis = end
+    require_rank("indexing", len(shape))
     together = picks and picks[-1][1] - picks[0][1] < len(picks)
     view = Spec(tuple(shape), tuple(strides), offset, spec.dtype)
     return Selection(view, arrays, picks[0][0] if together else 0)

@@ -57,9 +57,16 @@ def as_shape(op: str, value: Any) -> Shape:
     shape = integers(op, "shape", value)
     if any(size < 0 for size in shape):
         raise ShapeError(f"{op}: sizes cannot be negative, but the shape is {shape}.")
-    if len(shape) > MOST_AXES:
-        raise ShapeError(f"{op}: a tensor has at most {MOST_AXES} axes, but got {len(shape)}.")
+    require_rank(op, len(shape))
     return shape
+
+
+def require_rank(op: str, ndim: int) -> None:
+    if ndim > MOST_AXES:
+        raise ShapeError(
+            f"{op}: a tensor has at most {MOST_AXES} axes, but this would have {ndim}. Merge some "
+            "with reshape, or squeeze those of size 1."
+        )
 
 
 def as_axes(op: str, value: Any, ndim: int) -> Shape:

@@ -57,7 +57,7 @@ def _multiples(
     wanted = float32 if dtype is None else as_dtype(op, dtype)
     require_float(op, wanted)
     first, last = factors.start * step, (factors.stop - 1) * step
-    return linspace(first, last, len(factors), dtype=wanted, device=device)
+    return linspace(first, last, factors.stop - factors.start, dtype=wanted, device=device)
 
 
 def _shifted(op: str, x: Tensor, axes: int | Sequence[int] | None, sign: int) -> Tensor:

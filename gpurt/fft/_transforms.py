@@ -11,7 +11,7 @@ Sizes = Sequence[int] | None
 
 
 def fft(x: Tensor, /, n: int | None = None, axis: int = -1, norm: Norm = None) -> Tensor:
-    """Complex to complex, each with a last axis of 2. `x` is cut or padded with zeros to `n`."""
+    """The transform of complex values, cut or padded with zeros to `n`."""
     return _one_axis(Kind("fft", inverse=False), x, n, axis, norm)
 
 

@@ -18,7 +18,7 @@ from gpurt._runtime.context import Context
 
 
 def parse(tag: str | Layout) -> Layout:
-    """Needs no device."""
+    """The `Layout` that a tag means. It needs no device."""
     return as_layout("parse", tag)
 
 

@@ -61,6 +61,7 @@ def _inverse(op: str, name: str, value: float) -> float:
 
 
 def relu(input: FeatureMap, inplace: bool = False) -> FeatureMap:
+    """max(x, 0)."""
     x = _checked("relu", input, inplace)
     if x.dtype.kind in "iu":
         return _activate(elementwise.MAXIMUM, x, inplace, 0)
@@ -68,12 +69,14 @@ def relu(input: FeatureMap, inplace: bool = False) -> FeatureMap:
 
 
 def relu6(input: FeatureMap, inplace: bool = False) -> FeatureMap:
+    """x, limited to the range from 0 to 6."""
     return _clipped(_checked("relu6", input, inplace), 0, 6, inplace)
 
 
 def hardtanh(
     input: FeatureMap, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
 ) -> FeatureMap:
+    """x, limited to the range from `min_val` to `max_val`."""
     x = _checked("hardtanh", input, inplace)
     low = as_float32("hardtanh", "min_val", min_val)
     high = as_float32("hardtanh", "max_val", max_val)
@@ -92,12 +95,13 @@ def _clipped(x: FeatureMap, low: float, high: float, inplace: bool) -> FeatureMa
 def leaky_relu(
     input: FeatureMap, negative_slope: float = 0.01, inplace: bool = False
 ) -> FeatureMap:
+    """x, times `negative_slope` where it is negative."""
     slope = as_float32("leaky_relu", "negative_slope", negative_slope)
     return _activate(elementwise.LEAKY_RELU, input, inplace, slope=slope)
 
 
 def prelu(input: FeatureMap, weight: Tensor) -> FeatureMap:
-    """`weight` holds one slope, or one for each channel on axis 1."""
+    """As `leaky_relu`, with one slope in `weight`, or one for each channel on axis 1."""
     x: FeatureMap = as_array("prelu", input)
     dtype = elementwise.PRELU.dtype_for(x.dtype)
     slopes = as_operand("prelu", weight, x._storage.context, dtype)
@@ -111,28 +115,33 @@ def prelu(input: FeatureMap, weight: Tensor) -> FeatureMap:
 
 
 def elu(input: FeatureMap, alpha: float = 1.0, inplace: bool = False) -> FeatureMap:
+    """x, or alpha * (exp(x) - 1) where it is negative."""
     alpha = as_float32("elu", "alpha", alpha)
     return _activate(elementwise.ELU, input, inplace, above=1.0, below=alpha, rate=1.0)
 
 
 def selu(input: FeatureMap, inplace: bool = False) -> FeatureMap:
+    """`elu`, with the alpha and the scale of self-normalizing networks."""
     below = _SELU_SCALE * _SELU_ALPHA
     return _activate(elementwise.ELU, input, inplace, above=_SELU_SCALE, below=below, rate=1.0)
 
 
 def celu(input: FeatureMap, alpha: float = 1.0, inplace: bool = False) -> FeatureMap:
+    """x, or alpha * (exp(x / alpha) - 1) where it is negative."""
     alpha = as_float32("celu", "alpha", alpha)
     rate = _inverse("celu", "alpha", alpha)
     return _activate(elementwise.ELU, input, inplace, above=1.0, below=alpha, rate=rate)
 
 
 def gelu(input: FeatureMap, approximate: Literal["none", "tanh"] = "none") -> FeatureMap:
+    """x times the standard normal distribution function of x, or its approximation by tanh."""
     if approximate not in ("none", "tanh"):
         raise ArgumentError(f"gelu: approximate must be 'none' or 'tanh', but got {approximate!r}.")
     return compute(elementwise.GELU_TANH if approximate == "tanh" else elementwise.GELU_ERF, input)
 
 
 def softplus(input: FeatureMap, beta: float = 1.0, threshold: float = 20.0) -> FeatureMap:
+    """log(1 + exp(beta * x)) / beta, or x where beta * x is past `threshold`."""
     beta = as_float32("softplus", "beta", beta)
     threshold = as_float32("softplus", "threshold", threshold)
     inverse = _inverse("softplus", "beta", beta)
@@ -151,32 +160,40 @@ def glu(input: FeatureMap, dim: int = -1) -> FeatureMap:
 
 
 def sigmoid(input: FeatureMap) -> FeatureMap:
+    """1 / (1 + exp(-x))."""
     return compute(elementwise.SIGMOID, input)
 
 
 def logsigmoid(input: FeatureMap) -> FeatureMap:
+    """log(sigmoid(x))."""
     return compute(elementwise.LOGSIGMOID, input)
 
 
 def tanh(input: FeatureMap) -> FeatureMap:
+    """The hyperbolic tangent."""
     return compute(elementwise.TANH, input)
 
 
 def softsign(input: FeatureMap) -> FeatureMap:
+    """x / (1 + abs(x))."""
     return compute(elementwise.SOFTSIGN, input)
 
 
 def silu(input: FeatureMap, inplace: bool = False) -> FeatureMap:
+    """x * sigmoid(x)."""
     return _activate(elementwise.SILU, input, inplace)
 
 
 def hardswish(input: FeatureMap, inplace: bool = False) -> FeatureMap:
+    """x * hardsigmoid(x)."""
     return _activate(elementwise.HARDSWISH, input, inplace)
 
 
 def hardsigmoid(input: FeatureMap, inplace: bool = False) -> FeatureMap:
+    """relu6(x + 3) / 6."""
     return _activate(elementwise.HARDSIGMOID, input, inplace)
 
 
 def mish(input: FeatureMap, inplace: bool = False) -> FeatureMap:
+    """x * tanh(softplus(x))."""
     return _activate(elementwise.MISH, input, inplace)

@@ -53,9 +53,10 @@ def conv2d(
     *,
     algorithm: str | None = None,
 ) -> FeatureMap:
-    """Gives an image for an image. `algorithm` forces one way to compute it.
+    """Convolves a tensor or an image of (N, C, H, W) with filters of (O, C / groups, KH, KW).
 
-    `padding` may also be ((top, bottom), (left, right)), "valid" or "same".
+    Gives an image for an image. `algorithm` forces one way to compute it. `padding` may also be
+    ((top, bottom), (left, right)), "valid" or "same".
     """
     return _convolve(2, input, weight, bias, stride, padding, dilation, groups, algorithm)
 
@@ -105,9 +106,10 @@ def conv_transpose2d(
     *,
     algorithm: str | None = None,
 ) -> FeatureMap:
-    """Gives an image for an image. `algorithm` forces one way to compute it.
+    """The transpose of `conv2d`, with a weight of (C, O / groups, KH, KW).
 
-    `padding` is cropped from the result, and may also be ((top, bottom), (left, right)).
+    Gives an image for an image. `algorithm` forces one way to compute it. `padding` is cropped from
+    the result, and may also be ((top, bottom), (left, right)).
     """
     return _transposed(
         2, input, weight, bias, stride, padding, output_padding, groups, dilation, algorithm

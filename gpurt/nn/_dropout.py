@@ -11,7 +11,7 @@ __all__ = ["dropout"]
 def dropout(
     input: FeatureMap, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> FeatureMap:
-    """As in PyTorch, `training` is true by default, so pass `training=False`."""
+    """The input itself. As in PyTorch, `training` is true by default, so pass `training=False`."""
     if non_negative("dropout", "p", p) > 1:
         raise ArgumentError(f"dropout: p is a probability, at most 1, but got {p}.")
     if training and p:

@@ -1,6 +1,7 @@
 """Sampling at the points of a grid, whose coordinates run from -1 to 1 across the input."""
 
 from collections.abc import Sequence
+from math import prod
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from gpurt._core.dtypes import float32, require_float
 from gpurt._core.errors import ShapeError
 from gpurt._core.shapes import as_shape
 from gpurt._ops.grid_sampling import GRID_SAMPLE, PADDING_MACROS
+from gpurt._runtime.storage import require_bindable
 
 __all__ = ["affine_grid", "grid_sample"]
 
@@ -26,7 +28,10 @@ def grid_sample(
     padding_mode: str = "zeros",
     align_corners: bool | None = None,
 ) -> FeatureMap:
-    """The grid of a float16 input may be float32. A NaN coordinate counts as minus infinity."""
+    """Samples the input at a grid's points, whose coordinates run from -1 to 1 across it.
+
+    The grid of a float16 input may be float32. A NaN coordinate counts as minus infinity.
+    """
     op = "grid_sample"
     require_choice(op, "mode", mode, _FILTERS)
     require_choice(op, "padding_mode", padding_mode, PADDING_MACROS)
@@ -53,6 +58,7 @@ def affine_grid(theta: Tensor, size: Sequence[int], align_corners: bool | None =
             f"{op}: takes theta (N, 2, 3) with size (N, C, H, W), or (N, 3, 4) with "
             f"(N, C, D, H, W), but got {theta.shape} with {shape}."
         )
+    require_bindable(op, shape[0] * prod(shape[2:]) * dims * 4, theta.device.capabilities)
     columns = converted(op, theta, float32)[(slice(None), *[None] * dims)]
     grid = columns[..., dims]
     for k in reversed(range(dims)):  # Only the last sum has the size of the result.

@@ -29,6 +29,7 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> FeatureMap:
+    """Normalizes over the last axes, to mean 0 and variance 1."""
     return on_tensor(
         input, lambda x: _over_last_axes(LAYER_NORM, x, normalized_shape, weight, bias, eps)
     )
@@ -40,7 +41,7 @@ def rms_norm(
     weight: Tensor | None = None,
     eps: float | None = None,
 ) -> FeatureMap:
-    """`eps` defaults to float32's epsilon."""
+    """Divides by the root mean square of the last axes. `eps` defaults to float32's epsilon."""
     eps = float(np.finfo(float32).eps) if eps is None else eps
     return on_tensor(
         input, lambda x: _over_last_axes(RMS_NORM, x, normalized_shape, weight, None, eps)
@@ -54,6 +55,7 @@ def group_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> FeatureMap:
+    """Normalizes each group of channels of each sample, to mean 0 and variance 1."""
     x, groups = _with_channels("group_norm", input), integer("group_norm", "num_groups", num_groups)
     if groups < 1 or x.shape[1] % groups:
         raise ShapeError(
@@ -74,6 +76,7 @@ def instance_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> FeatureMap:
+    """Normalizes each channel of each sample, to mean 0 and variance 1."""
     x = _with_channels("instance_norm", input)
     if not use_input_stats:
         return _by_stored("instance_norm", x, running_mean, running_var, weight, bias, eps)

@@ -18,7 +18,7 @@ _MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "ci
 def pad(
     input: FeatureMap, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> FeatureMap:
-    """`pad` is (before, after) for the last axis, then for the one before it. Negatives crop."""
+    """Pads by (before, after) for the last axis, then for the one before it. Negatives crop."""
     require_choice("pad", "mode", mode, _MODES)
     if mode != "constant" and value is not None and value != 0:
         raise ArgumentError(f"pad: mode {mode!r} takes no value, but got {value!r}.")

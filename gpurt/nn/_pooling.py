@@ -40,6 +40,7 @@ def max_pool1d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
+    """As `max_pool2d`, for an input of (N, C, L)."""
     return rules.max_pool(
         1, input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices
     )
@@ -54,6 +55,7 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
+    """The maximum of each window of (N, C, H, W), and with `return_indices`, where it is."""
     return rules.max_pool(
         2, input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices
     )
@@ -68,6 +70,7 @@ def max_pool3d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
+    """As `max_pool2d`, for an input of (N, C, D, H, W)."""
     return rules.max_pool(
         3, input, (kernel_size, stride, padding, dilation, ceil_mode), return_indices
     )
@@ -82,6 +85,7 @@ def avg_pool1d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
+    """As `avg_pool2d`, for an input of (N, C, L)."""
     geometry = kernel_size, stride, padding, 1, ceil_mode
     return rules.avg_pool(1, input, geometry, count_include_pad, divisor_override)
 
@@ -95,6 +99,7 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> FeatureMap:
+    """The mean of each window of (N, C, H, W)."""
     geometry = kernel_size, stride, padding, 1, ceil_mode
     return rules.avg_pool(2, input, geometry, count_include_pad, divisor_override)
 
@@ -108,6 +113,7 @@ def avg_pool3d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
+    """As `avg_pool2d`, for an input of (N, C, D, H, W)."""
     geometry = kernel_size, stride, padding, 1, ceil_mode
     return rules.avg_pool(3, input, geometry, count_include_pad, divisor_override)
 
@@ -119,6 +125,7 @@ def lp_pool1d(
     stride: Sizes | None = None,
     ceil_mode: bool = False,
 ) -> Tensor:
+    """As `lp_pool2d`, for an input of (N, C, L)."""
     return rules.lp_pool(1, input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
 
 
@@ -129,6 +136,7 @@ def lp_pool2d(
     stride: Sizes | None = None,
     ceil_mode: bool = False,
 ) -> FeatureMap:
+    """The norm of each window of (N, C, H, W)."""
     return rules.lp_pool(2, input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
 
 
@@ -139,34 +147,41 @@ def lp_pool3d(
     stride: Sizes | None = None,
     ceil_mode: bool = False,
 ) -> Tensor:
+    """As `lp_pool2d`, for an input of (N, C, D, H, W)."""
     return rules.lp_pool(3, input, (kernel_size, stride, 0, 1, ceil_mode), norm_type)
 
 
 def adaptive_max_pool1d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
+    """As `adaptive_max_pool2d`, for an input of (N, C, L)."""
     return rules.adaptive_max_pool(1, input, output_size, return_indices)
 
 
 def adaptive_max_pool2d(
     input: FeatureMap, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
+    """As `max_pool2d`, with the windows that give `output_size`."""
     return rules.adaptive_max_pool(2, input, output_size, return_indices)
 
 
 def adaptive_max_pool3d(
     input: Tensor, output_size: OutputSize, return_indices: bool = False
 ) -> Any:
+    """As `adaptive_max_pool2d`, for an input of (N, C, D, H, W)."""
     return rules.adaptive_max_pool(3, input, output_size, return_indices)
 
 
 def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """As `adaptive_avg_pool2d`, for an input of (N, C, L)."""
     return rules.adaptive_avg_pool(1, input, output_size)
 
 
 def adaptive_avg_pool2d(input: FeatureMap, output_size: OutputSize) -> FeatureMap:
+    """As `avg_pool2d`, with the windows that give `output_size`."""
     return rules.adaptive_avg_pool(2, input, output_size)
 
 
 def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """As `adaptive_avg_pool2d`, for an input of (N, C, D, H, W)."""
     return rules.adaptive_avg_pool(3, input, output_size)

@@ -107,6 +107,7 @@ def interpolate(
     recompute_scale_factor: bool | None = None,
     antialias: bool = False,
 ) -> FeatureMap:
+    """Resizes the axes after (N, C), by PyTorch's rules."""
     op = "interpolate"
     require_choice(op, "mode", mode, _MODES)
     x, (kind, dims) = as_array(op, input), _MODES[mode]

@@ -22,18 +22,21 @@ __all__ = ["log_softmax", "softmax", "softmin"]
 def softmax(
     input: FeatureMap, dim: int | None = None, *, dtype: DTypeLike | None = None
 ) -> FeatureMap:
+    """exp(x), scaled to sum to 1 along `dim`."""
     return _along(SOFTMAX, _floats("softmax", input, dtype), dim)
 
 
 def log_softmax(
     input: FeatureMap, dim: int | None = None, *, dtype: DTypeLike | None = None
 ) -> FeatureMap:
+    """The logarithm of `softmax`."""
     return _along(LOG_SOFTMAX, _floats("log_softmax", input, dtype), dim)
 
 
 def softmin(
     input: FeatureMap, dim: int | None = None, *, dtype: DTypeLike | None = None
 ) -> FeatureMap:
+    """`softmax` of -x."""
     x = _floats("softmin", input, dtype)
     return _along(SOFTMAX, -x, _axis("softmin", x, dim) if x.ndim else dim)
 

@@ -27,14 +27,17 @@ def threshold(
 
 
 def hardshrink(input: FeatureMap, lambd: float = 0.5) -> FeatureMap:
+    """x, or 0 where it is within `lambd` of 0."""
     bound = as_float32("hardshrink", "lambd", lambd)
     return in_float32("hardshrink", input, lambda x: where(abs(x) <= bound, 0, x))
 
 
 def softshrink(input: FeatureMap, lambd: float = 0.5) -> FeatureMap:
+    """x, moved towards 0 by up to `lambd`."""
     bound = as_float32("softshrink", "lambd", non_negative("softshrink", "lambd", lambd))
     return in_float32("softshrink", input, lambda x: x - clip(x, -bound, bound))
 
 
 def tanhshrink(input: FeatureMap) -> FeatureMap:
+    """x - tanh(x)."""
     return in_float32("tanhshrink", input, lambda x: x - tanh(x))

@@ -23,7 +23,7 @@ _GATE_STEPS = 3 * 2**12  # In 1, for the int16 functions.
 def softmax(
     x: Tensor, *, scale: float, beta: float = 1.0, dtype: DTypeLike | None = None
 ) -> Tensor:
-    """Of `beta * x`, along the last axis. The zero point of `x` has no effect.
+    """The softmax of `beta * x`, along the last axis. The zero point of `x` has no effect.
 
     From int8, the result is int8 with scale 1/256 and zero point -128 or, if `dtype` says so, int16
     with 1/65536 and -32768. From int16, it is int16 with 1/32768 and 0.
@@ -40,12 +40,18 @@ def softmax(
 
 
 def logistic(x: Tensor, *, scale: float, zero_point: int = 0) -> Tensor:
-    """An int8 result has scale 1/256 and zero point -128, and an int16 one 1/32768 and 0."""
+    """1 / (1 + exp(-x)), of stored integers.
+
+    An int8 result has scale 1/256 and zero point -128, and an int16 one 1/32768 and 0.
+    """
     return _squashed(LOGISTIC, x, scale, zero_point)
 
 
 def tanh(x: Tensor, *, scale: float, zero_point: int = 0) -> Tensor:
-    """An int8 result has scale 1/128, and an int16 one 1/32768. The zero point is 0."""
+    """The hyperbolic tangent of stored integers.
+
+    An int8 result has scale 1/128, and an int16 one 1/32768. The zero point is 0.
+    """
     return _squashed(TANH, x, scale, zero_point)
 
 

@@ -38,7 +38,10 @@ def add(
     output_zero_point: int = 0,
     clamp: tuple[int, int] | None = None,
 ) -> Tensor:
-    """`a` and `b` broadcast, and are both int8 or both int16. `clamp` is in stored units."""
+    """a + b, for stored integers of any scales.
+
+    `a` and `b` broadcast, and are both int8 or both int16. `clamp` is in stored units.
+    """
     return _combined(ADD, a, b, scales, zero_points, output_scale, output_zero_point, clamp)
 
 
@@ -52,7 +55,7 @@ def subtract(
     output_zero_point: int = 0,
     clamp: tuple[int, int] | None = None,
 ) -> Tensor:
-    """Takes what `add` does."""
+    """a - b. It takes what `add` does."""
     return _combined(SUBTRACT, a, b, scales, zero_points, output_scale, output_zero_point, clamp)
 
 
@@ -66,7 +69,7 @@ def multiply(
     output_zero_point: int = 0,
     clamp: tuple[int, int] | None = None,
 ) -> Tensor:
-    """Takes what `add` does, but for int16 the inputs' zero points must be 0."""
+    """a * b. It takes what `add` does, but for int16 the inputs' zero points must be 0."""
     return _combined(MULTIPLY, a, b, scales, zero_points, output_scale, output_zero_point, clamp)
 
 

@@ -34,7 +34,10 @@ def depthwise_conv2d(
     dilation: Sizes = (1, 1),
     pads: Padding = ((0, 0), (0, 0)),
 ) -> Tensor:
-    """`x` is NHWC and `w` [1, KH, KW, C * m]. Output channel `o` reads input channel `o // m`."""
+    """Convolves each channel of NHWC `x` by itself, and requantizes.
+
+    `x` is NHWC and `w` [1, KH, KW, C * m]. Output channel `o` reads input channel `o // m`.
+    """
     op = DEPTHWISE.name
     x = stored(op, "x", x, others=(w, bias))
     require_requant(op, requant)

@@ -44,10 +44,12 @@ class Int4:
 
     @property
     def shape(self) -> Shape:
+        """The shape of the weight, not of its bytes."""
         return self._shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self._shape)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -32,7 +32,7 @@ def avg_pool2d(
     pads: Padding = ((0, 0), (0, 0)),
     clamp: Clamp = None,
 ) -> Tensor:
-    """Of NHWC `x`. Padding is not counted, and ties round away from zero."""
+    """The mean of each window of NHWC `x`, padding aside. Ties round away from zero."""
     return _pooled("quant.avg_pool2d", _averages, x, window, stride, pads, clamp)
 
 
@@ -43,7 +43,7 @@ def max_pool2d(
     pads: Padding = ((0, 0), (0, 0)),
     clamp: Clamp = None,
 ) -> Tensor:
-    """Of NHWC `x`. Padding is ignored."""
+    """The maximum of each window of NHWC `x`, padding aside."""
     return _pooled("quant.max_pool2d", maxima, x, window, stride, pads, clamp)
 
 
@@ -57,7 +57,7 @@ def mean(
     output_zero_point: int = 0,
     keepdims: bool = False,
 ) -> Tensor:
-    """The int32 sum, requantized by `double32` with a multiplier that takes in the count."""
+    """The mean: an int32 sum, requantized by `double32` with the count in its multiplier."""
     op = MEAN.name
     x = stored(op, "x", x)
     axes = tuple(range(x.ndim)) if axis is None else as_axes(op, axis, x.ndim)

@@ -47,7 +47,10 @@ def conv2d(
     pads: Padding = ((0, 0), (0, 0)),
     algorithm: Algorithm | None = None,
 ) -> Tensor:
-    """`x` is NHWC and `w` [O, KH, KW, I]. If I is less than the channels, they form groups."""
+    """Convolves NHWC `x` with filters of [O, KH, KW, C / groups], and requantizes.
+
+    `x` is NHWC and `w` [O, KH, KW, I]. If I is less than the channels, they form groups.
+    """
     op = "quant.conv2d"
     x = stored(op, "x", x, others=(w, bias))
     require_requant(op, requant)
@@ -65,7 +68,7 @@ def fully_connected(
     input_zero_point: int = 0,
     algorithm: Algorithm | None = None,
 ) -> Tensor:
-    """`x` is [..., I] and `w` [O, I]."""
+    """x @ w.T + bias, requantized, for `x` of [..., I] and `w` of [O, I]."""
     op = "quant.fully_connected"
     x = stored(op, "x", x, others=(w, bias))
     require_requant(op, requant)
@@ -89,7 +92,10 @@ def batch_matmul(
     adj_y: bool = False,
     algorithm: Algorithm | None = None,
 ) -> Tensor:
-    """`adj_x` and `adj_y` swap the last two axes of `a` and `b`. Leading axes broadcast."""
+    """a @ b, requantized.
+
+    `adj_x` and `adj_y` swap the last two axes of `a` and `b`. Leading axes broadcast.
+    """
     op = "quant.batch_matmul"
     a = stored(op, "a", a, others=(b,))
     b = operand(op, "b", b, a, [*dict.fromkeys([int8, a.dtype])])

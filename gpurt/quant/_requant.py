@@ -87,22 +87,27 @@ class Requant:
 
     @property
     def multiplier(self) -> Integers:
+        """The factor's 31-bit fraction: one, or one for each channel."""
         return self._scales[0, ...]
 
     @property
     def shift(self) -> Integers:
+        """The factor's power of two: one, or one for each channel."""
         return self._scales[1, ...]
 
     @property
     def zero_point(self) -> int:
+        """What is added after scaling."""
         return self._zero_point
 
     @property
     def clamp(self) -> tuple[int, int]:
+        """The least and the greatest result, in stored units."""
         return self._clamp
 
     @property
     def rule(self) -> Rule:
+        """How the product is rounded: "double32" or "reduced64"."""
         return self._rule
 
     def __eq__(self, other: object) -> bool:
