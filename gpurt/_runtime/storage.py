@@ -25,8 +25,8 @@ class Storage:
         return bytes_of(self.footprint)
 
     def __del__(self) -> None:
-        if self.region is not None:
-            self.context.pool.release(self.region)
+        if (region := getattr(self, "region", None)) is not None:  # Ctrl-C may cut __init__ short.
+            self.context.pool.release(region)
 
 
 def allocate(context: Context, footprint: Footprint) -> Storage:

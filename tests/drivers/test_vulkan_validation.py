@@ -101,7 +101,7 @@ def test_a_workload_is_clean_through_exit(layers, tmp_path, kind):
 
 
 def test_the_layers_see_an_object_that_is_leaked(layers, tmp_path):
-    script = "import gpurt; gpurt.device()._context.driver._device._alive.popitem()"
+    script = "import gpurt; gpurt.device()._context.driver._device._owned.popitem()"
     assert "vkDestroyDevice" in messages_from(tmp_path, script)
 
 

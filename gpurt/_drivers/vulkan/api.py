@@ -34,14 +34,6 @@ def check(result: int, call: str) -> int:
     raise DeviceError(message)
 
 
-def create(kind: str, parent: Any, info: Any) -> Any:
-    """Calls `vkCreate<kind>` and returns the handle."""
-    handle = ffi.new(f"Vk{kind}*")
-    call = f"vkCreate{kind}"
-    check(getattr(lib, call)(parent, ffi.addressof(info), NULL, handle), call)
-    return handle[0]
-
-
 def listed(function: Callable[..., int | None], item: str, *arguments: Any, tag: int = 0) -> Any:
     """Runs Vulkan's count-then-fill protocol. `tag` is the items' sType, if they have one."""
     count = ffi.new("uint32_t*")

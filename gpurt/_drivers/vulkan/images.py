@@ -42,7 +42,7 @@ class Texture:
             usage=_USAGE,
         )
         self.image = device.create(self, "Image", info)
-        self._memory, _ = allocate_memory(device, self, "Image", self.image, DEVICE_MEMORY)
+        allocate_memory(device, self, "Image", self.image, DEVICE_MEMORY)
         self.whole = vk.VkImageSubresourceRange(_COLOR, 0, 1, 0, 1)
         info = vk.VkImageViewCreateInfo(
             image=self.image,
@@ -50,14 +50,12 @@ class Texture:
             format=texel_format,
             subresourceRange=self.whole,
         )
-        self._view = device.create(self, "ImageView", info)
-        self.id = address(self._view)
+        self.id = address(device.create(self, "ImageView", info))
         layers = vk.VkImageSubresourceLayers(_COLOR, 0, 0, 1)
         self.whole_copy = vk.VkImageCopy(srcSubresource=layers, dstSubresource=layers, extent=size)
 
     def free(self) -> None:
-        for handle in (self._view, self.image, self._memory):
-            self._device.destroy(handle)
+        self._device.release(self)
 
 
 def create_sampler(device: LogicalDevice, owner: object, sampler: Sampler, *, integer: bool) -> Any:

@@ -6,9 +6,14 @@ import weakref
 from collections.abc import Iterable
 from typing import Any
 
-from gpurt._drivers.vulkan.api import NULL, chain, create, ffi, lib, vk
+from gpurt._drivers.vulkan.api import NULL, chain, check, ffi, lib, vk
 from gpurt._drivers.vulkan.features import CORE_FEATURES, PLAIN_EXTENSIONS, PUSH_DESCRIPTORS
 from gpurt._drivers.vulkan.physical import PhysicalDevice
+
+_IRREGULAR = {
+    "DeviceMemory": ("vkAllocateMemory", "vkFreeMemory"),
+    "Pipeline": ("vkCreateComputePipelines", "vkDestroyPipeline"),
+}
 
 
 class LogicalDevice:
@@ -25,32 +30,46 @@ class LogicalDevice:
             self.push_descriptors = ffi.cast(f"PFN_{name}", address)
             limits = physical.query("PushDescriptorPropertiesKHR")
             self.max_pushed_descriptors = limits.maxPushDescriptors
-        self._alive: dict[Any, Any] = {}  # Each handle's destructor, oldest first.
+        # By a weak reference to their owner: each object's destructor, and where its handle is.
+        self._owned: dict[weakref.ref[object], list[tuple[Any, Any]]] = {}
         self._destroying = threading.RLock()  # Garbage is collected on any thread.
         self._process = os.getpid()
 
-    def create(self, owner: object, kind: str, info: Any) -> Any:
-        """Calls `vkCreate<kind>`. The object lasts as long as `owner`, or until `destroy`."""
-        return self.adopt(owner, f"vkDestroy{kind}", create(kind, self.handle, info))
+    def create(self, owner: object, kind: str, info: Any, *before_info: Any) -> Any:
+        """Makes a `Vk<kind>`, which lasts until `owner` is garbage or released."""
+        call, destructor = _IRREGULAR.get(kind) or (f"vkCreate{kind}", f"vkDestroy{kind}")
+        handle = ffi.new(f"Vk{kind}*")
+        objects = self._owned.setdefault(weakref.ref(owner, self._destroy), [])
+        # First, in case of Ctrl-C. To destroy a handle that is still null does nothing.
+        objects.append(entry := (getattr(lib, destructor), handle))
+        result = getattr(lib, call)(self.handle, *before_info, ffi.addressof(info), NULL, handle)
+        if result < 0:
+            objects.remove(entry)
+        check(result, call)
+        return handle[0]
 
-    def adopt(self, owner: object, destructor: str, handle: Any) -> Any:
-        # Drivers may give equal objects one handle, so the cdata's identity is the key.
-        self._alive[id(handle)] = handle, getattr(lib, destructor)
-        weakref.finalize(owner, self.destroy, handle).atexit = False
-        return handle
+    def release(self, owner: object) -> None:
+        self._destroy(weakref.ref(owner))
 
-    def destroy(self, handle: Any) -> None:
-        if os.getpid() != self._process:  # A forked child must leave its parent's objects alone.
-            return
-        with self._destroying:
-            if entry := self._alive.pop(id(handle), None):
-                entry[1](self.handle, handle, NULL)
+    def object_count(self) -> int:
+        return sum(map(len, list(self._owned.values())))
 
     def close(self) -> None:
         with self._destroying:
-            for handle, _ in reversed(list(self._alive.values())):
-                self.destroy(handle)
+            for owner in reversed(list(self._owned)):
+                self._destroy(owner)
             lib.vkDestroyDevice(self.handle, NULL)
+
+    def _destroy(self, owner: weakref.ref[object]) -> None:
+        if os.getpid() != self._process:  # A forked child must leave its parent's objects alone.
+            return
+        with self._destroying:
+            objects = self._owned.get(owner)
+            while objects:
+                destructor, handle = objects[-1]
+                del objects[-1]
+                destructor(self.handle, handle[0], NULL)
+            self._owned.pop(owner, None)
 
 
 def _open(physical: PhysicalDevice, queue_family: int | None) -> Any:
@@ -67,4 +86,6 @@ def _open(physical: PhysicalDevice, queue_family: int | None) -> Any:
         pQueueCreateInfos=[queue], ppEnabledExtensionNames=extensions, pEnabledFeatures=core
     )
     chain(info, *features)
-    return create("Device", physical.handle, info)
+    handle = ffi.new("VkDevice*")
+    check(lib.vkCreateDevice(physical.handle, ffi.addressof(info), NULL, handle), "vkCreateDevice")
+    return handle[0]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpurt._core.errors import OutOfMemoryError
-from gpurt._drivers.vulkan.api import NULL, address, check, ffi, lib, vk
+from gpurt._drivers.vulkan.api import address, check, ffi, lib, vk
 from gpurt._drivers.vulkan.logical import LogicalDevice
 
 _LOCAL = vk.VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
@@ -35,8 +35,7 @@ class Allocation:
         self.coherent = bool(flags & _COHERENT)
 
     def free(self) -> None:
-        self._device.destroy(self.buffer)
-        self._device.destroy(self.memory)
+        self._device.release(self)
 
 
 def maps_device_memory(memory: Any) -> bool:
@@ -56,9 +55,7 @@ def allocate_memory(
     getattr(lib, f"vkGet{kind}MemoryRequirements")(device.handle, handle, needs)
     index, flags = _memory_type(device.physical.memory, needs.memoryTypeBits, preferences)
     info = vk.VkMemoryAllocateInfo(allocationSize=needs.size, memoryTypeIndex=index)
-    made = ffi.new("VkDeviceMemory*")
-    check(lib.vkAllocateMemory(device.handle, ffi.addressof(info), NULL, made), "vkAllocateMemory")
-    memory, bind = device.adopt(owner, "vkFreeMemory", made[0]), f"vkBind{kind}Memory"
+    memory, bind = device.create(owner, "DeviceMemory", info), f"vkBind{kind}Memory"
     check(getattr(lib, bind)(device.handle, handle, memory, 0), bind)
     return memory, flags
 

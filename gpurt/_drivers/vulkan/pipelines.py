@@ -6,8 +6,9 @@ from typing import Any
 from gpurt._compiler.shader import Shader
 from gpurt._compiler.spirv import with_defaults
 from gpurt._core import cache
+from gpurt._core.errors import Error
 from gpurt._core.spec import round_up
-from gpurt._drivers.vulkan.api import NULL, chain, check, ffi, lib, vk
+from gpurt._drivers.vulkan.api import NULL, chain, ffi, lib, vk
 from gpurt._drivers.vulkan.descriptors import Descriptors
 from gpurt._drivers.vulkan.logical import LogicalDevice
 
@@ -48,6 +49,14 @@ class PipelineCache:
             self._saved_bytes = size[0]
 
 
+class _Module:
+    """Of no use once its pipeline is made."""
+
+    def __init__(self, device: LogicalDevice, spirv: bytes) -> None:
+        info = vk.VkShaderModuleCreateInfo(codeSize=len(spirv), pCode=spirv)
+        self.handle = device.create(self, "ShaderModule", info)
+
+
 class Pipeline:
     def __init__(
         self,
@@ -84,8 +93,7 @@ class Pipeline:
         uses_matrices = "CooperativeMatrixKHR" in shader.requires
         # The validation layers judge a matrix's size by the defaults, not by the specialization.
         spirv = with_defaults(shader.spirv, constants) if uses_matrices else shader.spirv
-        source = vk.VkShaderModuleCreateInfo(codeSize=len(spirv), pCode=spirv)
-        module = device.create(self, "ShaderModule", source)
+        module = _Module(device, spirv)
         values = ffi.new("uint32_t[]", list(constants.values()))
         specialization = vk.VkSpecializationInfo(
             pMapEntries=[vk.VkSpecializationMapEntry(n, 4 * i, 4) for i, n in enumerate(constants)],
@@ -93,7 +101,7 @@ class Pipeline:
             pData=values,
         )
         stage = vk.VkPipelineShaderStageCreateInfo(
-            stage=_COMPUTE, module=module, pName="main", pSpecializationInfo=specialization
+            stage=_COMPUTE, module=module.handle, pName="main", pSpecializationInfo=specialization
         )
         options = []
         if uses_matrices:
@@ -107,13 +115,10 @@ class Pipeline:
         chain(stage, *options)
 
         info = vk.VkComputePipelineCreateInfo(flags=flags, stage=stage, layout=self.layout)
-        handle = ffi.new("VkPipeline*")
-        result = lib.vkCreateComputePipelines(
-            device.handle, machine_code.handle, 1, ffi.addressof(info), NULL, handle
-        )
-        device.destroy(module)
-        check(result, f"vkCreateComputePipelines for {shader.name}")
-        return device.adopt(self, "vkDestroyPipeline", handle[0])
+        try:
+            return device.create(self, "Pipeline", info, machine_code.handle, 1)
+        except Error as error:
+            raise type(error)(f"{shader.name}: {error}") from None
 
 
 def _robustness(device: LogicalDevice) -> Any:

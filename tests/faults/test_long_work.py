@@ -1,0 +1,143 @@
+"""No submission may keep a device for long enough to wake its watchdog."""
+
+from dataclasses import replace
+from itertools import chain
+from math import prod
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gpurt
+from gpurt import nn
+from gpurt._core.spec import dense
+from gpurt._drivers.interface import Launch
+from gpurt._ops.matmul import MATMUL
+from gpurt._ops.program import planned, prepare
+from gpurt._runtime import submissions
+from tests.runtime.support import capabilities
+from tests.support import normal
+
+
+@pytest.fixture
+def short_submissions(monkeypatch):
+    """Call it, and small work is cut as large work is."""
+
+    def shorten(work):
+        prepare.cache_clear()
+        for name in ("_MOST_WORK", "_MOST_DISCRETE_WORK"):
+            monkeypatch.setattr(submissions, name, work)
+
+    yield shorten
+    prepare.cache_clear()
+
+
+@pytest.fixture
+def one_unit(device, monkeypatch):
+    monkeypatch.setattr(device._context, "caps", replace(device.capabilities, compute_units=1))
+    prepare.cache_clear()
+
+
+def attend(x):
+    return nn.scaled_dot_product_attention(x, x, x)
+
+
+CASES = {
+    "map": (gpurt.add, [(20_011,)] * 2, "float32"),
+    "sum": (lambda x: x.sum(1), [(6007, 5)], "float32"),
+    "tiles": (gpurt.matmul, [(523, 37), (37, 1031)], "float32"),
+    "matrices": (gpurt.matmul, [(523, 40), (40, 1031)], "float16"),
+    "batches": (gpurt.matmul, [(23, 67, 19), (23, 19, 71)], "float32"),
+    "attention": (attend, [(5, 3, 131, 8)], "float32"),
+    "pool": (lambda x: nn.avg_pool2d(x, 3, 1), [(2, 5, 61, 63)], "float32"),
+}
+
+
+@pytest.mark.usefixtures("one_unit")
+@pytest.mark.parametrize("case", CASES)
+def test_a_long_dispatch_runs_in_pieces_with_the_same_bits(
+    device, rng, spy, short_submissions, case
+):
+    if not device.capabilities.offsets_grids:
+        pytest.skip("this driver cannot start a dispatch at any workgroup")
+    function, shapes, dtype = CASES[case]
+    operands = [gpurt.asarray(normal(rng, shape), dtype) for shape in shapes]
+    whole = function(*operands).numpy()
+    short_submissions(1 << 16)
+    calls = spy(device)
+    for run in (function, gpurt.compile(function)):
+        gpurt.asarray(whole * np.nan)  # The next result is likely to take its place.
+        np.testing.assert_array_equal(run(*operands).numpy(), whole)
+    pieces = [launch for launch, _ in calls["dispatch"] if launch.first]
+    assert len(pieces) > 1
+    assert 1 < len(calls["record"]) < len(calls["submit"]) - 1
+
+
+@pytest.mark.usefixtures("one_unit")
+@pytest.mark.parametrize("compiled", [False, True])
+def test_many_dispatches_are_spread_over_submissions(device, spy, short_submissions, compiled):
+    def powers(x):
+        for _ in range(12):
+            x = x @ x
+        return x
+
+    x, loads = gpurt.eye(32), [0.0]
+    short_submissions(1 << 19)  # A few products.
+    driver = device._context.driver
+    run = gpurt.compile(powers) if compiled else powers
+    calls = spy(device)
+    submit = driver.submit
+
+    def noting():
+        stages = [stage for (part,) in calls["record"][len(loads) - 1 :][:1] for stage in part]
+        launches = [launch for launch, _ in (*calls.pop("dispatch", ()), *chain(*stages))]
+        loads.append(sum(launch.load for launch in launches))
+        submit()
+
+    vars(driver)["submit"] = noting  # The spy takes it away again.
+    assert np.array_equal(run(x).numpy(), np.eye(32))
+    assert sum(loads) > 2
+    assert max(loads) <= 1
+
+
+@pytest.mark.parametrize(("rows", "columns", "depth"), [(8192, 4096, 4096), (64, 1 << 19, 64)])
+def test_a_large_product_is_cut_for_a_small_gpu_only(rows, columns, depth):
+    shapes = (rows, columns), (rows, depth), (depth, columns)
+    specs = tuple(dense(shape, gpurt.float32) for shape in shapes)
+
+    def dispatches(**about):
+        caps = capabilities(offsets_grids=True, **about)
+        return planned(caps, MATMUL, specs, (("algorithm", None),), None).dispatches
+
+    small = dispatches(kind="integrated", compute_units=1)
+    assert len(small) > 3
+    assert max(dispatch.load for dispatch in small) <= 1
+    assert not any(dispatch.first for dispatch in dispatches(compute_units=132))
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 100))
+def test_pieces_cover_a_grid_once(columns, rows, most):
+    counts = np.zeros((rows, columns), int)
+    for (x, y, _), (width, height, _) in submissions.pieces((columns, rows, 1), most):
+        assert width * height <= most
+        assert width == columns or most < columns
+        counts[y : y + height, x : x + width] += 1
+        assert counts[y : y + height, x : x + width].size == prod((width, height))
+    assert (counts == 1).all()
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.lists(st.sampled_from([0, 0.3, 0.9, 5]), min_size=1, max_size=4), max_size=6))
+def test_parts_keep_the_order_and_the_barriers(loads):
+    stages = [
+        [(Launch(None, b"", (1, 1, 1), load=load), (index, at)) for at, load in enumerate(stage)]
+        for index, stage in enumerate(loads)
+    ]
+    parts = submissions.into_parts(stages)
+    assert [x for part in parts for stage in part for x in stage] == [*chain(*stages)]
+    for part in parts:
+        launches = submissions.launches_in(part)
+        assert len(launches) == 1 or sum(launch.load for launch in launches) <= 1
+        assert all(len({index for _, (index, _) in stage}) == 1 for stage in part)
