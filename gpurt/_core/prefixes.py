@@ -31,11 +31,12 @@ def program_dirs(*prefixes: Path) -> list[Path]:
 
 
 def system_library_dirs() -> list[Path]:
-    return _listed(_LIBRARY_PATH) + library_dirs(*_system_prefixes())
+    prefixes = [*_listed("VULKAN_SDK"), *_listed("HOMEBREW_PREFIX"), Path(sys.prefix)]
+    return _listed(_LIBRARY_PATH) + library_dirs(*prefixes, *map(Path, _PREFIXES))
 
 
 def system_program_dirs() -> list[Path]:
-    return _listed("PATH") + program_dirs(*_system_prefixes())
+    return _listed("PATH") + program_dirs(*_listed("VULKAN_SDK"))
 
 
 def files_in(folders: Iterable[Path], *names: str) -> list[Path]:
@@ -46,14 +47,6 @@ def files_in(folders: Iterable[Path], *names: str) -> list[Path]:
         if path := next(filter(os.path.isfile, (f"{folder}{os.sep}{n}" for n in names)), None):
             found.setdefault(os.path.realpath(path), Path(path).absolute())
     return list(found.values())
-
-
-def _system_prefixes() -> list[Path]:
-    return [
-        *_listed("VULKAN_SDK"),
-        *_listed("HOMEBREW_PREFIX"),
-        *map(Path, (sys.prefix, *_PREFIXES)),
-    ]
 
 
 def _listed(variable: str) -> list[Path]:

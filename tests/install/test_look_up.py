@@ -64,8 +64,7 @@ BEST_FIRST = {
         "/python/lib/libshaderc.1.dylib",
         f"{SILICON}/lib/libshaderc_shared.1.dylib",
         f"{INTEL}/lib/libshaderc_shared.dylib",
-        f"{SILICON}/bin/glslc",
-        f"{INTEL}/bin/glslc",
+        "/path/glslc",
     ],
     "win32": [
         "/path/shaderc_shared.dll",
