@@ -24,7 +24,7 @@ from gpurt._ops.program import Program
 from gpurt._tune.configurations import Configuration, configurations_of
 from gpurt._tune.rig import Rig
 from gpurt._tune.stopwatch import Stopwatch
-from gpurt._workflows.random_feeds import make_feeds
+from gpurt._workflows.onnx_feeds import make_feeds
 
 Cases = Mapping[Case, int]  # With how often each runs.
 

@@ -23,8 +23,8 @@ from gpurt._compiler.output_folder import INDEX_NAME, SUFFIXES, OutputFolder
 from gpurt._compiler.sources import Source, SourceTree
 from gpurt._compiler.tasks import Outcome, Product, Task
 from gpurt._compiler.variants import Variant, check_distinct, find_templates, load_variants
-from gpurt._core.choices import suggestion
 from gpurt._core.errors import ArgumentError, CompileError
+from gpurt._core.hints import suggestion
 
 _NAMES_IN_A_MESSAGE = 6
 

@@ -74,16 +74,16 @@ class Constants:
         return max(1, int(self.value(constant_id))) if constant_id in self._bits else 1
 
     def value(self, constant_id: int) -> bool | int | float:
-        bits: int = self._bits[constant_id]
+        bits = int(self._bits[constant_id])
         type_id = self._module.constants[constant_id].type
         match self._module.type(type_id):
             case Op.TYPE_BOOL, _:
                 return bool(bits)
             case Op.TYPE_FLOAT, (width,):
-                data = bits.to_bytes(width // 8, "little")
-                return float(struct.unpack(_FLOAT_FORMATS[width], data)[0])
+                form = _FLOAT_FORMATS[width]
+                return float(struct.unpack(form, bits.to_bytes(width // 8, "little"))[0])
             case Op.TYPE_INT, (width, 1):
-                return _signed(bits, width)
+                return _signed(bits, min(width, 64))
         return bits
 
     def _evaluate(self, constant: Constant) -> Any:
@@ -114,7 +114,7 @@ class Constants:
             if op in _SIGNED:
                 result = _SIGNED[op](*map(_signed, arguments, widths))
             else:
-                result = _UNSIGNED[op](*arguments)
+                result = _UNSIGNED[op](*map(int, arguments))  # A tuple would be repeated.
             return result % (1 << self._width(result_type))
 
         values = [self._bits[operand] for operand in operands]

@@ -23,8 +23,8 @@ from gpurt._compiler.options import (
 from gpurt._compiler.shader import Shader
 from gpurt._compiler.sources import Source, SourceTree
 from gpurt._compiler.variants import Variant, expand, load_entries, load_variants
-from gpurt._core.choices import suggestion
 from gpurt._core.errors import CompileError, UnsupportedError
+from gpurt._core.hints import suggestion
 from gpurt._core.text import normalized
 from gpurt._core.threads import computed_once
 

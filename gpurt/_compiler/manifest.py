@@ -17,8 +17,8 @@ from gpurt._compiler.options import (
     variable_name,
 )
 from gpurt._compiler.portable_paths import path_fault
-from gpurt._core.choices import suggestion
 from gpurt._core.errors import CompileError
+from gpurt._core.hints import suggestion
 from gpurt._core.text import NOT_UTF8, UNREADABLE, read_text
 
 MOST_FAULTS_SHOWN = 50

@@ -1,12 +1,12 @@
 """Works out a shader's interface from its SPIR-V."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 from gpurt._compiler.constants import Constants
-from gpurt._compiler.shader import Binding, BindingKind, Member, Reflection, SpecConstant
-from gpurt._compiler.spirv import Decoration, Decorations, Module, Op, Storage, Variable, parsed
+from gpurt._compiler.fields import Field, Types, span
+from gpurt._compiler.shader import Binding, BindingKind, Reflection, SpecConstant
+from gpurt._compiler.spirv import Decoration, Module, Op, Storage, Variable, parsed
 from gpurt._core.errors import CompileError
 
 # Devices offer 128 to 4,096 bytes.
@@ -27,51 +27,11 @@ _FORMATS = """
 _LARGEST_LISTED_BLOCK = 65_536  # Few devices bind more, and each scalar of a member is listed.
 
 
-class _Axis(NamedTuple):
-    length: int  # 0 if unsized.
-    stride: int
-
-
-class _Field(NamedTuple):
-    """Scalars of one type and one name, laid out as a strided array."""
-
-    name: str
-    scalar: str
-    offset: int
-    axes: tuple[_Axis, ...]
-
-    @property
-    def scalar_bytes(self) -> int:
-        return 4 if self.scalar == "bool" else int(self.scalar.lstrip("uintfloa")) // 8
-
-    @property
-    def end(self) -> int:
-        last = sum((axis.length - 1) * axis.stride for axis in self.axes)
-        return self.offset + last + self.scalar_bytes
-
-    @property
-    def packed_bytes(self) -> int:
-        size = self.scalar_bytes
-        for axis in self.axes:
-            size *= axis.length
-        return size
-
-    def as_member(self) -> Member:
-        offsets = [self.offset]
-        for length, stride in self.axes:
-            offsets = [start + index * stride for start in offsets for index in range(length)]
-        return Member(self.name, self.scalar, tuple(offsets))
-
-
-def _span(fields: list[_Field]) -> int:
-    return max((max(field.end, field.packed_bytes) for field in fields), default=0)
-
-
 def reflect(spirv: bytes, specialized: Mapping[int, int] | None = None) -> Reflection:
     """`specialized` holds the bits of specialization constants by id. They may size arrays."""
     try:
         return _Reflector(parsed(spirv), specialized or {}).reflection()
-    except (LookupError, ValueError, TypeError, RecursionError) as error:
+    except (ArithmeticError, LookupError, ValueError, TypeError, RecursionError) as error:
         if isinstance(error, CompileError):
             raise
         raise CompileError(f"the SPIR-V module is damaged ({error!r}).") from None
@@ -81,10 +41,13 @@ class _Reflector:
     def __init__(self, module: Module, specialized: Mapping[int, int]) -> None:
         self._module = module
         self._constants = Constants(module, specialized)
+        self._types = Types(module, self._constants)
 
     def reflection(self) -> Reflection:
-        push = [f for v in self._variables(Storage.PUSH_CONSTANT) for f in self._fields(v.type)]
-        push_bytes = _span(push)
+        push = [
+            f for v in self._variables(Storage.PUSH_CONSTANT) for f in self._types.fields(v.type)
+        ]
+        push_bytes = span(push)
         if push_bytes > MAX_PUSH_BYTES:
             raise CompileError(
                 f"the push constants take {push_bytes:,} bytes, but the limit is "
@@ -122,15 +85,15 @@ class _Reflector:
     def _binding(self, variable: Variable) -> Binding:
         module, type_id, count = self._module, variable.type, 1
         while module.type(type_id).op in (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY):
-            count *= self._length(type_id)
+            count *= self._types.length(type_id)
             type_id = module.type(type_id).operands[0]
         kind = self._kind(type_id, variable.storage)
         own = module.decorations[variable.id]
-        members = self._members(type_id)
+        members = self._types.members(type_id)
         # A qualifier may sit on the variable or on each member.
         accesses = [own | layout for _, _, layout in members] or [own]
         writable = kind in ("storage_buffer", "storage_image", "storage_texel_buffer")
-        fields = list(self._fields(type_id))
+        fields = list(self._types.fields(type_id))
         scalars = {field.scalar for field in fields}
         binding = Binding(
             set=own.get(Decoration.DESCRIPTOR_SET, 0),
@@ -145,7 +108,7 @@ class _Reflector:
         )
         if binding.is_image:
             return self._with_image_type(binding, type_id)
-        if kind == "uniform_buffer" and _span(fields) <= _LARGEST_LISTED_BLOCK:
+        if kind == "uniform_buffer" and span(fields) <= _LARGEST_LISTED_BLOCK:
             return replace(binding, members=tuple(field.as_member() for field in fields))
         return binding
 
@@ -162,8 +125,8 @@ class _Reflector:
             format=_FORMATS.split()[texel_format - 1] if texel_format else None,
         )
 
-    def _sized_bytes(self, block: int, fields: list[_Field]) -> int:
-        for _, member, layout in self._members(block):
+    def _sized_bytes(self, block: int, fields: list[Field]) -> int:
+        for _, member, layout in self._types.members(block):
             if self._module.type(member).op == Op.TYPE_RUNTIME_ARRAY:
                 return layout.get(Decoration.OFFSET, 0)
         return max((field.end for field in fields), default=0)
@@ -186,49 +149,6 @@ class _Reflector:
             case Op.TYPE_SAMPLER, _:
                 return "sampler"
         return "other"
-
-    def _members(self, type_id: int) -> list[tuple[str, int, Decorations]]:
-        module = self._module
-        op, members = module.type(type_id)
-        return [
-            (
-                module.member_names.get((type_id, i), ""),
-                member,
-                module.member_decorations[type_id, i],
-            )
-            for i, member in enumerate(members if op == Op.TYPE_STRUCT else ())
-        ]
-
-    def _length(self, array: int) -> int:
-        op, operands = self._module.type(array)
-        return self._constants.size(operands[1]) if op == Op.TYPE_ARRAY else 0
-
-    def _fields(self, type_id: int, layout: Decorations | None = None) -> Iterator[_Field]:
-        """A type taken apart. `layout` is of the member that holds it, which matrices need."""
-        module, layout = self._module, layout or {}
-        if scalar := module.scalar(type_id):
-            yield _Field("", scalar, 0, ())
-        match module.type(type_id):
-            case Op.TYPE_VECTOR, (lane, length):
-                for field in self._fields(lane):
-                    yield field._replace(axes=(_Axis(length, field.scalar_bytes),))
-            case Op.TYPE_MATRIX, (column, columns):
-                for field in self._fields(column):
-                    rows, near = field.axes[0]
-                    far = layout.get(Decoration.MATRIX_STRIDE, 0)
-                    across, down = (near, far) if Decoration.ROW_MAJOR in layout else (far, near)
-                    yield field._replace(axes=(_Axis(columns, across), _Axis(rows, down)))
-            case Op.TYPE_ARRAY | Op.TYPE_RUNTIME_ARRAY, (element, *_):
-                stride = module.decorations[type_id].get(Decoration.ARRAY_STRIDE, 0)
-                for field in self._fields(element, layout):
-                    yield field._replace(axes=(_Axis(self._length(type_id), stride), *field.axes))
-            case Op.TYPE_STRUCT, _:
-                for name, member, layout in self._members(type_id):
-                    for field in self._fields(member, layout):
-                        yield field._replace(
-                            name=f"{name}.{field.name}" if field.name else name,
-                            offset=field.offset + layout.get(Decoration.OFFSET, 0),
-                        )
 
     def _spec_constants(self) -> tuple[SpecConstant, ...]:
         module = self._module
@@ -258,7 +178,7 @@ class _Reflector:
     def _shared_bytes(self) -> int:
         separate, overlaid = 0, 0
         for variable in self._variables(Storage.WORKGROUP):
-            size = sum(field.packed_bytes for field in self._fields(variable.type))
+            size = sum(field.packed_bytes for field in self._types.fields(variable.type))
             if Decoration.BLOCK in self._module.decorations[variable.type]:
                 overlaid = max(overlaid, size)  # Shared blocks alias each other.
             else:

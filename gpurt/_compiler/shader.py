@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from gpurt._core.errors import ArgumentError
+from gpurt._core.choices import require_choice
 
 BindingKind = Literal[
     "storage_buffer",
@@ -69,12 +69,8 @@ class Sampler:
     address_mode: AddressMode = "clamp_to_border"
 
     def __post_init__(self) -> None:
-        for name, choices in (("filter", Filter), ("address_mode", AddressMode)):
-            if getattr(self, name) not in get_args(choices):
-                raise ArgumentError(
-                    f"Sampler: {name} must be one of {', '.join(get_args(choices))}, but got "
-                    f"{getattr(self, name)!r}."
-                )
+        require_choice("Sampler", "filter", self.filter, get_args(Filter))
+        require_choice("Sampler", "address_mode", self.address_mode, get_args(AddressMode))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 from gpurt._core.errors import IndexingError, ShapeError
+from gpurt._core.hints import pointing_at
 from gpurt._core.shapes import as_shape, integers
 from gpurt._core.spec import Shape, ceil_div, round_up
 
@@ -104,15 +105,3 @@ def _outer_letter(layout: Layout, count: int) -> int:
     """The position of the outer letter that follows `count` others, or of the last one."""
     letters = [at for at, character in enumerate(layout.tag) if character.isalpha()]
     return letters[min(count, layout.ndim - 1)]
-
-
-def pointing_at(tag: str, position: int) -> str:
-    """Two lines: the tag, escaped and cut so that it prints plainly, and a caret."""
-
-    def shown(text: str) -> str:
-        return text.encode("unicode_escape").decode()
-
-    start, stop = max(position - 40, 0), position + 20
-    before = ("..." if start else "") + shown(tag[start:position])
-    after = shown(tag[position:stop]) + ("..." if stop < len(tag) else "")
-    return f"    {before}{after}\n    {' ' * len(before)}^"

@@ -6,7 +6,8 @@ from functools import lru_cache
 from string import ascii_lowercase
 
 from gpurt._core.errors import ArgumentError
-from gpurt._core.layout import Block, Layout, pointing_at
+from gpurt._core.hints import pointing_at
+from gpurt._core.layout import Block, Layout
 
 # The letters that mark a kind of tag, the kind, and its letters in logical order. The first counts.
 _KINDS = (

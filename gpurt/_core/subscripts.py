@@ -6,6 +6,7 @@ from types import EllipsisType
 from typing import Any, NamedTuple, NoReturn
 
 from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._core.hints import pointing_at
 from gpurt._core.shapes import integer
 from gpurt._core.spec import Shape
 
@@ -48,7 +49,7 @@ class Subscripts(NamedTuple):
 
 def parse(text: str) -> Subscripts:
     def refuse(at: int, fault: str) -> NoReturn:
-        raise ArgumentError(f"einsum: {fault}:\n    {text}\n    {' ' * at}^")
+        raise ArgumentError(f"einsum: {fault}:\n{pointing_at(text, at)}")
 
     terms: list[_Written] = [[]]
     at, explicit = 0, False

@@ -193,9 +193,3 @@ def nearest_in_size(candidates: Sequence[Choice], sizes: Iterable[int]) -> list[
 def _worth(demand: Demand, tried: int) -> float:
     """Candidates come in order of promise, so each batch gains much less than the one before."""
     return demand.runs * demand.seconds / (1 + 2 * tried / _BATCH) ** 2
-
-
-def tune_cases(context: Context, cases: Mapping[Case, int], seconds: float) -> Summary:
-    tuner = Tuner(context, Budget(seconds))
-    tuner.tune(tuner.measure(cases))
-    return tuner.summary

@@ -24,13 +24,13 @@ def feeds_for(
     given = read_feeds(session.get_inputs(), session.get_overridable_initializers(), arguments)
     if is_tflite(model):  # Each format needs a package of its own.
         from gpurt._tflite.model import describe
-        from gpurt._workflows import stored_feeds
+        from gpurt._workflows import tflite_feeds
 
-        return given, stored_feeds.make_feeds(describe(model).graph, given, sizes, seed)
+        return given, tflite_feeds.make_feeds(describe(model).graph, given, sizes, seed)
     from gpurt._onnx.files import parse
-    from gpurt._workflows import random_feeds
+    from gpurt._workflows import onnx_feeds
 
-    return given, random_feeds.make_feeds(parse(model).graph, given, sizes, seed)
+    return given, onnx_feeds.make_feeds(parse(model).graph, given, sizes, seed)
 
 
 def first_run(session: InferenceSession, feeds: Values, *, some_random: bool) -> list[Any]:

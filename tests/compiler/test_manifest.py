@@ -9,9 +9,7 @@ from hypothesis import strategies as st
 from gpurt._compiler.variants import load_variants
 from gpurt._core.errors import CompileError
 from tests.compiler.support import write
-from tests.support import seeded
-
-MNN_MANIFEST = Path(__file__).parents[3] / "shared" / "cases" / "mnn-macro.json"
+from tests.support import seeded, shared_file
 
 
 def expand(folder, manifest):
@@ -19,9 +17,8 @@ def expand(folder, manifest):
     return {v.name: v for v in load_variants(folder / "variants.json", folder / "shaders")}
 
 
-@pytest.mark.skipif(not MNN_MANIFEST.exists(), reason="MNN's manifest is not beside the checkout")
 def test_mnn_manifest_expands_to_149_names(tmp_path):
-    variants = expand(tmp_path, MNN_MANIFEST.read_bytes())
+    variants = expand(tmp_path, shared_file("cases/mnn-macro.json").read_bytes())
     assert len(variants) == 149
     assert variants["matmul_output_TRANSPOSE_BIAS"].options.defines == {"TRANSPOSE_BIAS": 1}
 
@@ -131,7 +128,7 @@ FAULTS = [
     (entry(axes={"a": ["X"]}, exclude=[{"b": "X"}]), "unknown key 'b'"),
     (entry(axes={"a": ["X"]}, exclude=[{"a": "Y"}]), 'no value "Y"'),
     (entry(axes={f"a{n}": ["X", "Y"] for n in range(60)}), "100,000 variants"),
-    (entry(axes=dict.fromkeys("abcde", [*"ABCDEFGHIJ"]), exclude=[{"a": "A"}] * 50), "5,000,000"),
+    (entry(axes={a: [*"ABCDEFGHIJ"] for a in "abcde"}, exclude=[{"a": "A"}] * 50), "5,000,000"),
     (entry(vars={"v": json.loads("[" * 40 + "]" * 40)}), "more than 32 levels"),
     (entry(axes={"a": ["X"]}, exclude=[{"a": [["X"]]}]), "no value a list"),
     (entry(requires=["float16"]), "Did you mean 'Float16'"),

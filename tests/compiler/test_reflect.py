@@ -13,6 +13,7 @@ from gpurt._compiler.program import Program
 from gpurt._compiler.reflect import reflect
 from gpurt._compiler.shader import Binding, Member, Reflection, SpecConstant
 from gpurt._compiler.sources import Source, SourceTree
+from gpurt._compiler.spirv import Op
 from gpurt._core.errors import CompileError
 from tests.compiler.support import compiled
 from tests.support import seeded
@@ -176,6 +177,32 @@ def test_a_damaged_module_is_reflected_or_refused(damage):
         struct.pack_into("<I", module, 4 * position % len(module), word)
     with suppress(CompileError):
         assert isinstance(reflect(bytes(module)), Reflection)
+
+
+def module_of(*instructions):
+    """Each is an opcode and its operands. The workgroup is 1 x 1 x 1."""
+    words = [0x07230203, 0x10000, 0, 999, 0]
+    for op, *operands in [(Op.EXECUTION_MODE, 1, 17, 1, 1, 1), *instructions]:
+        words += [(1 + len(operands)) << 16 | op, *operands]
+    return struct.pack(f"<{len(words)}I", *words)
+
+
+UINT, MOST = (Op.TYPE_INT, 2, 32, 0), (Op.CONSTANT, 2, 3, 2**32 - 1)
+
+
+def pushed(type_id):
+    return (Op.TYPE_POINTER, 90, 9, type_id), (Op.VARIABLE, 90, 91, 9)
+
+
+def test_a_small_module_cannot_ask_for_vast_work():
+    pair, nested = (Op.CONSTANT_COMPOSITE, 2, 4, 3, 3), (Op.CONSTANT_COMPOSITE, 2, 5, 4, 4)
+    product = (Op.SPEC_CONSTANT_OP, 2, 6, 132, 5, 4)
+    assert reflect(module_of(UINT, MOST, pair, nested, product)).push_bytes == 0
+    empty_rows = (Op.TYPE_RUNTIME_ARRAY, 4, 2), (Op.TYPE_ARRAY, 5, 4, 3)
+    assert reflect(module_of(UINT, MOST, *empty_rows, *pushed(5))).push_constants[0].offsets == ()
+    doubling = [(Op.TYPE_STRUCT, n + 1, n, n) for n in range(2, 50)]
+    with pytest.raises(CompileError, match="100,000 members"):
+        reflect(module_of(*doubling, *pushed(50)))
 
 
 def test_a_reflection_comes_back_from_the_cache_as_it_was(monkeypatch):

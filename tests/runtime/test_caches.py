@@ -1,10 +1,12 @@
 import json
+import os
 
 import pytest
 
 from tests.compiler.support import use_empty_cache
 from tests.runtime.support import run_python
 
+KINDS = "spirv", "pipelines", "compilers", "layers"
 # Prints how often the compiler ran, and the bytes of pipeline cache that the device started with.
 SCRIPT = """
     import json, gpurt
@@ -39,6 +41,20 @@ def test_both_caches_are_used_and_mended(cache):
     assert [run(), run()] == [cold, warm]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("damage", ["swapped", "pipes"])
+def test_no_file_in_the_cache_can_mislead_or_block(cache, damage):
+    run()
+    paths = [path for kind in KINDS for path in cache.glob(f"{kind}/*")]
+    contents = [path.read_bytes() for path in paths]
+    for at, path in enumerate(paths):
+        path.unlink()
+        os.mkfifo(path) if damage == "pipes" else path.write_bytes(contents[at - 1])
+    (cache / "layers").mkdir(exist_ok=True)
+    os.mkfifo(cache / "layers/stray.json")
+    assert [run(), run()] == [(True, False), (False, True)]
+
+
 def test_a_pipeline_cache_that_has_grown_too_large_starts_afresh(cache):
     run()
     run("""
@@ -55,6 +71,6 @@ def test_a_process_can_leave_the_pipeline_cache_as_it_was(cache):
 
 
 def test_caches_that_cannot_be_written_only_cost_time(cache):
-    for name in ("spirv", "pipelines", "compilers", "layers"):
+    for name in KINDS:
         (cache / name).touch()  # Unlike a permission, a file in the way also stops root.
     assert run() == (True, False)

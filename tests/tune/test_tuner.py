@@ -20,7 +20,7 @@ from gpurt._tune.configurations import configurations_of
 from gpurt._tune.contest import winner_of
 from gpurt._tune.rig import Rig
 from gpurt._tune.stopwatch import Stopwatch
-from gpurt._tune.tuner import Demand, Tuner, tune_cases
+from gpurt._tune.tuner import Demand, Tuner
 from tests.references.convolution import conv
 from tests.support import normal
 from tests.tune.support import RELAY, reload_tuning, way
@@ -61,8 +61,10 @@ def search(vulkan_device, tuning_path, timed_by_steps, monkeypatch):
 def test_the_fastest_right_candidate_wins(device, tuning_path, timed_by_steps, rng, dtype):
     case = relay(1001, ways := (way(4), way(3), way(1, "short"), way(1, "stuck"), way(2)), dtype)
     assert steps_of(device, case) == 4
+    tuner = Tuner(device._context, Budget(inf))
     with pytest.warns(RuntimeWarning, match="differs from the default") as caught:
-        summary = tune_cases(device._context, {case: 1}, inf)
+        tuner.tune(tuner.measure({case: 1}))
+    summary = tuner.summary
     assert len(caught) == 2
     assert (summary.finished, summary.unfinished, steps_of(device, case)) == (1, 0, 2)
     line = "relay_1001;64;1;1;copies=2;fault=none;# 2.0 us, default 4.0 us, tried 4 of 4"

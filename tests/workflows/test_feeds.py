@@ -5,7 +5,7 @@ from onnx import TensorProto, helper
 import gpurt
 from gpurt._session.session import NodeArg
 from gpurt._workflows.feeds import read_feeds
-from gpurt._workflows.random_feeds import make_feeds
+from gpurt._workflows.onnx_feeds import make_feeds
 from tests.onnx.support import declared, graph, node
 from tests.support import assert_identical
 

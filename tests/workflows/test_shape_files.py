@@ -2,7 +2,6 @@ import csv
 import io
 import re
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +10,8 @@ from hypothesis import strategies as st
 
 import gpurt
 from gpurt._workflows.shape_files import Product, read_shapes
-from tests.support import seeded
+from tests.support import seeded, shared_file
 
-CASES = Path(__file__).parents[3] / "shared" / "cases"
 HALF, FULL = np.dtype("float16"), np.dtype("float32")
 PRODUCTS = [Product(49, 1024, 32, 36, HALF), Product(1, 3, 5, 1, FULL)]
 ARM = """\
@@ -124,8 +122,9 @@ def test_an_arm_file_gives_shapes_and_sizes(read, text):
     assert (shapes.other_kernels, shapes.faults) == ({"activation_layer": 1}, [])
 
 
-@pytest.mark.skipif(not CASES.is_dir(), reason="../shared/cases is not there")
 def test_the_whole_arm_file_has_the_shapes_of_the_csv():
-    arm, table = (read_shapes(CASES / name, FULL) for name in ("arm-tuner.csv", "gemm-shapes.csv"))
+    arm, table = (
+        read_shapes(shared_file(f"cases/{x}.csv"), FULL) for x in ("arm-tuner", "gemm-shapes")
+    )
     assert (arm.row_count, len(arm.rows), arm.faults) == (3716, 1032, [])
     assert {product for product, _ in arm.rows} == {product for product, _ in table.rows}

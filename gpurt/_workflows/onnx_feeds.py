@@ -1,4 +1,4 @@
-"""Seeded values for the inputs that a user leaves out, of a kind that the model can take."""
+"""Seeded values for the inputs of an ONNX model that a user leaves out, of a kind it can take."""
 
 import re
 from collections.abc import Mapping
