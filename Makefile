@@ -18,11 +18,12 @@ demo: setup
 setup-tests: .venv/.dev-installed
 	$(BIN)/gpurt setup --kompute || { test "$$CI" != true && $(BIN)/gpurt setup >/dev/null; }
 
+# Most of the time goes to lavapipe's compiler, so here, and only here, it does not optimize.
 test: setup-tests
-	$(BIN)/pytest -n auto -m "not slow"
+	GALLIVM_PERF=nopt $(BIN)/pytest -n auto --dist worksteal -m "not slow"
 
 test-slow: setup-tests
-	$(BIN)/pytest -n auto -m slow
+	$(BIN)/pytest -n auto --dist worksteal -m slow
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

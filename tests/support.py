@@ -16,6 +16,7 @@ FLOATS = ("float32", "float16")
 DTYPES = {"FP32": "float32", "FP16": "float16"}  # By the labels of variants.
 INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 STORED = (*FLOATS, "bool", *INTEGERS)
+COOPERATIVE = pytest.param("cooperative", marks=pytest.mark.slow)  # Seconds a pipeline, on a CPU.
 EPS = float(np.finfo("float32").eps)
 _TINY = float(np.finfo("float32").tiny)  # A device may flush anything smaller to zero.
 

@@ -15,7 +15,8 @@ _DRIVER = "device"
 def pytest_collection_modifyitems(items):
     sweeps = defaultdict(list)
     for item in items:
-        if hasattr(item, "callspec") and {_DRIVER, "vulkan_device"} & {*item.fixturenames}:
+        is_on_device = {_DRIVER, "vulkan_device"} & {*item.fixturenames}
+        if is_on_device and hasattr(item, "callspec") and not item.get_closest_marker("slow"):
             sweeps[item.parent, item.originalname].append(item)
     for cases in sweeps.values():
         for case in _left_out(cases):

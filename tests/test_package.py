@@ -71,6 +71,7 @@ def test_errors_survive_pickling_under_their_public_name(name):
     assert (type(error).__module__, type(error).__name__, str(error)) == ("gpurt", name, "why")
 
 
+@pytest.mark.slow
 def test_mypy_sees_the_names_and_their_types():
     if not find_spec("mypy"):
         unavailable("mypy is not installed")

@@ -13,6 +13,7 @@ from tests.compiler.support import HEAD, compiled, storing, tool, write
 INCLUDING = f'{HEAD}#include "value.glsl"\nvoid main() {{ data[0] = VALUE; }}'
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("variant", shipped_variants(), ids=lambda variant: variant.name)
 def test_shipped_variant_passes_spirv_val(variant):
     if unknown := [name for name in variant.requires if not can_compile(name)]:

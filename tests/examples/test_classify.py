@@ -16,6 +16,7 @@ def only_line(done):
     return line
 
 
+@pytest.mark.slow
 def test_the_photograph_is_an_espresso(example, trained_model):
     done = example("classify.py")
     assert done.returncode == 0, done.stderr
@@ -27,6 +28,7 @@ def test_the_photograph_is_an_espresso(example, trained_model):
     assert re.search(r"first call +\d+ ms.*\nsteady state +[\d.]+ ms", done.stdout)
 
 
+@pytest.mark.slow
 def test_a_folder_of_float16_weights_works_offline(example, trained_model, tmp_path):
     weights = checkpoint.read(trained_model).weights
     halved = {name: values.astype(np.float16) for name, values in weights.items() if values.ndim}

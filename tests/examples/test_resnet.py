@@ -40,7 +40,7 @@ def reference_logits(weights, x):
     return x.mean(axis=(2, 3)) @ weights["classifier.1.weight"].T + weights["classifier.1.bias"]
 
 
-@pytest.fixture(scope="module", params=["trained", "random"])
+@pytest.fixture(scope="module", params=[pytest.param("trained", marks=pytest.mark.slow), "random"])
 def case(request, tmp_path_factory):
     """The trained network on the photograph; random weights, which need no hub, on odd sizes."""
     if request.param == "trained":

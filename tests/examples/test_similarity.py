@@ -1,6 +1,9 @@
+import pytest
+
 from tests.hub import from_hub
 
 
+@pytest.mark.slow
 def test_the_sentence_about_code_ranks_first(example):
     from_hub("Xenova/all-MiniLM-L6-v2", "tokenizer.json", "onnx/model.onnx")
     done = example("similarity.py")

@@ -9,6 +9,7 @@ import pytest
 from tools import compare_onednn
 
 
+@pytest.mark.slow
 def test_every_tag_that_onednn_has_matches_it(vulkan_device, capsys):
     if not (
         which("cc")

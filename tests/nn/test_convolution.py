@@ -180,6 +180,7 @@ def test_the_implicit_gemm_refuses_an_image(device, rng):
         check(run, rng, "stem", "float32", algorithm="tiled", image=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "channels", "taps"),
     [
@@ -220,6 +221,7 @@ def test_an_image_without_a_batch_axis(execute, rng):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("taps", [MOST_TAPS, 70_001])
 def test_long_depthwise_windows_take_every_tap(device, rng, taps):
     x, weight = rng.choice([-1.0, 1], (1, 2, 1, taps + 2)), rng.choice([-1.0, 1], (2, 1, 1, taps))

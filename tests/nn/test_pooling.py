@@ -139,6 +139,7 @@ def test_float16_windows_sum_in_float32(device):
 HUGE = {"kernel_size": (301, 290), "stride": 150, "padding": (7, 100), "ceil_mode": True}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "options", "shape", "dtype"),
     [

@@ -89,6 +89,7 @@ def test_an_input_without_a_batch_axis(device, rng):
     assert_sums(got, lambda x, weight: conv_transpose(x[None], weight, stride=2)[0], x, weight)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("length", "taps"), [(3, 70_001), (8200, 8200)])
 def test_long_windows_take_every_tap(device, rng, length, taps):
     x, weight = (rng.choice(np.float32([-1, 1]), (1, 1, n)) for n in (length, taps))

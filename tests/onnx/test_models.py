@@ -23,6 +23,7 @@ def padded_batch(rng, lengths):
     return {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("float16", 3e-3)])
 def test_minilm_on_padded_batches_of_changing_length(device, rng, encoder, precision, tolerance):
     ours, theirs = gpurt.InferenceSession(encoder, precision=precision), oracle(encoder)

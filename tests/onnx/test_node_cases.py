@@ -43,7 +43,23 @@ def refusal(case):
     return None
 
 
-@pytest.mark.parametrize("name", cases())
+PASSING = [
+    name
+    for name, case in cases().items()
+    if is_counted(case) and not RANDOM.fullmatch(name) and backend.is_compatible(case.model)
+]
+
+
+def slow_but_one_for_each_operator(names):
+    firsts = {}
+    for name in PASSING:
+        if len(nodes := cases()[name].model.graph.node) == 1:
+            firsts.setdefault(nodes[0].op_type, name)
+    quick = set(firsts.values())
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
+@pytest.mark.parametrize("name", slow_but_one_for_each_operator(cases()))
 def test_with_its_inputs_fed(device, name):
     case = cases()[name]
     if what := refusal(case):
@@ -56,15 +72,7 @@ def test_with_its_inputs_fed(device, name):
         assert largest_miss(case) <= allowed_miss(name)
 
 
-PASSING = [
-    name
-    for name, case in cases().items()
-    if is_counted(case) and not RANDOM.fullmatch(name) and backend.is_compatible(case.model)
-]
-
-
-@pytest.mark.sampled(every=10)
-@pytest.mark.parametrize("name", PASSING)
+@pytest.mark.parametrize("name", slow_but_one_for_each_operator(PASSING))
 def test_with_its_inputs_as_initializers(vulkan_device, name):
     case, made = cases()[name], ModelProto()
     made.CopyFrom(case.model)

@@ -39,6 +39,7 @@ def embeddings(outputs, mask):
 
 # Attention in float16 makes the later layers round afresh. The results then differ by as much as
 # quantizing costs: for the shortest sentence, the float model's likeness to this one is 0.96.
+@pytest.mark.slow
 @pytest.mark.parametrize(("precision", "likeness"), [("float32", 0.99), ("float16", 0.95)])
 def test_minilm_embeds_sentences_alike(device, precision, likeness):
     folder = from_hub("Xenova/all-MiniLM-L6-v2", MINILM, TOKENIZER)

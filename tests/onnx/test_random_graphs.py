@@ -10,6 +10,7 @@ from tests.onnx.random_graphs import random_feeds, random_model
 from tests.onnx.support import assert_alike, oracle
 
 
+@pytest.mark.sampled(every=5)
 @pytest.mark.parametrize("precision", ["float32", "float16"])
 @pytest.mark.parametrize("seed", range(10))
 def test_matches_onnxruntime_as_the_feeds_change(device, seed, precision):

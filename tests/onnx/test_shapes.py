@@ -134,6 +134,7 @@ def test_loading_takes_work_in_proportion_to_the_nodes(vulkan_device):
     assert calls(3000) < 10.5 * calls(300)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["float32", "float16"])
 @pytest.mark.parametrize("pieces", [1, 24])
 def test_loading_takes_under_two_and_a_half_times_the_file(

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import gpurt
-from gpurt._ops.tiling import ALGORITHMS
 from tests.support import (
+    COOPERATIVE,
     FLOATS,
     LAYOUTS,
     assert_identical,
@@ -36,7 +36,7 @@ SHAPES = [
 ]
 
 
-@pytest.fixture(params=[*ALGORITHMS, "packed"])
+@pytest.fixture(params=["portable", "tiled", COOPERATIVE, "packed"])
 def family(request, require_algorithm):
     """`matmul` held to one family of kernels, and a dtype that the family takes."""
     require_algorithm(request.param)
@@ -98,6 +98,7 @@ def test_nan_and_infinity_stay_in_their_row_and_column(family, rng, depth):
     assert_sums(run(matmul, a, b), np.matmul, a, b)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("batches", "depth"), [(16, 16_376), (16, 70_001), (1, 300_007)])
 def test_very_long_sums_take_every_term(family, rng, batches, depth):
     """With enough batches to fill a CPU, only its limit on loops makes it split the sums."""

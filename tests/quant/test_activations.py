@@ -91,6 +91,7 @@ def test_int16_softmax_of_a_steep_scale(vulkan_device):
     assert got[0, 0] <= 2 < got[0, 1] < 10 < 32700 < got[0, 2]
 
 
+@pytest.mark.slow
 def test_softmax_of_a_row_that_would_pass_a_loop_limit(vulkan_device):
     x = gpurt.full(90_000_000, -128, dtype=gpurt.int8)
     x[0] = x[-1] = 127

@@ -12,7 +12,7 @@ from gpurt._workflows.validation.case import AbsentError
 from gpurt._workflows.validation.quantized import choice, reference, rounding
 from gpurt._workflows.validation.quantized.plan import PLANS
 from gpurt._workflows.validation.quantized.trials import algorithms, require
-from tests.support import shared_file
+from tests.support import COOPERATIVE, shared_file
 
 
 def names(condition):
@@ -43,15 +43,21 @@ def test_the_reference_equals_tflite_micro(name):
         assert_array_equal(examples(name)[label].expected(), want, label, strict=True)
 
 
+@pytest.mark.sampled(every=8)
 @pytest.mark.parametrize("name", PLANS)
 def test_gpurt_equals_tflite_micro(device, name):
     for label, want in micro_results(name).items():
         assert_array_equal(*examples(name)[label].load(device)(), want, label, strict=True)
 
 
+@pytest.mark.sampled(every=8)
 @pytest.mark.parametrize(
     ("name", "algorithm"),
-    [(name, each) for name, plan in PLANS.items() for each in algorithms(plan) or [None]],
+    [
+        pytest.param(name, each, marks=COOPERATIVE.marks if each == "cooperative" else ())
+        for name, plan in PLANS.items()
+        for each in algorithms(plan) or [None]
+    ],
 )
 def test_every_kernel_equals_the_reference(device, name, algorithm):
     keywords = {"algorithm": algorithm} if algorithm else {}

@@ -10,12 +10,12 @@ from gpurt import quant
 from gpurt._ops.quant.kernel_choice import ON_MATRICES
 from gpurt._ops.tiling import fits
 from tests.quant.products import as_weight, convolution_sums, requantized, spanning, stored
-from tests.support import assert_identical, run
+from tests.support import COOPERATIVE, assert_identical, run
 
 UNIT = quant.Requant(2**30, 1)
 
 
-@pytest.fixture(params=[None, "dot", "cooperative"])
+@pytest.fixture(params=[None, "dot", COOPERATIVE])
 def algorithm(request, device):
     caps = device.capabilities
     if request.param == "dot" and "DotProduct" not in caps.features:

@@ -49,6 +49,7 @@ def expected(model, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_the_checksums_are_of_tflite_micros_varied_outputs(name):
     scores, logits = (expected(model, name) for model in forms_of(name))
@@ -57,6 +58,7 @@ def test_the_checksums_are_of_tflite_micros_varied_outputs(name):
     assert len(np.unique(logits, axis=0)) > 50
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_scores_and_logits_are_tflite_micros_singly_and_in_a_batch(device, name):
     for model, checksum in zip(forms_of(name), CHECKSUMS[name], strict=True):

@@ -292,6 +292,7 @@ def test_it_equals_tflite_micro(device, rng, name):
     assert len(np.unique([got[0] for got in results])) >= 10
 
 
+@pytest.mark.sampled(every=4)
 @pytest.mark.parametrize("name", CASES)
 def test_a_batch_gives_the_results_of_its_samples(vulkan_device, rng, name):
     session = gpurt.InferenceSession(oracle.build(*operators_of(name, rng)))

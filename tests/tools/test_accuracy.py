@@ -1,6 +1,9 @@
+import pytest
+
 from tools import accuracy
 
 
+@pytest.mark.slow
 def test_every_algorithm_is_measured_and_close(vulkan_device, monkeypatch, capsys):
     monkeypatch.setattr(accuracy, "FFT_LENGTHS", (200, 1009))
     accuracy.main()

@@ -71,6 +71,7 @@ def took(costs):
     )
 
 
+@pytest.mark.slow
 def test_a_small_run_measures_gpurt_with_or_without_its_peer(command, tmp_path, monkeypatch):
     gpurt.device()  # Before the caches move.
     for name, value in caches_in(users := tmp_path / "user").items():
@@ -93,6 +94,7 @@ def test_every_streaming_op_agrees_with_numpy(bench, measured):
         assert measured(row.ours.workload, trial).error < 1e-3
 
 
+@pytest.mark.slow
 def test_every_peer_agrees_on_a_model(command):
     require("torch", "torchvision", "ncnn", "pnnx", "onnx", "onnxruntime_ep_webgpu")
     _, results = command("--only", "models", "tuning", "--work", "Mobile*", "--time-limit", "600")
@@ -221,6 +223,7 @@ def test_a_failed_export_is_blamed_on_what_is_missing(bench):
     assert str(outcome) == "reference-resnet50 failed: torch is not installed"
 
 
+@pytest.mark.slow
 def test_quantized_results_are_exact(command, pytestconfig):
     model = pytestconfig.rootpath.parent / "shared" / "models" / "vww_96_int8.tflite"
     has_model = model.exists() and importlib.util.find_spec("tflite_micro") is not None
