@@ -89,7 +89,7 @@ class Recorder:
         if self.context not in (None, context):
             raise ArgumentError(
                 f"compile: a function runs on one device, but this one uses {self.context} and "
-                f"{context}. Pass device= where it makes tensors."
+                f"{context}. Move tensors with to_device, and pass device= where it makes them."
             )
         self.context = context
 

@@ -11,6 +11,7 @@ from gpurt._core.capabilities import Capabilities, Triple
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import UnsupportedError
 from gpurt._core.spec import Footprint, Shape, Spec, ceil_div
+from gpurt._ops.limits import require_indexable, within_32_bits
 from gpurt._runtime.arguments import push_constants, specialization_constants
 from gpurt._runtime.pipelines import Constants
 from gpurt._runtime.storage import footprint_of
@@ -151,8 +152,10 @@ class Plan:
         given = {"THREADS": self.threads, "PACKS_HALF_TO_NEAREST": self.caps.packs_half_to_nearest}
         given |= _integer_formats(shader, [operand.spec.dtype for operand in operands])
         slots = tuple(operand.slot for operand in operands)
-        specialized = specialization_constants(shader, given | dict(constants))
-        pushed = push_constants(shader, push)
+        require_indexable(self.op, shader.name, (operand.spec for operand in operands))
+        with within_32_bits(self.op):
+            specialized = specialization_constants(shader, given | dict(constants))
+            pushed = push_constants(shader, push)
         work += ELEMENT_WORK * sum(operand.spec.size for operand in operands)
         self.dispatches += [
             Dispatch(shader, slots, specialized, pushed, size, load=load, first=first)
