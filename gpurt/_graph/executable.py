@@ -38,7 +38,6 @@ class Executable:
         recognize(graph, context.caps)
         drop_unused(graph)
         self._recordings: OrderedDict[Edges, Recording] = OrderedDict()
-        self._sightings: dict[Edges, int] = {}  # To the copies that they have cost.
         with context.lock:  # Also for lowering: it keeps the device open, and refuses a fork.
             before = context.pool.used_bytes
             tasks, self._constants = self._optimize(graph)
@@ -79,12 +78,13 @@ class Executable:
 
     def _is_worth_recording(self, given: Edges) -> bool:
         """Whether copies from and to these addresses have cost about what a recording does."""
-        if len(self._sightings) > _RECORDINGS_KEPT:
-            self._sightings.clear()
-        count = self._sightings[given] = self._sightings.get(given, 0) + len(self._copied)
+        sightings = self._workspace.sightings
+        if len(sightings) > _RECORDINGS_KEPT:
+            sightings.clear()
+        count = sightings[given] = sightings.get(given, 0) + len(self._copied)
         if count < self._recording_cost:
             return False
-        del self._sightings[given]
+        sightings.pop(given, None)
         return True
 
     def _replay_with_copies(self, given: Edges) -> None:

@@ -30,6 +30,9 @@ class Workspace:
     def __init__(self) -> None:
         self._arenas: dict[tuple[Context, int], Storage] = {}
         self.moves = 0  # Regions hold for as long as this stays the same.
+        # The copies that each set of addresses has cost of late. All the captures count together,
+        # so that those of a function whose shapes keep changing gather no recordings.
+        self.sightings: dict[tuple[Region, ...], int] = {}
 
     def regions(self, context: Context, sizes: Sequence[int]) -> tuple[Region, ...]:
         """At least that large."""

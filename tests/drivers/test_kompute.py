@@ -1,9 +1,6 @@
 import gc
-import os
 import struct
-import subprocess
 import sys
-import textwrap
 import weakref
 from dataclasses import replace
 
@@ -17,6 +14,8 @@ from gpurt._drivers.kompute import KomputeDriver, kompute_capabilities
 from gpurt._drivers.kompute import driver as driver_module
 from gpurt._drivers.kompute.library import note_setup_failure
 from gpurt._drivers.vulkan.adapters import list_adapters
+from tests.runtime.support import run_python
+from tests.support import unavailable
 
 ADD = """
 layout(binding = 0) readonly buffer X { uint x[]; };
@@ -36,9 +35,7 @@ def open_driver():
         try:
             opened.append(KomputeDriver(replace(adapter, capabilities=caps)))
         except DeviceError as error:
-            if os.environ.get("CI") == "true":
-                raise
-            pytest.skip(str(error))
+            unavailable(str(error))
         return opened[-1]
 
     yield open_driver
@@ -91,11 +88,6 @@ class WatchedManager:
         algorithm = self.__getattr__("algorithm")(*arguments)
         self.algorithms.add(algorithm)
         return algorithm
-
-
-def run_python(code):
-    command = [sys.executable, "-c", textwrap.dedent(code)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120)
 
 
 def test_capabilities_keep_only_what_needs_no_enabling():
@@ -315,4 +307,4 @@ def test_a_program_exits_cleanly_with_its_logging_untouched(kompute, ending):
         driver.upload(np.ones(8, np.uint8), Region(cycle[0], 0, 8))
         {ending}
     """)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stderr == ""

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import gpurt
@@ -17,7 +17,7 @@ from gpurt._ops.matmul import MATMUL
 from gpurt._ops.program import planned, prepare
 from gpurt._runtime import submissions
 from tests.runtime.support import capabilities
-from tests.support import normal
+from tests.support import normal, seeded
 
 
 @pytest.fixture
@@ -116,7 +116,7 @@ def test_a_large_product_is_cut_for_a_small_gpu_only(rows, columns, depth):
     assert not any(dispatch.first for dispatch in dispatches(compute_units=132))
 
 
-@settings(derandomize=True, deadline=None)
+@seeded(100)
 @given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 100))
 def test_pieces_cover_a_grid_once(columns, rows, most):
     counts = np.zeros((rows, columns), int)
@@ -128,7 +128,7 @@ def test_pieces_cover_a_grid_once(columns, rows, most):
     assert (counts == 1).all()
 
 
-@settings(derandomize=True, deadline=None)
+@seeded(100)
 @given(st.lists(st.lists(st.sampled_from([0, 0.3, 0.9, 5]), min_size=1, max_size=4), max_size=6))
 def test_parts_keep_the_order_and_the_barriers(loads):
     stages = [

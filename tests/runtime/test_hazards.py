@@ -1,7 +1,7 @@
 from functools import partial
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import gpurt
@@ -10,6 +10,7 @@ from gpurt._runtime.pool import Pool
 from gpurt._runtime.stream import Stream
 from tests.runtime.support import capabilities
 from tests.runtime.test_pool import PaperDriver
+from tests.support import seeded
 
 LAUNCH = Launch(None, b"", (1, 1, 1))
 OPERANDS = st.lists(st.integers(0, 7), min_size=1, max_size=3)
@@ -31,7 +32,7 @@ def blocks_of(regions):
     return {(buffer, at) for buffer, start, n in regions for at in range(start, start + n, 256)}
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@seeded(200)
 @given(st.lists(st.tuples(OPERANDS, st.none() | st.integers(1, 5)), min_size=5, max_size=30))
 def test_a_barrier_goes_where_bytes_conflict_however_the_pool_divides_them(commands):
     stream, pool, driver = paper_stream()

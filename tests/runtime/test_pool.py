@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import gpurt
@@ -12,6 +12,7 @@ from gpurt._core.spec import Extent
 from gpurt._drivers.interface import Buffer
 from gpurt._runtime.pool import Pool
 from tests.runtime.support import capabilities
+from tests.support import seeded
 
 MIB = 1 << 20
 BOTH_KINDS = pytest.mark.parametrize("alignment", [256, None], ids=["divisible", "whole"])
@@ -59,7 +60,7 @@ SIZES = st.one_of(
 
 
 @BOTH_KINDS
-@settings(derandomize=True, deadline=None)
+@seeded(100)
 @given(st.lists(st.tuples(SIZES, st.none() | st.integers(0, 99)), min_size=5, max_size=60))
 def test_regions_never_overlap_and_all_memory_comes_back(alignment, steps):
     pool, driver = paper_pool(alignment, capacity=64 * MIB)
@@ -135,14 +136,6 @@ def test_a_steady_loop_allocates_nothing(device, spy):
     calls = spy(device)
     assert (loop(x).numpy() == 1).all()
     assert calls["allocate"] == calls["free"] == calls["create_pipeline"] == []
-
-
-def test_an_oversized_tensor_is_refused_with_its_size_and_the_limit(device):
-    limit = device.capabilities.max_binding_bytes
-    with pytest.raises(MemoryError, match=f"{2**40:,} bytes.*{limit:,}") as refusal:
-        gpurt.empty(2**38)
-    assert isinstance(refusal.value, gpurt.OutOfMemoryError)
-    assert (gpurt.ones(3) + 1).tolist() == [2, 2, 2]
 
 
 def test_a_full_device_stays_usable_and_frees_cycles(device, monkeypatch):

@@ -1,10 +1,48 @@
-"""Threads, exit and fork. What may crash or hang runs in a new interpreter."""
+"""Oversized requests, threads, exit and fork. What may crash or hang runs in a new interpreter."""
 
 import os
 
 import pytest
 
 from tests.runtime.support import run_python
+
+
+def test_an_oversized_tensor_is_refused_with_its_size_and_the_limit(device):
+    done = run_python("""
+        import gpurt
+
+        try:
+            gpurt.zeros(2**40, gpurt.uint8)
+        except gpurt.OutOfMemoryError as error:
+            print(error, f"{gpurt.device().capabilities.max_binding_bytes:,}" in str(error))
+        print((gpurt.ones(3) + 1).tolist())
+    """)
+    assert f"{2**40:,} bytes" in done.stdout
+    assert done.stdout.endswith("True\n[2.0, 2.0, 2.0]\n")
+
+
+def test_threads_share_a_compiled_function_whose_captures_come_and_go(device):
+    done = run_python("""
+        import sys
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np, gpurt
+        from gpurt._api import compiled
+
+        compiled._CAPTURES_KEPT = 3
+        sys.setswitchinterval(1e-5)
+        host = np.arange(15, dtype="float32").reshape(5, 3)
+        weight = gpurt.constant(host)
+        fast = gpurt.compile(lambda x: (x + x) @ (weight + weight) + 1)
+
+        def work(seed):
+            rng = np.random.default_rng(seed)
+            for _ in range(60):
+                x = rng.integers(9, size=(rng.integers(1, 9), 5)).astype("float32")
+                assert np.array_equal(fast(gpurt.asarray(x) + 1).numpy(), 4 * (x + 1) @ host + 1)
+
+        list(ThreadPoolExecutor(4).map(work, range(4)))
+    """)
+    assert not done.stderr
 
 
 def test_threads_share_a_device_and_a_compiled_function(device):

@@ -8,7 +8,7 @@ import pytest
 import gpurt
 from gpurt._core.capabilities import Adapter
 from gpurt._runtime import selection
-from tests.runtime.support import capabilities
+from tests.runtime.support import capabilities, run_python
 
 NAMES = {"cpu": "llvmpipe 19", "integrated": "Intel Iris 630", "discrete": "GeForce RTX 4090"}
 ALL = tuple(NAMES)
@@ -21,16 +21,16 @@ class PaperContext(SimpleNamespace):
         super().__init__(adapter=adapter, driver_name=driver_name)
 
 
+def listing(kinds):
+    return [Adapter(at, NAMES[x], "1.0", capabilities(kind=x)) for at, x in enumerate(kinds)]
+
+
 @pytest.fixture
 def machine(monkeypatch):
     """Starts afresh with devices of the given kinds."""
 
     def fit(*kinds):
-        found = tuple(
-            Adapter(index, NAMES[kind], "1.0", capabilities(kind=kind))
-            for index, kind in enumerate(kinds)
-        )
-        monkeypatch.setattr(selection.registry, "adapters", lambda driver: found)
+        monkeypatch.setattr(selection.registry, "adapters", lambda driver: listing(kinds))
 
     for variable in ("GPURT_DEVICE", "GPURT_DRIVER"):
         monkeypatch.delenv(variable, raising=False)
@@ -57,6 +57,23 @@ def test_a_cpu_alone_gives_one_warning_at_the_users_line(machine):
         devices = [gpurt.device(), gpurt.device(), gpurt.device(driver="kompute")]
     assert [warning.filename for warning in caught] == [__file__]
     assert [device.driver for device in devices] == ["vulkan", "vulkan", "kompute"]
+
+
+def test_a_new_process_takes_the_best_device_and_is_told_of_a_cpu():
+    script = """
+        import warnings
+        import gpurt
+        from gpurt._runtime import selection
+        from tests.runtime.test_selection import PaperContext, listing
+
+        warnings.simplefilter("always")
+        selection.Context, selection.registry.adapters = PaperContext, lambda _: listing(KINDS)
+        print(gpurt.device().name, [gpurt.device(at).index for at in range(len(KINDS))])
+    """
+    several, alone = (run_python(f"KINDS = {x}", script, GPURT_DEVICE="") for x in (ALL, ALL[:1]))
+    assert (several.stdout, several.stderr) == ("GeForce RTX 4090 [0, 1, 2]\n", "")
+    assert alone.stdout == "llvmpipe 19 [0]\n"
+    assert "runs on the CPU" in alone.stderr
 
 
 def test_opening_ahead_leaves_warnings_and_errors_to_the_caller(machine):
