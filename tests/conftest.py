@@ -18,6 +18,7 @@ from tests.support import run, unavailable
 
 pytest_plugins = ["tests.guards", "tests.profiles", "tests.sweeps"]
 os.environ["GPURT_TUNING"] = "off"  # What a developer has tuned must not sway a test.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or onnxruntime reports to its makers.
 
 
 @pytest.fixture(scope="session", autouse=True)
