@@ -35,7 +35,7 @@ class Declaration(NamedTuple):
 
 @dataclass(frozen=True)
 class ModelMetadata:
-    """As onnxruntime's."""
+    """What a model says of itself, in the fields that onnxruntime gives."""
 
     producer_name: str = ""
     graph_name: str = ""

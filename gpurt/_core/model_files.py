@@ -157,7 +157,9 @@ def read_model(path: Path, count: int = -1) -> bytes:
 
 
 def is_tflite(source: Any) -> bool:
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, ModelFiles):
+        source = source.content()
+    elif isinstance(source, str | os.PathLike):
         path = Path(os.fsdecode(source))
         if not os.path.isfile(path):  # noqa: PTH113 (Path's raises for some names.)
             return path.suffix == ".tflite"  # It is missing, or a pipe that a look would drain.

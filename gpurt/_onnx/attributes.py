@@ -1,5 +1,6 @@
 """A node's attributes as Python values, which do not keep the model alive."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ def constant_value(node: NodeProto, weights: Weights) -> Weight:
         if attribute.type in (AttributeProto.TENSOR, AttributeProto.SPARSE_TENSOR):
             return weights.take(helper.get_attribute_value(attribute))
         if dtype := _LITERAL_DTYPES.get(attribute.name.removesuffix("s")):
-            return np.array(attribute_value(attribute, weights), dtype)
+            with suppress(TypeError, ValueError, OverflowError):  # It is not of its name's type.
+                return np.array(attribute_value(attribute, weights), dtype)
     names = [attribute.name for attribute in node.attribute]
     raise ModelError(f"Constant needs one value and one output, but has {names} and {node.output}.")

@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from onnx import AttributeProto, FunctionProto, NodeProto, TypeProto, defs
 
+from gpurt._core.errors import ModelError
+from gpurt._onnx.types import INVALID
+
 Bindings = Mapping[str, AttributeProto]
 
 
@@ -16,9 +19,13 @@ def body_of(
 ) -> FunctionProto | None:
     """The body imports the opset that it was written in, so any version of it will do."""
     if versions := schema.context_dependent_function_opset_versions:  # type: ignore[attr-defined]
-        data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
-            min(versions), node.SerializeToString(), [kind.SerializeToString() for kind in inputs]
-        )
+        kinds = [kind.SerializeToString() for kind in inputs]
+        try:
+            data = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
+                min(versions), node.SerializeToString(), kinds
+            )
+        except INVALID as error:
+            raise ModelError(f"{node.op_type} is not valid here: {error}") from None
     else:
         data = schema.get_function_with_opset_version(min(schema.function_opset_versions))  # type: ignore[attr-defined]
     body = FunctionProto.FromString(data)

@@ -1,7 +1,7 @@
 """A model as the interpreter sees it: with names resolved, functions expanded and nodes sorted."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,7 @@ class Node:
     inputs: tuple[Value | None, ...]
     outputs: tuple[Value | None, ...]
     attributes: Mapping[str, Any]
+    state: dict[str, Any] = field(default_factory=dict)  # Shared by all the programs that have it.
 
     @property
     def bodies(self) -> dict[str, "Graph"]:

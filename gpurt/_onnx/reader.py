@@ -132,6 +132,7 @@ class Reader:
             return [self._constant(call.name, constant_value(node, self._source))]
         if (schema := support.schema_of(node.op_type, scope.opset)) is None:
             return self._lack(f"operator {node.op_type}, unknown in opset {scope.opset}", call)
+        support.require_form(schema, node)
         kinds = [self.types[value] for value in call.inputs]
         inferred = types.inferred(schema, node, kinds, scope.opset)
         operator = support.definition_of(schema)

@@ -40,7 +40,9 @@ class Step:
             wanted = tuple(value is not None for value in node.outputs)
             dtypes = tuple(value and value.dtype for value in node.outputs)
             shapes = next((body.shapes[-len(wanted) :] for body in node.bodies.values()), ())
-            self._options["site"] = Site(node.version, wanted, constants.device, dtypes, shapes)
+            self._options["site"] = Site(
+                node.version, wanted, constants.device, dtypes, shapes, node.state
+            )
 
     def waits_for_data(self, inputs: Sequence[Any]) -> bool:
         """Whether it has to run outside a compiled function."""

@@ -1,10 +1,11 @@
-"""Finds a node's definition, and gathers all that a model needs and gpurt lacks into one error."""
+"""Finds a node's schema and definition, and what it has that they do not allow."""
 
 import re
 from functools import cache
 
 from onnx import AttributeProto, NodeProto, defs
 
+from gpurt._core.errors import ModelError
 from gpurt._onnx import operators  # noqa: F401
 from gpurt._onnx.definition import OPERATORS, Operator
 
@@ -24,6 +25,27 @@ def schema_of(op_type: str, opset: int) -> defs.OpSchema | None:
     return defs.get_schema(op_type, opset) if defs.has(str(op_type), opset) else None
 
 
+@cache
+def _attributes_of(schema: defs.OpSchema) -> dict[str, defs.OpSchema.Attribute]:
+    return schema.attributes
+
+
+def require_form(schema: defs.OpSchema, node: NodeProto) -> None:
+    """onnx checks this only along with the types, which may be unknown, and not around a body."""
+    known, given = _attributes_of(schema), {x.name: x for x in node.attribute}
+    faults = [f"lacks {name}" for name, x in known.items() if x.required and name not in given]
+    faults += [
+        f"has the wrong type of {x.name}"
+        for x in node.attribute
+        if x.name in known
+        and (x.type != int(known[x.name].type) or x.HasField("g") != (x.type == x.GRAPH))
+    ]
+    if len(node.input) < schema.min_input or len(node.output) < schema.min_output:
+        faults.append(f"has only {len(node.input)} inputs and {len(node.output)} outputs")
+    if faults:
+        raise ModelError(f"{node.op_type} is not valid here, as it {' and '.join(faults)}.")
+
+
 def definition_of(schema: defs.OpSchema) -> Operator | None:
     oldest = schema_of(schema.name, OLDEST_OPSET)
     if oldest and schema.since_version < oldest.since_version:
@@ -41,7 +63,7 @@ def obstacle(schema: defs.OpSchema, operator: Operator | None, node: NodeProto) 
         return f"operator {node.op_type} with {len(node.input)} inputs"
     for attribute in node.attribute:
         name = parameter_name(attribute.name)
-        if name not in operator.choices:
+        if name not in operator.choices or attribute.name not in _attributes_of(schema):
             return f"operator {node.op_type} with the attribute {attribute.name}"
         is_text = attribute.type == AttributeProto.STRING
         value = attribute.s.decode(errors="replace") if is_text else attribute.i

@@ -24,7 +24,14 @@ UNKNOWN = TypeProto()
 _ON_DEVICE = frozenset(map(helper.np_dtype_to_tensor_dtype, DTYPES))
 _ONLY_ON_HOST = frozenset([TensorProto.DOUBLE, TensorProto.BFLOAT16])
 _NAMES = {number: name.lower() for name, number in TensorProto.DataType.items()}
-_INVALID = (shape_inference.InferenceError, checker.ValidationError, ValueError)
+# What onnx's C++ throws at a node that it cannot make sense of.
+INVALID = (
+    shape_inference.InferenceError,
+    checker.ValidationError,
+    ValueError,
+    IndexError,
+    RuntimeError,
+)
 _CONTAINERS = {"sequence_type": "seq", "optional_type": "optional"}
 
 
@@ -109,13 +116,8 @@ def body_inputs(
 def inferred(
     schema: defs.OpSchema, node: NodeProto, inputs: Sequence[TypeProto], opset: int
 ) -> list[TypeProto]:
-    """Checks a node against its schema, and gives its outputs' types. Bodies are not entered."""
+    """Checks a node's types against its schema, and gives its outputs'. Bodies are not entered."""
     if any(attribute.HasField("g") for attribute in node.attribute):
-        given = {attribute.name for attribute in node.attribute}
-        if missing := [
-            x.name for x in schema.attributes.values() if x.required and x.name not in given
-        ]:
-            raise ModelError(f"{node.op_type} is not valid here, as it lacks {', '.join(missing)}.")
         return []
     if schema.deprecated:  # onnx refuses these, as GroupNormalization 18. Its successor will do.
         schema = defs.get_schema(schema.name)
@@ -126,11 +128,11 @@ def inferred(
         found = shape_inference.infer_node_outputs(schema, node, named, None, None, imports)
         return [found.get(name, UNKNOWN) for name in node.output]
 
-    with suppress(*_INVALID):
+    with suppress(*INVALID):
         return infer(inputs)
     try:  # A fault in the shapes gets a better message when the node runs, if it ever does.
         return infer(map(without_shape, inputs))
-    except _INVALID as error:
+    except INVALID as error:
         present = [kind for name, kind in zip(node.input, inputs, strict=True) if name]
         if not all(map(is_known, present)):
             return []

@@ -7,30 +7,23 @@ from typing import Any
 import numpy as np
 
 from gpurt._api.creation import asarray
-from gpurt._api.hardware import Device
 from gpurt._api.tensor import Tensor
 from gpurt._core.declarations import Declaration, Dimension
 from gpurt._core.errors import ArgumentError, Error, ShapeError
 from gpurt._core.spec import Shape
+from gpurt._session.loading import LoadedModel
 
 
-def checked(
-    feeds: Any,
-    required: Sequence[Declaration],
-    every: Mapping[str, Declaration],
-    device: Device | None,
-) -> dict[str, Any]:
-    """The feeds on `device`, or with None, where they are.
-
-    `every` also has the initializers that a feed may override.
-    """
+def checked(feeds: Any, model: LoadedModel) -> dict[str, Any]:
+    """The feeds on the model's device, unless it uploads them itself."""
+    required, every = model.inputs, model.feedable
     if not isinstance(feeds, (dict, Mapping)):
         raise ArgumentError(
             f"run: the feeds are a dict by input name, but got a {type(feeds).__name__}. The "
             f"model takes {_listing(required)}."
         )
     absent = {} if feeds.keys() == every.keys() else _absent(feeds, required, every)
-    return absent | {name: _fed(every[name], x, device) for name, x in feeds.items()}
+    return absent | {name: _fed(every[name], x, model) for name, x in feeds.items()}
 
 
 def _absent(
@@ -61,18 +54,25 @@ def disagreement(feeds: Mapping[str, Any], inputs: Sequence[Declaration]) -> str
     return None
 
 
-def _fed(declared: Declaration, x: Any, device: Device | None) -> Any:
+def _fed(declared: Declaration, x: Any, model: LoadedModel) -> Any:
     if x is None and declared.is_optional:
         return None
     if not declared.is_sequence:
-        return _tensor(declared, x, device)
+        return _tensor(declared, x, model)
     if not isinstance(x, list | tuple):
         raise ArgumentError(_wrong(declared, f"a {type(x).__name__}. Pass a list of arrays"))
-    return [_tensor(declared._replace(shape=None), item, device) for item in x]
+    return [_tensor(declared._replace(shape=None), item, model) for item in x]
 
 
-def _tensor(declared: Declaration, x: Any, device: Device | None) -> Any:
-    if not isinstance(x, np.ndarray | Tensor):
+def _tensor(declared: Declaration, x: Any, model: LoadedModel) -> Any:
+    if isinstance(x, Tensor):
+        if x.device is not model.device:
+            raise ArgumentError(
+                f"run: a session and its feeds must be on one device, but it is on "
+                f"{model.device._context} and the input {declared.name!r} on {x.device._context}. "
+                "Move it with x.to_device(session.device)."
+            )
+    elif not isinstance(x, np.ndarray):
         x = _as_array(declared, x)
     assert declared.dtype is not None
     if (x.dtype.kind, x.dtype.itemsize) != (declared.dtype.kind, declared.dtype.itemsize):
@@ -86,7 +86,7 @@ def _tensor(declared: Declaration, x: Any, device: Device | None) -> Any:
     # As in onnxruntime, a shape of no sizes is not checked: many models mean "any" by it.
     if declared.shape and not _fits(x.shape, declared.shape):
         raise ShapeError(_wrong(declared, f"shape {x.shape}"))
-    return x if device is None else asarray(x, declared.dtype, device)
+    return x if model.uploads_feeds else asarray(x, declared.dtype, model.device)
 
 
 def _as_array(declared: Declaration, x: Any) -> Any:

@@ -2,32 +2,26 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass
-from importlib.util import find_spec
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gpurt._api import hardware
 from gpurt._api.creation import asarray
 from gpurt._api.hardware import Device
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import download_all
 from gpurt._core.choices import require_choice
 from gpurt._core.declarations import Declaration, Dimension, ModelMetadata, Quantization
-from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
-from gpurt._core.model_files import is_tflite, opened
-from gpurt._runtime.selection import opening_ahead
+from gpurt._core.errors import ArgumentError, ShapeError
 from gpurt._runtime.warning import warn
 from gpurt._session import feeds
+from gpurt._session.loading import LoadedModel
 
 _PROVIDER = "VulkanExecutionProvider"
 _SAMPLED = 4096
-# What a pickle leaves out: all that loading makes, and onnxruntime's options, which cannot pickle.
-_NOT_PICKLED = ("_device", "_model", "_feeds_to", "_about", "_feedable", "_positions", "_options")
 
 
 @dataclass
@@ -40,24 +34,6 @@ class NodeArg:
     quantization: Quantization | None = None
 
 
-class _Interface(NamedTuple):
-    inputs: Sequence[Declaration]
-    overridable: Sequence[Declaration]
-    outputs: Sequence[Declaration]
-    metadata: ModelMetadata
-
-
-def require_onnx() -> None:
-    _require("onnx", "an ONNX model")
-
-
-def _require(package: str, what: str) -> None:
-    if find_spec(package) is None:
-        raise UnsupportedError(
-            f"Reading {what} needs the {package} package: pip install 'gpurt[{package}]'."
-        )
-
-
 class InferenceSession:
     """Loads an ONNX or quantized TFLite model, from a path, bytes or a ModelProto, onto a device.
 
@@ -67,8 +43,6 @@ class InferenceSession:
 
     Threads may share a session. It pickles as its model's bytes, `device` and `precision`.
     """
-
-    _options: Any = None
 
     def __init__(
         self,
@@ -89,58 +63,16 @@ class InferenceSession:
         if isinstance(precision, np.dtype | type):
             precision = np.dtype(precision).name
         require_choice("InferenceSession", "precision", precision, ("float32", "float16"))
-        self._half = precision == "float16"
-        self._options, self._asked_device = sess_options, device
-        self._is_tflite = is_tflite(path_or_bytes)
-        self._load(path_or_bytes)
-
-    def _load(self, source: Any) -> None:
-        """The model's faults are raised before the device's."""
-        self._model: Any
-        self._feeds_to: Device | None
-        about = self._load_tflite(source) if self._is_tflite else self._load_onnx(source)
-        self._about = _Interface(about.inputs, about.overridable, about.outputs, about.metadata)
-        self._feedable = {x.name: x for x in (*about.inputs, *about.overridable)}
-        self._positions = {x.name: at for at, x in enumerate(about.outputs)}
-
-    def _load_tflite(self, source: Any) -> Any:
-        _require("tflite", "a TFLite model")
-        from gpurt._tflite import model as tflite
-
-        self._source = opened(source)
-        about = tflite.describe(self._source)
-        self._device = hardware.device(self._asked_device)
-        # It uploads the feeds itself, as a batch may have to go in parts.
-        self._model, self._feeds_to = tflite.Model(about.graph, self._device), None
-        return about
-
-    def _load_onnx(self, source: Any) -> Any:
-        _require("onnx", "a model that is not TFLite")
-        source, device = opened(source), self._asked_device
-        with nullcontext() if isinstance(device, Device) else opening_ahead(device):
-            from gpurt._onnx import model as onnx
-
-            about = onnx.describe(source)
-            self._source = onnx.for_pickling(source, about)
-        self._device = self._feeds_to = hardware.device(device)
-        self._model = onnx.Model(about, self._device, self._half)
-        return about
+        self._options = sess_options
+        self._model = LoadedModel(path_or_bytes, device, precision == "float16")
 
     def __getstate__(self) -> dict[str, Any]:
-        if self._source is None:
-            raise UnsupportedError(
-                "A session of a ModelProto of over 2 GiB cannot be pickled. Save the model with "
-                "external data, and give the session its path."
-            )
-        return {name: x for name, x in vars(self).items() if name not in _NOT_PICKLED}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._load(self._source)
+        return vars(self) | {"_options": None}  # onnxruntime's do not pickle.
 
     @property
     def device(self) -> Device:
-        return self._device
+        """The device that holds the weights."""
+        return self._model.device
 
     def run(
         self,
@@ -154,19 +86,19 @@ class InferenceSession:
 
         Feeds are NumPy arrays or gpurt tensors. With `to_host=False` the outputs are tensors too.
         """
-        positions = self._wanted(output_names)
-        given = feeds.checked(input_feed, self._about.inputs, self._feedable, self._feeds_to)
+        model, positions = self._model, self._wanted(output_names)
+        given = feeds.checked(input_feed, model)
         try:
-            results = self._model.run(given)
+            results = model.run(given)
         except ShapeError as error:
-            if hint := feeds.disagreement(given, self._about.inputs):
+            if hint := feeds.disagreement(given, model.inputs):
                 error.args = (f"{error}\n{hint}",)
             raise
         wanted = [results[at] for at in positions]
         if not to_host:
             return _mapped(self._on_device, wanted)
         hosts = _on_host(wanted)
-        if self._half and any(map(_has_nan, _arrays(hosts))):
+        if model.half and any(map(_has_nan, _arrays(hosts))):
             warn(
                 "run: an output holds NaN, so float16 may have overflowed. Use "
                 "precision='float32'; `gpurt run --check` names the node.",
@@ -175,28 +107,34 @@ class InferenceSession:
         return hosts
 
     def get_inputs(self) -> list[NodeArg]:
-        return _described(self._about.inputs)
+        """The inputs that `run` must be fed."""
+        return _described(self._model.inputs)
 
     def get_outputs(self) -> list[NodeArg]:
-        return _described(self._about.outputs)
+        """The outputs, in the order in which `run` gives them."""
+        return _described(self._model.outputs)
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         """Inputs that have a default."""
-        return _described(self._about.overridable)
+        return _described(self._model.overridable)
 
     def get_modelmeta(self) -> ModelMetadata:
-        return deepcopy(self._about.metadata)
+        """What the model says of itself: its producer, descriptions and custom metadata."""
+        return deepcopy(self._model.metadata)
 
     def get_providers(self) -> list[str]:
+        """The name of gpurt's one execution provider, in a list."""
         return [_PROVIDER]
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {_PROVIDER: {"device_id": str(self._device.index)}}
+        """The device's index, as the provider's `device_id`."""
+        return {_PROVIDER: {"device_id": str(self.device.index)}}
 
     def set_providers(self, providers: Any = None, provider_options: Any = None) -> None:
         """Has no effect: the session stays on its device."""
 
     def get_session_options(self) -> Any:
+        """The `sess_options` that the session was given."""
         return self._options
 
     def _wanted(self, names: Sequence[str] | None) -> Sequence[int]:
@@ -206,16 +144,17 @@ class InferenceSession:
                 f"{type(names).__name__}."
             )
         if not names:
-            return range(len(self._about.outputs))
-        if unknown := [name for name in names if name not in self._positions]:
+            return range(len(self._model.outputs))
+        positions = self._model.positions
+        if unknown := [name for name in names if name not in positions]:
             raise ArgumentError(
-                f"run: there is no output {unknown[0]!r}. The model gives {[*self._positions]}."
+                f"run: there is no output {unknown[0]!r}. The model gives {[*positions]}."
             )
-        return [self._positions[name] for name in names]
+        return [positions[name] for name in names]
 
     def _on_device(self, x: Tensor | NDArray[Any]) -> Tensor:
         """A copy, since a result may be a constant or a view of a feed."""
-        return asarray(x, device=self._device, copy=True)
+        return asarray(x, device=self.device, copy=True)
 
 
 def _on_host(results: list[Any]) -> list[Any]:

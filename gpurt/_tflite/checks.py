@@ -11,7 +11,7 @@ from gpurt._core.lacks import Lacks
 from gpurt._core.origin import originating
 from gpurt._tflite import operators  # noqa: F401
 from gpurt._tflite.definition import OPERATORS, Operator
-from gpurt._tflite.graph import LSTM, Graph, Node, Value
+from gpurt._tflite.graph import LSTM, LSTM_STATE, Graph, Node, Value
 
 _WAY_OUT = (
     "Convert it with full integer quantization and without these. gpurt's docs/quantization.md "
@@ -65,10 +65,11 @@ def _refuse_lacks(graph: Graph, graph_count: int) -> None:
             lacks.note(f"operator {node.operator}", node.name)
         elif what := _obstacle(OPERATORS[node.operator], node):
             lacks.note(f"operator {node.operator} {what}", node.name)
+        own_state = node.inputs[LSTM_STATE] if node.operator == LSTM else ()
         for x in filter(None, (*node.inputs, *node.outputs)):
             for what in _peculiarities(x):
                 lacks.note(what, node.name)
-            if x.is_variable and (node.operator != LSTM or states[x] > 1):
+            if x.is_variable and (x not in own_state or states[x] > 1):
                 lacks.note("variable tensors that are not one LSTM's own", node.name)
     for x in (*graph.inputs, *graph.outputs):
         for what in _peculiarities(x):

@@ -13,6 +13,7 @@ from gpurt._core.errors import ModelError
 from gpurt._core.spec import Shape
 
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+LSTM_STATE = slice(18, 20)  # Among its inputs.
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,26 +24,36 @@ __all__ = [
 
 
 class BackendRep(base.BackendRep):
+    """A model that `prepare` has loaded."""
+
     def __init__(self, session: InferenceSession) -> None:
         self._session = session
         self._inputs = [x.name for x in session.get_inputs()]
         self._outputs = base.namedtupledict("Outputs", [x.name for x in session.get_outputs()])
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Takes a list, a dict by name or one array. Outputs can be had by position or by name."""
+        """Runs the model on a list, a dict by name or one array.
+
+        Outputs can be had by position or by name.
+        """
         return self._outputs(*self._session.run(None, _by_name(self._inputs, inputs)))
 
 
 class Backend(base.Backend):
-    """The device "CPU", ONNX's default, and "VULKAN" mean gpurt's default; "VULKAN:1" an index."""
+    """gpurt as a backend of ONNX.
+
+    The device "CPU", ONNX's default, and "VULKAN" mean gpurt's default; "VULKAN:1" an index.
+    """
 
     @classmethod
     def supports_device(cls, device: str) -> bool:
+        """Whether `device` is "CPU", "VULKAN" or "VULKAN:<index>"."""
         kind, _, index = device.partition(":")
         return (kind == "VULKAN" and (index.isdecimal() or not index)) or device in ("CPU", "CPU:0")
 
     @classmethod
     def is_compatible(cls, model: ModelProto, device: str = "CPU", **kwargs: Any) -> bool:
+        """Whether gpurt has all the operators and types that the model needs."""
         try:
             describe(model)
         except UnsupportedError:
@@ -52,7 +62,7 @@ class Backend(base.Backend):
 
     @classmethod
     def prepare(cls, model: ModelProto, device: str | Device = "CPU", **kwargs: Any) -> BackendRep:
-        """Of the keywords, it heeds `precision`."""
+        """Loads a model onto a device. Of the keywords, it heeds `precision`."""
         chosen: Device | int | None = None
         if isinstance(device, Device):
             chosen = device
@@ -71,7 +81,7 @@ class Backend(base.Backend):
         outputs_info: Any = None,
         **kwargs: Any,
     ) -> tuple[Any, ...]:
-        """`opset_version` defaults to the newest."""
+        """Runs one node. The keyword `opset_version` defaults to the newest."""
         given = _by_name([*filter(None, node.input)], inputs)
         feeds = {name: np.asarray(x) for name, x in given.items()}
         declared = [

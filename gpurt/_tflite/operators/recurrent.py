@@ -6,10 +6,9 @@ from gpurt._api.tensor import Tensor
 from gpurt._core.errors import ModelError
 from gpurt._core.model_limits import STEPS
 from gpurt._tflite.definition import Call, operator, require_rank, unmerged
-from gpurt._tflite.graph import LSTM, Node, Value
+from gpurt._tflite.graph import LSTM, LSTM_STATE, Node, Value
 
 _INPUT_WEIGHTS, _RECURRENT_WEIGHTS, _BIASES = slice(1, 5), slice(5, 9), slice(12, 16)
-_STATE = slice(18, 20)
 _EXTRAS = {"peepholes": slice(9, 12), "a projection": slice(16, 18), "layer norm": slice(20, None)}
 _LARGEST_CELL = 32767
 
@@ -22,7 +21,7 @@ def _obstacle(node: Node) -> str:
         found.append("diagonal recurrent weights")
     if (activation := node.options.fused_activation_function) != "TANH":
         found.append(f"the activation {activation}")
-    if not all(x and x.is_variable for x in node.inputs[_STATE]):
+    if not all(x and x.is_variable for x in node.inputs[LSTM_STATE]):
         found.append("a state that is not variable")
     return " and ".join(found)
 
@@ -37,7 +36,7 @@ def _obstacle(node: Node) -> str:
     obstacle=_obstacle,
 )
 def _lstm(call: Call, *inputs: Value) -> Tensor:
-    x, (hidden, cell), options = inputs[0], inputs[_STATE], call.options
+    x, (hidden, cell), options = inputs[0], inputs[LSTM_STATE], call.options
     require_rank(x, 3)
     if not options.cell_clip >= 0:
         raise ModelError(f"The cell clip must be at least 0, but is {options.cell_clip}.")
