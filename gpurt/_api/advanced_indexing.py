@@ -14,7 +14,7 @@ from gpurt._api.transfer import download, is_readable, require_eager
 from gpurt._core.dtypes import bool_
 from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
 from gpurt._core.indexing import Selection, select, with_new_axes
-from gpurt._core.shapes import broadcast_shapes
+from gpurt._core.shapes import broadcast_shapes, require_rank
 from gpurt._graph.capture import active_recorder
 from gpurt._ops.elementwise import WHERE
 
@@ -78,6 +78,7 @@ def _places(op: str, x: Tensor, selection: Selection) -> Places:
         shape = broadcast_shapes(op, *(index.values.shape for index in indices))
     except ShapeError as error:
         raise IndexingError(*error.args) from None
+    require_rank(op, rest.ndim + len(shape))
     key = (..., *[None] * (rest.ndim - at))
     spread = [index._replace(values=index.values[key]) for index in indices]
     only = Index(np.zeros((), int), 1, 0, None)  # For a key without arrays.

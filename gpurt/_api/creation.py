@@ -83,6 +83,9 @@ def constant(obj: Any, dtype: DTypeLike | None = None, device: DeviceLike = None
     return x
 
 
+asarray.__module__ = constant.__module__ = "gpurt"  # Pickles name the public path.
+
+
 def _on_device(
     op: str, obj: Any, dtype: DTypeLike | None, device: DeviceLike, *, constant: bool
 ) -> Tensor:

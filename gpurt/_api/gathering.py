@@ -7,10 +7,10 @@ from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.places import Indices, along, as_indices, locate
 from gpurt._api.tensor import Tensor
 from gpurt._core.choices import require_choice
-from gpurt._core.dtypes import int64
+from gpurt._core.dtypes import int64, uint64
 from gpurt._core.errors import IndexingError, ShapeError
 from gpurt._core.indexing import with_new_axes
-from gpurt._core.shapes import as_axis, broadcast_shapes
+from gpurt._core.shapes import as_axis, broadcast_shapes, require_rank
 from gpurt._core.spec import Spec
 
 __all__ = ["gather", "take", "take_along_axis"]
@@ -33,7 +33,8 @@ def take(
     require_choice("take", "mode", mode, ("raise", "wrap", "clip"))
     checked = mode == "raise" or not size
     if not checked:
-        indices = as_operand("take", indices, x._storage.context, int64)
+        wide = uint64 if indices.dtype.kind == "u" else int64
+        indices = as_operand("take", indices, x._storage.context, wide)
         indices = indices % size if mode == "wrap" else indices.clip(0, size - 1)
     return taken("take", x, indices, axis, checked=checked)
 
@@ -59,6 +60,7 @@ def gather(x: Tensor, /, dim: int, index: Any) -> Tensor:
 
 
 def taken(op: str, x: Tensor, indices: Indices, axis: int, *, checked: bool = True) -> Tensor:
+    require_rank(op, x.ndim - 1 + indices.ndim)
     spread = indices[(..., *[None] * (x.ndim - axis - 1))]
     view = x._spec.permute([a for a in range(x.ndim) if a != axis])
     index = along(x, axis, spread, checked=checked)

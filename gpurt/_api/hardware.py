@@ -68,6 +68,9 @@ def device(which: DeviceLike = None, *, driver: str | None = None) -> Device:
     return device_of(open_context(which, driver))
 
 
+device.__module__ = "gpurt"  # Pickles name the public path.
+
+
 def device_of(context: Context) -> Device:
     return _devices.get(context) or _devices.setdefault(context, Device(context))
 

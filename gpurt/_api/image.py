@@ -237,4 +237,6 @@ class Image:
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __bool__ = _refuse_truth
 
 
+Image.from_tensor.__module__ = "gpurt"  # Pickles name the public path.
+
 from gpurt._api import execute  # noqa: E402

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from gpurt import _api
-from gpurt._api.execute import apply, apply_into, require_writable
+from gpurt._api.execute import apply, apply_into, require_writable, shared_context
 from gpurt._api.hardware import DeviceLike
 from gpurt._api.operands import as_operand, converted, require_tensor, unified
 from gpurt._api.tensor import Axis, Tensor
@@ -179,6 +179,7 @@ def broadcast_arrays(*arrays: Tensor) -> list[Tensor]:
     """Views that repeat each tensor to their common shape."""
     for x in arrays:
         require_tensor("broadcast_arrays", x)
+        shared_context("broadcast_arrays", (arrays[0], x))
     shape = broadcast_shapes("broadcast_arrays", *(x.shape for x in arrays))
     return [Tensor(x._storage, x._spec.broadcast(shape)) for x in arrays]
 

@@ -15,7 +15,6 @@ from gpurt._api.transfer import download, is_readable, upload, verify
 from gpurt._core.dtypes import int64, uint32, uint64
 from gpurt._core.errors import IndexingError
 from gpurt._core.indexing import host_indices
-from gpurt._core.shapes import require_rank
 from gpurt._core.spec import Spec, dense
 from gpurt._graph.capture import active_recorder
 from gpurt._ops.indexing import GATHER, LOCATE, fault_count
@@ -62,7 +61,6 @@ def along(x: Tensor, axis: int, values: Indices, *, checked: bool = True) -> Ind
 
 def locate(op: str, x: Tensor, view: Spec, indices: Sequence[Index]) -> Places:
     """`view` has the result's shape, and addresses `x` as if every index were 0."""
-    require_rank(op, view.ndim)
     context = shared_context(op, [x, *(i.values for i in indices if isinstance(i.values, Tensor))])
     terms, faults = [], []
     if any(0 in index.values.shape for index in indices):  # NumPy then checks none of them.

@@ -39,6 +39,7 @@ class Layout:
 
     @property
     def ndim(self) -> int:
+        """The number of logical axes, which blocks do not add to."""
         return len(self._order)
 
     @property

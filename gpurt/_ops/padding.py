@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from gpurt._core.errors import ShapeError
+from gpurt._core.errors import ShapeError, UnsupportedError
 from gpurt._core.spec import Spec
 from gpurt._ops.plan import Op, Operand, Plan
 from gpurt._ops.sites import dispatch_sites, in_passes, moving_macro, resized, xyz
+from gpurt._ops.window import LONGEST_AXIS
 
 _FOLDS = {"constant": 0, "edge": 0, "reflect": 1, "symmetric": 2, "wrap": 3}  # As in the shader.
 MODES = tuple(_FOLDS)
@@ -33,6 +34,8 @@ def _infer(x: Spec, *, margins: tuple[Margin, ...], mode: str) -> Spec:
         raise ShapeError(
             f"pad: an empty axis of shape {x.shape} has nothing to repeat. Use mode='constant'."
         )
+    if (crop := -min(min(margin[:2]) for margin in margins)) > LONGEST_AXIS:
+        raise UnsupportedError(f"pad: crops up to {LONGEST_AXIS:,} elements, but got {crop:,}.")
     return resized("pad", x, lengths)
 
 

@@ -6,7 +6,7 @@ carry. No workgroup ever waits for another, which Vulkan does not promise to all
 
 from functools import partial
 
-from gpurt._core.dtypes import DType, float32, int64
+from gpurt._core.dtypes import DType, bool_, float32, int64
 from gpurt._core.spec import Spec, dense
 from gpurt._ops.lines import Walk, as_lines, choose_walk, dispatch_walk
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
@@ -29,7 +29,8 @@ def _lower(
     ragged_rows = inner < 4 and (inner > 1 or initial or (outer > 1 and size % 4 > 0))
     walk = choose_walk(plan, x.spec.shape, most_steps=1 if ragged_rows else 4)
     carries = _carries(plan, op, x, walk, dtype) if walk.chunks > 1 else x  # Else not read.
-    dispatch_walk(plan, _TEMPLATE, (op, type_), (out, x, carries), walk, {"INITIAL": initial})
+    constants = {"INITIAL": initial, "X_IS_BOOL": x.spec.dtype == bool_}
+    dispatch_walk(plan, _TEMPLATE, (op, type_), (out, x, carries), walk, constants)
 
 
 def _carries(plan: Plan, op: str, x: Operand, walk: Walk, dtype: DType) -> Operand:
@@ -39,7 +40,8 @@ def _carries(plan: Plan, op: str, x: Operand, walk: Walk, dtype: DType) -> Opera
         running, dtype = ("SCALED", int64) if op == "PROD" else ("FP32", float32)
     walk = walk._replace(chunks=walk.chunks - 1)
     totals, carries = (plan.temporary(dense(walk.per_chunk, dtype)) for _ in range(2))
-    dispatch_walk(plan, _TEMPLATE, (op, "TOTALS", type_), (totals, x), walk, {})
+    constants = {"X_IS_BOOL": x.spec.dtype == bool_}
+    dispatch_walk(plan, _TEMPLATE, (op, "TOTALS", type_), (totals, x), walk, constants)
     whole = choose_walk(plan, walk.per_chunk, may_chunk=False)
     dispatch_walk(plan, _TEMPLATE, (op, running), (carries, totals, totals), whole, {"INITIAL": 0})
     return carries

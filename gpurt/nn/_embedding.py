@@ -10,7 +10,7 @@ from gpurt._api.transfer import require_eager
 from gpurt._core.dtypes import int64, uint32
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.indexing import with_new_axes
-from gpurt._core.shapes import integer
+from gpurt._core.shapes import integer, require_rank
 from gpurt._core.spec import dense
 
 __all__ = ["embedding", "one_hot"]
@@ -32,6 +32,7 @@ def embedding(
     if max_norm is not None:
         raise UnsupportedError("embedding: max_norm is not supported. Scale the weight first.")
     indices = as_indices("embedding", input)
+    require_rank("embedding", indices.ndim + 1)
     rows = along(weight, 0, indices[..., None])._replace(wraps=False)
     view = with_new_axes(weight._spec.permute([1]), 0, indices.shape)
     return locate("embedding", weight, view, [rows]).gather()

@@ -9,3 +9,5 @@ from gpurt.quant._lstm import *
 from gpurt.quant._pooling import *
 from gpurt.quant._products import *
 from gpurt.quant._requant import *
+
+Int4.__module__ = Requant.__module__ = __name__  # noqa: F405 - Pickles name the public path.

@@ -13,6 +13,9 @@ GR_INPUT(1, x, ${stored})
 #define RUNNING ${running}_VALUES
 #include "lib/lines.glsl"
 
+// A view can put any byte in a bool. Counting it as more than 1 would send `compact` astray.
+layout(constant_id = 5) const bool X_IS_BOOL = false;
+
 {% if scaled %}
 // The product of part of a line can overflow where no product from its start does, as in that of
 // 0, 1, ..., 99. So products run SCALED: as a float's bits, and a power of two beside them.
@@ -34,7 +37,7 @@ vec4 as_floats(Longs scaled) {
 }
 #define IDENTITY enter(FP32_ONE)
 {% else %}
-#define enter(values) values
+RUNNING enter(RUNNING v) { return X_IS_BOOL ? gr_select(gr_nonzero(v), ${running}_ONE, v) : v; }
 #define combine ${"gr_add" if op == "SUM" else "gr_mul"}
 #define IDENTITY ${running}_${"ZERO" if op == "SUM" else "ONE"}
 {% endif %}
