@@ -27,7 +27,7 @@ class Allowance:
         self._steps -= 1
         if self._steps < 0:
             raise SecurityError(f"a template may make at most {MAX_STEPS:,} iterations and calls")
-        self._check_time()
+        self.check_time()
 
     def pay_for(self, value: _T) -> _T:
         self._bytes -= checked_size(value)
@@ -35,10 +35,10 @@ class Allowance:
             raise SecurityError(
                 f"a template may make at most {MAX_TOTAL_BYTES >> 20} MiB of text and lists in all"
             )
-        self._check_time()
+        self.check_time()
         return value
 
-    def _check_time(self) -> None:
+    def check_time(self) -> None:
         if thread_time() > self._deadline:
             raise SecurityError(f"a template may take at most {MAX_CPU_SECONDS} s to render")
 

@@ -47,8 +47,13 @@ def _batched(_items: object, linecount: int, fill_with: object = None) -> int:
     return 0 if fill_with is None else linecount * (ITEM_BYTES + len(repr(fill_with)))
 
 
-def _rounded(_number: object, precision: int = 0, *_: object, **__: object) -> int:
-    return precision**2  # As the time that 10 ** precision takes grows.
+def _rounded(number: Any, precision: int = 0, *_: object, **__: object) -> int:
+    abs(number)  # Refuses text, which would be repeated 10 ** precision times.
+    return precision**2  # As the time that this power takes grows.
+
+
+def _divided(value: object, num: object = 2) -> int:
+    return of_percent(value, num) if isinstance(value, str) else 0
 
 
 def _summed(items: Any, attribute: object = None, start: object = 0) -> int:
@@ -56,7 +61,8 @@ def _summed(items: Any, attribute: object = None, start: object = 0) -> int:
     return len(items) * len(repr(items)) // ITEM_BYTES if isinstance(start, list | tuple) else 0
 
 
-OF_FILTERS: dict[str, Callable[..., int]] = {
+OF_FILTERS_AND_TESTS: dict[str, Callable[..., int]] = {
+    **dict.fromkeys(("divisibleby", "even", "odd"), _divided),
     "batch": _batched,
     "center": _padded,
     "format": lambda text, /, *values, **named: of_percent(text, named or values),

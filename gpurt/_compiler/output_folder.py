@@ -89,8 +89,7 @@ class OutputFolder:
                 (self.path / file).unlink(missing_ok=True)
                 with suppress(OSError):
                     for folder in Path(file).parents[:-1]:
-                        if not self.leads_outside(str(folder)):
-                            (self.path / folder).rmdir()
+                        (self.path / folder).rmdir()
         if self.records.pop(name, None):
             self._index_is_current = False
 

@@ -26,17 +26,21 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def __init__(self, **options: Any) -> None:
         super().__init__(optimized=False, **options)
         self.filters = {
-            name: _paying(function, growth.OF_FILTERS.get(name))
+            name: _paying(name, function)
             for name, function in self.filters.items()
             if name not in _ABSENT_FILTERS
         } | {"_paid": _paid, "_counted": _counted}
-        self.tests = {name: _paying(function) for name, function in self.tests.items()}
+        self.tests = {name: _paying(name, function) for name, function in self.tests.items()}
         self.globals["namespace"] = _Namespace
         del self.globals["lipsum"]
 
     def compile_tree(self, tree: nodes.Template, filename: str) -> jinja2.Template:
         code = self.compile(_Meters().visit(tree).set_environment(self), filename=filename)
         return jinja2.Template.from_code(self, code, self.make_globals(None))
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        current.get().check_time()  # Filters such as `sort` come here for each item's attribute.
+        return super().getitem(obj, argument)
 
     def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
         is_absent = attr in _ABSENT_METHODS and not isinstance(obj, Namespace)
@@ -62,12 +66,10 @@ class Sandbox(ImmutableSandboxedEnvironment):
                 check_bits((left.bit_length() - 1) * right)
             case "%", str(), _:
                 check_size(growth.of_percent(left, right))
-            case ("*", str() | list() | tuple() as items, int(times)) | (
-                "*",
-                int(times),
-                str() | list() | tuple() as items,
-            ):
-                check_size(checked_size(items) * times)
+            case "*", str() | list() | tuple(), int():
+                check_size(checked_size(left) * right)
+            case "*", int(), str() | list() | tuple():
+                check_size(left * checked_size(right))
         return current.get().pay_for(super().call_binop(context, operator, left, right))
 
 
@@ -124,7 +126,9 @@ def _counted(_context: Context, items: Iterable[object]) -> Iterator[object]:
         yield item
 
 
-def _paying(function: Callable[..., Any], rule: Callable[..., int] | None = None) -> Any:
+def _paying(name: str, function: Any) -> Any:
+    rule = growth.OF_FILTERS_AND_TESTS.get(name)
+
     @jinja2.pass_context
     def paying(context: Context, /, *args: Any, **kwargs: Any) -> Any:
         if rule:

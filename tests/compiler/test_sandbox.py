@@ -78,6 +78,7 @@ HUGE_EXPRESSIONS = [
     "big.replace('', 'b' * 99)",
     "[1] | batch(10**8, 0) | list",
     "1 | round(10**8, 'floor')",
+    "'%999999999d' is odd",
     "([[1] * 99] * 999) | sum(start=[])",
 ]
 FLOOD = "{% for i in range(999) %}${big}{% endfor %}"
@@ -98,6 +99,7 @@ RUNAWAYS = [
     ("${range(999) | map(attribute='x', default=big) | first}", "256 MiB"),
     ("${('{0}' * 999).format(big)}", "256 MiB"),
     ("${'%*d' % (10**9, 1)}", "write the width"),
+    ("${'a' | round(9, 'floor')}", "bad operand"),
     ("${9**(9**9)}", "4096 bits"),
     (doubling("3", "n.x * n.x"), "4096 bits"),
     ("${('f' * 9999) | int(base=16)}", "4096 bits"),
@@ -138,6 +140,7 @@ def test_steps_are_limited(text, monkeypatch):
     [
         "{% for i in range(99999) if 'ab' in big %}{% endfor %}",
         "${(['ab'] * 99999) | select('in', big)}",
+        "${range(99999) | sort(attribute='real,' * 9999 ~ 'real')}",
     ],
 )
 def test_slow_steps_are_limited_by_their_time(text, monkeypatch):
@@ -164,6 +167,7 @@ def test_tags_are_limited(monkeypatch):
         ("{% for a, b in {1: 2}.items() %}${'-'.join([a ~ '', b | string])}{% endfor %}", "1-2"),
         ("{% for x in [[1], 2] recursive %}${x if x is number else loop(x)}{% endfor %}", "12"),
         ("{% macro m() %}<${caller(1)}>{% endmacro %}{% call(x) m() %}${x}{% endcall %}", "<1>"),
+        ("${[3, 4][1]} ${'ab'[1:]} ${9 is divisibleby 3}", "4 b true"),
         ("${{'encode': 1}.encode} ${namespace(translate=2).translate}", "1 2"),
         (doubling("[]", "n.x + [i]"), str([*range(60)])),
         (doubling("1", "namespace(a=n.x, b=n.x)"), "<namespace>"),
