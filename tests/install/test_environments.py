@@ -51,7 +51,7 @@ class User:
         return run(*command, status=status, cwd=self.home, env=self._variables)
 
     def install(self, source):
-        self.run("pip", "install", f"gpurt[onnx] @ {source}")
+        self.run("pip", "install", source, "onnx")
 
     def borrow_vulkan(self):
         """The loader and the driver that these tests run on, without the compiler beside them."""
@@ -108,7 +108,7 @@ def test_the_wheel_needs_a_compiler_only_for_what_it_cannot_carry(user, clone):
     assert {name.split("/")[1] for name in names} == SOURCES | {"PKG-INFO"}
     assert not [name for name in names if name.endswith((".pyc", ".spv")) or "_shipped" in name]
 
-    user.install(wheel.as_uri())
+    user.install(wheel)
     user.borrow_vulkan()
     assert user.follow_the_readme() == ([], 1)
     assert "Run `gpurt setup`" in user.build_own_template(status=1).stderr
@@ -141,7 +141,7 @@ def test_the_platform_wheel_needs_only_a_driver(user, clone):
     bundled = {"glslang", "shaderc", "spirv-headers", "spirv-tools"}
     assert bundled <= {folder.rpartition("-")[0] for folder in licensed}
 
-    user.install(wheel.as_uri())
+    user.install(wheel)
     user.borrow_vulkan()
     (compiler,), misses = user.follow_the_readme()
     assert compiler.is_relative_to(user.home / "env")
