@@ -11,7 +11,7 @@ from gpurt._core.dtypes import DType, float16
 from gpurt._core.spec import ceil_div, round_up
 from gpurt._ops.gemm import FRAGMENT
 from gpurt._ops.matrices import split_sums
-from gpurt._ops.plan import Choice, Plan, dtype_label, shape_label
+from gpurt._ops.plan import Choice, Plan, dtype_label, most_threads, shape_label
 
 # Wider values are taken in slices of this many columns, and each works the scores out again.
 WIDEST_SLICE = 128
@@ -160,7 +160,7 @@ def _fits(caps: Capabilities, problem: Problem, tile: Tile, fragment: Triple) ->
     kept = m * (depth // 2 + columns + tile.keys + 2 * n) // caps.subgroup_size
     fetched = tile.keys * (depth + columns) // 2 // tile.threads
     return (
-        tile.threads <= min(caps.max_invocations, caps.max_workgroup_size[0])
+        tile.threads <= most_threads(caps)
         and staged + scratch <= caps.max_shared_bytes
         and kept + fetched <= _MOST_REGISTERS
         and tile.keys * (depth + columns) <= _MOST_FRAGMENT_PRODUCTS * n * k

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from gpurt._core.dtypes import DType
 from gpurt._core.spec import ceil_div, power_of_two
-from gpurt._ops.plan import Choice, Operand, Plan, dtype_label, shape_label
+from gpurt._ops.plan import Choice, Operand, Plan, dtype_label, most_threads, shape_label
 
 # Steps that one invocation takes along an axis. Short runs keep rounding errors small as well.
 MOST_STEPS = 256
@@ -72,11 +72,10 @@ def choose_teams(
     return Teams(choice.workgroup[0], *(int(value) for _, value in choice.options))
 
 
-def most_threads(plan: Plan, dtype: DType) -> int:
+def largest_team(plan: Plan, dtype: DType) -> int:
     """A power of two."""
-    caps = plan.caps
-    shared = caps.max_shared_bytes // (4 * max(dtype.itemsize, 4))
-    return power_of_two(min(caps.max_invocations, caps.max_workgroup_size[0], shared) + 1) // 2
+    shared = plan.caps.max_shared_bytes // (4 * max(dtype.itemsize, 4))
+    return power_of_two(min(most_threads(plan.caps), shared) + 1) // 2
 
 
 def dispatch_walk(

@@ -18,15 +18,14 @@ def _lower(plan: Plan, out: Operand, x: Operand, *, axis: int, log: bool) -> Non
     blocks = ceil_div(channels, 4)
     sizes = (batch, blocks, height, width)
     lines = prod(sizes) // sizes[axis]
-    threads = power_of_two(plan.threads + 1) // 2
-    split = min(power_of_two(ceil_div(sizes[axis], _TEXELS_EACH)), threads)
+    split = min(power_of_two(ceil_div(sizes[axis], _TEXELS_EACH)), plan.threads)
     constants, push = map_arguments(plan.caps, y=out.spec, x=x.spec)
     plan.dispatch(
         "image/softmax.comp",
         (f"AXIS_{'NCHW'[axis]}", storage_macro(plan.caps, x.spec), type_macro(x.spec.dtype)),
         (out, x),
-        workgroups=ceil_div(lines, threads // split),
-        constants=constants | {"THREADS": threads, "LOG": log},
+        workgroups=ceil_div(lines, plan.threads // split),
+        constants=constants | {"LOG": log},
         push=push | {"sizes": (width, height, batch, blocks), "lines": lines, "split": split},
     )
 

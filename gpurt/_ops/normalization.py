@@ -7,7 +7,7 @@ from math import prod
 
 from gpurt._core.dtypes import DType
 from gpurt._core.spec import Spec, ceil_div, dense, power_of_two
-from gpurt._ops.axis_walk import Lines, Teams, choose_teams, dispatch_walk, most_threads
+from gpurt._ops.axis_walk import Lines, Teams, choose_teams, dispatch_walk, largest_team
 from gpurt._ops.copying import contiguous, from_start
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
@@ -125,7 +125,7 @@ def _dispatch(
 
 def _resident_teams(plan: Plan, lines: Lines, dtype: DType, most_kept: int) -> Iterator[Teams]:
     """Those whose registers hold a whole line."""
-    most = most_threads(plan, dtype)
+    most = largest_team(plan, dtype)
     for least, twos in product((128, 64, 256), range(most.bit_length())):
         team = 1 << twos
         each = ceil_div(lines.steps, team)
@@ -154,4 +154,4 @@ def _team(plan: Plan, lines: Lines, dtype: DType, most_kept: int) -> int:
     team = power_of_two(max(min(usual, plan.threads), ceil_div(lines.steps, most_kept)))
     if lines.steps > _KEPT_BY_TEAM:
         team, _ = _STREAMING[dtype.itemsize]
-    return min(team, most_threads(plan, dtype))
+    return min(team, largest_team(plan, dtype))

@@ -114,7 +114,7 @@ class Plan:
         self._operands = operands
         self._chooser = chooser
         # The size of a workgroup, for kernels that have no reason to prefer another.
-        self.threads = min(256, caps.max_invocations, caps.max_workgroup_size[0])
+        self.threads = 256 if most_threads(caps) >= 256 else 128
         self.takes_any_threads = True  # So far, no kernel has a reason.
 
     def temporary(self, spec: Spec) -> Operand:
@@ -197,6 +197,11 @@ def _integer_formats(shader: Shader, dtypes: Sequence[DType]) -> dict[str, int]:
     by_id = dict(enumerate(formats, _FIRST_FORMAT_ID))
     by_id[_SIGNED_ID] = dtypes[min(1, len(dtypes) - 1)].kind == "i"
     return {c.name: by_id[c.id] for c in shader.reflection.spec_constants if c.id in by_id}
+
+
+def most_threads(caps: Capabilities) -> int:
+    """In a workgroup that lies along one axis, as all of gpurt's do. It is at least 128."""
+    return min(caps.max_invocations, caps.max_workgroup_size[0])
 
 
 def dtype_label(dtype: DType) -> str:

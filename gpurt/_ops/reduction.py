@@ -8,7 +8,7 @@ from math import prod
 from gpurt._core.dtypes import DType, float32
 from gpurt._core.errors import ShapeError
 from gpurt._core.spec import Shape, Spec, ceil_div, dense, power_of_two, round_up
-from gpurt._ops.axis_walk import MOST_STEPS, Lines, Teams, choose_teams, dispatch_walk, most_threads
+from gpurt._ops.axis_walk import MOST_STEPS, Lines, Teams, choose_teams, dispatch_walk, largest_team
 from gpurt._ops.copying import contiguous, from_start
 from gpurt._ops.plan import Op, Operand, Plan, type_macro
 
@@ -135,7 +135,7 @@ def _candidates(plan: Plan, lines: Lines, dtype: DType) -> Iterator[Teams]:
         (_BURST, 2 * _BURST), (usual.chunks, 1), (256, 128, 1024), (1, 0.5, 2, 4)
     ):
         team = max(int(usual.team * factor), 1)
-        fits = team <= threads <= most_threads(plan, dtype)
+        fits = team <= threads <= largest_team(plan, dtype)
         if fits and burst / 4 <= lines.steps / (team * chunks) <= MOST_STEPS:
             yield Teams(threads, team, burst, chunks)
 

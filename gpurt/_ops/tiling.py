@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, get_args
 from gpurt._core.capabilities import Capabilities, Triple
 from gpurt._core.errors import ArgumentError
 from gpurt._core.spec import ceil_div, round_up
+from gpurt._ops.plan import most_threads
 
 Algorithm = Literal["portable", "tiled", "cooperative"]
 ALGORITHMS: tuple[Algorithm, ...] = get_args(Algorithm)
@@ -160,7 +161,7 @@ def fragment_shape(caps: Capabilities, tiling: Tiling) -> Triple | None:
 
 def fits(caps: Capabilities, tiling: Tiling) -> bool:
     threads = tiling.threads(caps)
-    if threads > min(caps.max_invocations, caps.max_workgroup_size[0]):
+    if threads > most_threads(caps):
         return False
     if tiling.sums_each(caps) > (128 if caps.kind == "discrete" else 64):
         return False  # Smaller GPUs have fewer registers.

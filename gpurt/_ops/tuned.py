@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from gpurt._core.spec import Spec
-from gpurt._ops.plan import Choice, Offer, Plan, dtype_label, shape_label
+from gpurt._ops.plan import Choice, Offer, Plan, dtype_label, most_threads, shape_label
 from gpurt._runtime.tuning import Tuning
 from gpurt._runtime.tuning_file import Entry
 
@@ -44,7 +44,7 @@ def threads_offer(plan: Plan, specs: Sequence[Spec]) -> Offer:
     """The size of a workgroup, for an op whose kernels all take `plan.threads`."""
     name = "_".join(re.findall(r"[A-Za-z0-9]+", plan.op))
     shapes = dict.fromkeys(shape_label(spec.shape) for spec in specs[:3])
-    most = min(plan.caps.max_invocations, plan.caps.max_workgroup_size[0])
+    most = most_threads(plan.caps)
     return Offer(
         "_".join([name, dtype_label(specs[0].dtype), *shapes, "workgroup"]),
         Choice((plan.threads, 1, 1)),
