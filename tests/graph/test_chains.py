@@ -15,7 +15,7 @@ from gpurt._core.spec import Spec, dense
 from gpurt._graph import chains
 from gpurt._ops.views import seen_through
 from tests.graph.support import replayed
-from tests.support import assert_identical, lesser_device, seeded
+from tests.support import assert_identical, lesser_device, require_bindings, seeded
 
 SHAPE = 6, 7
 
@@ -96,7 +96,9 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_ops_share_a_dispatch_where_that_is_safe_and_saves_work(device, rng, name):
     count, function = CASES[name]
-    assert len(replayed(device, function, *tensors(rng, 2))) == count
+    events = replayed(device, function, *tensors(rng, 2))
+    require_bindings(8)  # Fewer cut some chains short.
+    assert len(events) == count
 
 
 @pytest.mark.parametrize("channels", [3, 8])

@@ -14,6 +14,7 @@ from gpurt._graph import fusion
 from gpurt._ops.formula import Call, Load, as_activation
 from gpurt._runtime.profiling import profiling
 from tests.graph.support import replayed
+from tests.support import require_bindings
 
 RTOL = 1e-5  # A driver may contract a kernel's sums otherwise once it has an epilogue.
 ACTIVATIONS = {
@@ -117,7 +118,9 @@ def test_sums_and_factors_see_the_product_through_views(device, rng, name):
     count, body = SUMS[name]
     w, c, x = (rng.integers(-3, 4, shape).astype("float32") for shape in ((8, 8), 8, (6, 8)))
     w, c = gpurt.constant(w), gpurt.constant(c + (c == 0))
-    assert len(replayed(device, lambda x: [body(x @ w, x, c)], gpurt.asarray(x))) == count
+    events = replayed(device, lambda x: [body(x @ w, x, c)], gpurt.asarray(x))
+    require_bindings(5)  # For both a bias and a residual.
+    assert len(events) == count
 
 
 @pytest.mark.parametrize(("size", "count"), [(1, 1), (1e-6, 2)], ids=["fits", "vanishes"])

@@ -4,6 +4,7 @@ import pytest
 import gpurt
 from gpurt import nn
 from gpurt.nn import batch_norm, conv2d, linear, relu, relu6
+from tests.support import require_bindings
 
 CHANNELS = 8
 
@@ -82,9 +83,10 @@ def test_a_block_with_constant_weights_is_one_dispatch_each(device, spy, rng, na
     (recording_call,) = calls["record"]
     calls.clear()
     fast(x)
-    assert dispatches(recording_call) == count
     assert len(calls["replay"]) == 1
     assert calls["dispatch"] == calls["record"] == calls["upload"] == []
+    require_bindings(5)  # For both a bias and a residual.
+    assert dispatches(recording_call) == count
 
 
 def read_twice(b, x):

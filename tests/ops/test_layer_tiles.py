@@ -56,8 +56,9 @@ def test_depthwise_tiles(choices, rng, size, window, options, step):
         assert_sums(got, partial(references.conv2d, groups=8, **options), *hosts)
 
 
-@pytest.mark.parametrize(("dtype", "step"), [("float16", 9), ("float32", 4)])
-def test_attention_tiles(choices, rng, dtype, step):
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+def test_attention_tiles(vulkan_device, choices, rng, dtype):
+    step = 9 if dtype == "float16" and vulkan_device.capabilities.matrix_shapes else 4
     hosts = [normal(rng, (2, rows, 7), dtype) for rows in (150, 131, 131)]
     error = weight_rounding(*hosts, is_causal=True) if dtype == "float16" else 2e-6
     for _ in choices("attention", step):

@@ -6,7 +6,7 @@ import pytest
 import gpurt
 from gpurt import nn, where
 from tests.graph.patterns.support import constant, kernels, rewritten
-from tests.support import FLOATS, normal
+from tests.support import FLOATS, normal, require_bindings
 
 ATTENTION = "scaled_dot_product_attention"
 BATCH, HEADS, QUERIES, KEYS, DEPTH = 2, 4, 5, 7, 8
@@ -96,6 +96,7 @@ NEAR_MISSES = {
 @pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("name", FORMS)
 def test_attention_is_recognized(rng, name, dtype):
+    require_bindings(5)  # For a mask.
     ops = rewritten(FORMS[name], *operands(rng, dtype))
     others = {"masked fill": {"equal"}, "two addends": {"add", "copy"}, "channels first": {"add"}}
     assert ops.keys() - others.get(name, set()) == {ATTENTION}
@@ -146,4 +147,5 @@ def test_blind_queries_infinities_and_nan_give_what_they_do_eagerly(
     mask = np.where(seen, 0, hidden).astype(dtype)
     tolerance = 1e-5 if dtype == "float32" else 1e-2
     run = kernels(device, FORMS[name], q, k, v, mask, seen, tolerance=tolerance)
+    require_bindings(5)
     assert not any(kernel.startswith("gemm/") for kernel in run)

@@ -7,7 +7,7 @@ from gpurt import nn
 from gpurt._graph.capture import active_recorder
 from gpurt._graph.patterns import unread_rows
 from tests.graph.patterns.support import constant, kernels, rewritten
-from tests.support import normal
+from tests.support import normal, require_bindings
 
 ATTENTION = "scaled_dot_product_attention"
 BATCH, LENGTH, HEADS, WIDTH = 3, 5, 2, 16
@@ -47,6 +47,7 @@ def test_a_transformer_layer_is_seven_dispatches(device, rng, attend):
 
     assert rewritten(function, normal(rng, TOKENS, "float16"))["copy"] == 0
     run = kernels(device, function, normal(rng, TOKENS, "float16"), tolerance=2e-2)
+    require_bindings(5)
     families = " ".join(kernel.partition("/")[0] for kernel in run)
     assert families == "reduction gemm attention gemm reduction gemm gemm gemm"
 
@@ -170,6 +171,7 @@ def test_shuffled_channels_stay_last_in_memory(vulkan_device, rng):
         return nn.conv2d(x, first)
 
     run = kernels(vulkan_device, function, normal(rng, (2, 3, 5, 16)), tolerance=1e-4)
+    require_bindings(5)
     assert len(run) == 2 + 2 * 3  # A shuffle, a convolution and a join for each block.
 
 
@@ -181,4 +183,5 @@ def test_each_join_of_a_dense_block_is_one_dispatch(vulkan_device, rng):
         return maps[-1]
 
     run = kernels(vulkan_device, function, normal(rng, (3, 4)), tolerance=1e-5)
+    require_bindings(5)
     assert sum(kernel.startswith("copy/join") for kernel in run) == 5
