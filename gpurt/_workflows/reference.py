@@ -1,6 +1,7 @@
 """Runs a model on the CPU, with onnxruntime if it can and otherwise with ONNX's own evaluator."""
 
 import importlib.util
+import os
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -22,6 +23,7 @@ class Reference:
 
     def __init__(self, file: Path) -> None:
         self._file = file
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Or onnxruntime reports to its makers.
         installed = importlib.util.find_spec("onnxruntime") is not None
         # Why onnxruntime is passed over, if it is.
         self.excuse = None if installed else "onnxruntime is not installed"

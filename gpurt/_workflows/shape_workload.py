@@ -8,6 +8,7 @@ from gpurt._core.capabilities import Capabilities, Triple
 from gpurt._core.spec import Spec, dense
 from gpurt._graph.workload import Case
 from gpurt._ops.matmul import MATMUL
+from gpurt._ops.plan import most_threads
 from gpurt._tune.tuner import Demand, Tuner
 from gpurt._workflows.shape_files import Product, Shapes
 
@@ -28,7 +29,7 @@ def cases_of(product: Product, rights: Collection[str]) -> Iterator[Case]:
 
 def is_usable(size: Triple, caps: Capabilities) -> bool:
     """gpurt's workgroups lie along one axis, so only the count of invocations matters."""
-    return 0 < prod(size) <= min(caps.max_invocations, caps.max_workgroup_size[0])
+    return 0 < prod(size) <= most_threads(caps)
 
 
 def demands_of(
