@@ -16,7 +16,7 @@ from gpurt._ops.program import prepare
 from tests import validation
 from tests.support import run, unavailable
 
-pytest_plugins = ["tests.guards", "tests.profiles", "tests.sweeps"]
+pytest_plugins = ["pytester", "tests.guards", "tests.profiles", "tests.sweeps"]
 os.environ["GPURT_TUNING"] = "off"  # What a developer has tuned must not sway a test.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or onnxruntime reports to its makers.
 

@@ -43,16 +43,14 @@ def refusal(case):
     return None
 
 
-PASSING = [
-    name
-    for name, case in cases().items()
-    if is_counted(case) and not RANDOM.fullmatch(name) and backend.is_compatible(case.model)
+COUNTED = [
+    name for name, case in cases().items() if is_counted(case) and not RANDOM.fullmatch(name)
 ]
 
 
 def slow_but_one_for_each_operator(names):
     firsts = {}
-    for name in PASSING:
+    for name in COUNTED:
         if len(nodes := cases()[name].model.graph.node) == 1:
             firsts.setdefault(nodes[0].op_type, name)
     quick = set(firsts.values())
@@ -72,9 +70,11 @@ def test_with_its_inputs_fed(device, name):
         assert largest_miss(case) <= allowed_miss(name)
 
 
-@pytest.mark.parametrize("name", slow_but_one_for_each_operator(PASSING))
+@pytest.mark.parametrize("name", slow_but_one_for_each_operator(COUNTED))
 def test_with_its_inputs_as_initializers(vulkan_device, name):
     case, made = cases()[name], ModelProto()
+    if not backend.is_compatible(case.model):
+        pytest.skip("gpurt lacks an operator or a type that it needs")
     made.CopyFrom(case.model)
     given, want = on_host(case.data_sets[0])
     weights = zip(given, made.graph.input, strict=True)
@@ -83,8 +83,10 @@ def test_with_its_inputs_as_initializers(vulkan_device, name):
     assert miss(backend.run_model(made, []), want, case) <= allowed_miss(name)
 
 
+@pytest.mark.slow
 def test_at_least_1400_of_the_counted_cases_are_held_to_their_own_tolerance():
-    assert sum(not allowed_miss(name) for name in PASSING) >= 1400
+    passing = [name for name in COUNTED if backend.is_compatible(cases()[name].model)]
+    assert sum(not allowed_miss(name) for name in passing) >= 1400
 
 
 def test_the_table_of_operators_is_up_to_date():

@@ -53,6 +53,11 @@ def test_tests_go_on_without_kompute_except_in_ci(make, failing, ci, runs):
     assert succeeded == ("pytest -n auto" in commands) == runs
 
 
+def test_each_test_is_in_one_of_the_two_targets(make):
+    assert make("test")[1].endswith(" -m not slow\n")
+    assert make("test-slow")[1].endswith(" -m slow\n")
+
+
 def test_pip_runs_again_only_when_the_project_changes(make, tmp_path):
     assert ".[dev]" in make("test")[1]
     assert "pip" not in make("test")[1] + make("demo")[1]
