@@ -101,11 +101,6 @@ class _Checks:
         assert max(counts) <= LIMITS["maxComputeWorkGroupCount"][0], f"{counts} workgroups"
         call(commands, *counts)
 
-    def vkCmdDispatchBase(self, call, commands, *grid):
-        ends = np.add(grid[:3], grid[3:])
-        assert max(ends) <= LIMITS["maxComputeWorkGroupCount"][0], f"{ends} workgroups"
-        call(commands, *grid)
-
     def vkCreateImage(self, call, device, info, *rest):
         size = info.extent.width, info.extent.height
         assert max(size) <= LIMITS["maxImageDimension2D"], f"an image of {size} texels"

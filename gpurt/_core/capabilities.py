@@ -44,8 +44,6 @@ class Capabilities:
     int8_matrix_shapes: tuple[Triple, ...] = ()
     # Whether a subgroup holds each element of a cooperative matrix once. Some devices repeat them.
     holds_fragments_once: bool = False
-    # Whether a dispatch can start at any workgroup, so that a long one can run in pieces.
-    offsets_grids: bool = False
 
 
 @dataclass(frozen=True)

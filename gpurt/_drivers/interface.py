@@ -50,7 +50,6 @@ class Launch(NamedTuple):
     ranges: tuple[int, ...] | None = None
     kernel: str = ""  # The shader's name, for profiles.
     load: float = 0  # Its share of the work that one submission may hold.
-    first: Triple | None = None  # The workgroup that it starts at, if it is a piece of a dispatch.
 
 
 # Dispatches that do not depend on each other. Regions are in the order of the shader's operands.
@@ -74,13 +73,10 @@ class Driver(ABC):
         """No queued work may still use the buffer."""
 
     @abstractmethod
-    def create_pipeline(
-        self, shader: Shader, constants: Mapping[int, int], *, robust: bool, in_pieces: bool = False
-    ) -> Any:
+    def create_pipeline(self, shader: Shader, constants: Mapping[int, int], *, robust: bool) -> Any:
         """`constants` holds the bits of each 32-bit specialization constant, by id.
 
         `robust` asks that accesses outside a binding be contained, where the device can do so.
-        `in_pieces` lets its launches have a `first`, on a device that offsets grids.
         The pipeline's device objects are released when it is garbage and no work uses it.
         """
 

@@ -15,7 +15,7 @@ from gpurt._ops.limits import require_indexable, within_32_bits
 from gpurt._runtime.arguments import push_constants, specialization_constants
 from gpurt._runtime.pipelines import Constants
 from gpurt._runtime.storage import footprint_of
-from gpurt._runtime.submissions import ELEMENT_WORK, load_of, pieces, workgroups_at_once
+from gpurt._runtime.submissions import ELEMENT_WORK, load_of, pieces
 
 # An op's options, as hashable pairs of name and value.
 Attributes = tuple[tuple[str, Any], ...]
@@ -73,9 +73,8 @@ class Dispatch(NamedTuple):
     push: bytes
     workgroups: Triple
     robust: bool = False
-    ranges: tuple[int, ...] | None = None  # As in a `Launch`, like the next two.
+    ranges: tuple[int, ...] | None = None  # As in a `Launch`, like the next.
     load: float = 0
-    first: Triple | None = None
 
 
 class Choice(NamedTuple):
@@ -156,27 +155,21 @@ class Plan:
         with within_32_bits(self.op):
             specialized = specialization_constants(shader, given | dict(constants))
             pushed = push_constants(shader, push)
-        work += ELEMENT_WORK * sum(operand.spec.size for operand in operands)
-        self.dispatches += [
-            Dispatch(shader, slots, specialized, pushed, size, load=load, first=first)
-            for size, load, first in self._launches(workgroups, load_of(work, self.caps))
-        ]
-
-    def _launches(
-        self, workgroups: int | tuple[int, int], load: float
-    ) -> list[tuple[Triple, float, Triple | None]]:
-        """One, unless it would hold the device for too long."""
         count = workgroups if isinstance(workgroups, int) else prod(workgroups)
-        most = workgroups_at_once(count, load, self.caps)
-        # A shader finds its place in a folded grid by the grid's width, so those rows stay whole.
-        grid = self._folded(count, most) if isinstance(workgroups, int) else (*workgroups, 1)
-        if count <= most:
-            return [(grid, load, None)]
-        return [(size, load * prod(size) / count, first) for first, size in pieces(grid, most)]
+        load = load_of(work + ELEMENT_WORK * sum(x.spec.size for x in operands), self.caps)
+        # One pass over what a device can bind is never too long.
+        if work and (cut := pieces(count, load, self.caps)):
+            for width, shift in cut:
+                placed = specialization_constants(shader, {"IN_PIECES": True, "PIECE_SHIFT": shift})
+                piece = Dispatch(shader, slots, specialized + placed, pushed, (width, 1, 1))
+                self.dispatches.append(piece._replace(load=load * width / count))
+            return
+        grid = self._folded(count) if isinstance(workgroups, int) else (*workgroups, 1)
+        self.dispatches.append(Dispatch(shader, slots, specialized, pushed, grid, load=load))
 
-    def _folded(self, workgroups: int, widest: int) -> Triple:
+    def _folded(self, workgroups: int) -> Triple:
         most_x, most_y, _ = self.caps.max_workgroups
-        y = ceil_div(workgroups, min(most_x, widest))
+        y = ceil_div(workgroups, most_x)
         if y > most_y:
             raise UnsupportedError(
                 f"{self.op}: needs {workgroups:,} workgroups, but this device runs at most "

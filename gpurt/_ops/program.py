@@ -75,8 +75,8 @@ def program_of(context: Context, plan: Plan) -> Program:
 
 
 def _step(context: Context, dispatch: Dispatch) -> Step:
-    shader, slots, constants, push, workgroups, robust, ranges, load, first = dispatch
-    pipeline = context.pipelines.get(shader, constants, robust=robust, in_pieces=bool(first))
+    shader, slots, constants, push, workgroups, robust, ranges, load = dispatch
+    pipeline = context.pipelines.get(shader, constants, robust=robust)
     writes = (at for at, binding in enumerate(shader.reflection.operands) if binding.writes)
-    launch = Launch(pipeline, push, workgroups, ranges, shader.name, load, first)
+    launch = Launch(pipeline, push, workgroups, ranges, shader.name, load)
     return Step(launch, slots, tuple(writes))

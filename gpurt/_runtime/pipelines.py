@@ -29,8 +29,8 @@ class Pipelines:
         self._recent: deque[Any] = deque(maxlen=_RECENT_KEPT)
         self._being_made: dict[Hashable, threading.Lock] = {}
 
-    def get(self, shader: Shader, constants: Constants, *, robust: bool, in_pieces: bool) -> Any:
-        key = shader.spirv, shader.samplers, constants, robust, in_pieces
+    def get(self, shader: Shader, constants: Constants, *, robust: bool) -> Any:
+        key = shader.spirv, shader.samplers, constants, robust
         if (pipeline := self._alive.get(key)) is not None:
             return pipeline
         try:
@@ -38,7 +38,7 @@ class Pipelines:
                 if (pipeline := self._alive.get(key)) is None:
                     require_support(shader, constants, self._caps)
                     pipeline = self._alive[key] = self._driver.create_pipeline(
-                        shader, dict(constants), robust=robust, in_pieces=in_pieces
+                        shader, dict(constants), robust=robust
                     )
                     self._recent.append(pipeline)
         finally:

@@ -1,9 +1,10 @@
 """Keeps each submission short. A watchdog resets a device that takes too long: 2 s, on Windows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import cycle
+from typing import NamedTuple
 
-from gpurt._core.capabilities import Capabilities, Triple
-from gpurt._core.spec import ceil_div
+from gpurt._core.capabilities import Capabilities
 from gpurt._drivers.interface import Launch, Stage
 
 # Work is counted in multiply-adds. Moving an element takes about as long as this many.
@@ -12,10 +13,14 @@ MATRIX_SPEED_UP, UNTILED_SLOWDOWN = 8, 4  # Against a tiled product in registers
 # For each compute unit: some 10 ms on a large GPU, and a few tenths of a second on a small one.
 _MOST_WORK, _MOST_DISCRETE_WORK = 1 << 30, 1 << 31
 _LEAST_WORKGROUPS = 4  # For each unit. A smaller piece would hardly end sooner.
-_MOST_PIECES = 65_535  # The rows that every device allows a grid.
 # A driver may hold something for each dispatch until its command buffer ends. On lavapipe that is
 # a memory mapping, and the process dies at Linux's limit of 65,530.
 _MOST_DISPATCHES = 4096
+
+
+class Piece(NamedTuple):
+    width: int  # In workgroups.
+    shift: int
 
 
 def load_of(work: int, caps: Capabilities) -> float:
@@ -24,21 +29,19 @@ def load_of(work: int, caps: Capabilities) -> float:
     return work / (most * caps.compute_units)
 
 
-def workgroups_at_once(workgroups: int, load: float, caps: Capabilities) -> int:
-    if load <= 1 or not caps.offsets_grids:
-        return workgroups
-    fewest = max(_LEAST_WORKGROUPS * caps.compute_units, ceil_div(workgroups, _MOST_PIECES))
-    return max(int(workgroups / load), fewest)
-
-
-def pieces(grid: Triple, most: int) -> Iterator[tuple[Triple, Triple]]:
-    """The first workgroup and the size of each. Rows stay whole, unless one is too long."""
-    columns, rows, _ = grid
-    width = min(columns, most)
-    height = most // width
-    for y in range(0, rows, height):
-        for x in range(0, columns, width):
-            yield (x, y, 0), (min(width, columns - x), min(height, rows - y), 1)
+def pieces(workgroups: int, load: float, caps: Capabilities) -> list[Piece]:
+    """As `lib/grid.glsl` takes them, or none if the dispatch is short. The last may overshoot."""
+    most = max(int(workgroups / max(load, 1)), _LEAST_WORKGROUPS * caps.compute_units)
+    if workgroups <= most:
+        return []
+    # A power of two, so that shapes share pipelines. Widths run up to twice that, and start again.
+    least = 1 << min(most, caps.max_workgroups[0] // 2).bit_length() - 1
+    made, first = [], 0
+    for width in cycle(range(least, 2 * least)):
+        made.append(Piece(width, (first - width * (width - 1) // 2) % 2**32))
+        if (first := first + width) >= workgroups:
+            break
+    return made
 
 
 def into_parts(stages: Sequence[Stage]) -> list[list[Stage]]:

@@ -105,7 +105,7 @@ uvec2 gr_divide(uint n, uint divisor, uint reciprocal) {
 bool gr_find_tile(out Tile tile) {
     uint depth = WINDOW_W * WINDOW_H * p.channels;
     tile = Tile(0, gl_WorkGroupID.y * TILE_M, gl_WorkGroupID.x * TILE_N, 0, depth, 0);
-    if (GRID_OF_TILES) return true;
+    if (GRID_OF_TILES && !IN_PIECES) return true;
     uvec2 across = gr_divide(gr_workgroup(), gr_ceil_div(p.columns, TILE_N), p.grid_reciprocals[0]);
     uvec2 down = gr_divide(across.x, gr_ceil_div(p.rows, TILE_M), p.grid_reciprocals[1]);
     uvec2 split = gr_divide(down.x, p.batches, p.grid_reciprocals[2]);

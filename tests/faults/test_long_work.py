@@ -1,8 +1,8 @@
 """No submission may keep a device for long enough to wake its watchdog."""
 
 from dataclasses import replace
-from itertools import chain
-from math import prod
+from functools import partial
+from itertools import chain, pairwise
 
 import numpy as np
 import pytest
@@ -44,8 +44,9 @@ def attend(x):
 
 
 CASES = {
-    "map": (gpurt.add, [(20_011,)] * 2, "float32"),
-    "sum": (lambda x: x.sum(1), [(6007, 5)], "float32"),
+    "integers": (gpurt.matmul, [(523, 37), (37, 131)], "int32"),
+    "convolution": (nn.conv2d, [(3, 8, 45, 47), (24, 8, 3, 3)], "float16"),
+    "depthwise": (partial(nn.conv2d, groups=8), [(3, 8, 85, 87), (8, 1, 3, 3)], "float32"),
     "tiles": (gpurt.matmul, [(523, 37), (37, 1031)], "float32"),
     "matrices": (gpurt.matmul, [(523, 40), (40, 1031)], "float16"),
     "batches": (gpurt.matmul, [(23, 67, 19), (23, 19, 71)], "float32"),
@@ -59,18 +60,16 @@ CASES = {
 def test_a_long_dispatch_runs_in_pieces_with_the_same_bits(
     device, rng, spy, short_submissions, case
 ):
-    if not device.capabilities.offsets_grids:
-        pytest.skip("this driver cannot start a dispatch at any workgroup")
     function, shapes, dtype = CASES[case]
-    operands = [gpurt.asarray(normal(rng, shape), dtype) for shape in shapes]
+    operands = [gpurt.asarray(9 * normal(rng, shape), dtype) for shape in shapes]
     whole = function(*operands).numpy()
-    short_submissions(1 << 16)
+    short_submissions(1 << 18)
     calls = spy(device)
     for run in (function, gpurt.compile(function)):
-        gpurt.asarray(whole * np.nan)  # The next result is likely to take its place.
+        gpurt.asarray(-whole)  # The next result is likely to take its place.
         np.testing.assert_array_equal(run(*operands).numpy(), whole)
-    pieces = [launch for launch, _ in calls["dispatch"] if launch.first]
-    assert len(pieces) > 1
+    widths = [launch.workgroups[0] for launch, _ in calls["dispatch"]]
+    assert any(after == before + 1 for before, after in pairwise(widths))
     assert 1 < len(calls["record"]) < len(calls["submit"]) - 1
 
 
@@ -107,25 +106,24 @@ def test_a_large_product_is_cut_for_a_small_gpu_only(rows, columns, depth):
     specs = tuple(dense(shape, gpurt.float32) for shape in shapes)
 
     def dispatches(**about):
-        caps = capabilities(offsets_grids=True, **about)
+        caps = capabilities(**about)
         return planned(caps, MATMUL, specs, (("algorithm", None),), None).dispatches
 
     small = dispatches(kind="integrated", compute_units=1)
     assert len(small) > 3
-    assert max(dispatch.load for dispatch in small) <= 1
-    assert not any(dispatch.first for dispatch in dispatches(compute_units=132))
+    assert max(dispatch.load for dispatch in small) <= 2
+    assert len(dispatches(compute_units=132)) == 1
 
 
 @seeded(100)
-@given(st.integers(1, 30), st.integers(1, 30), st.integers(1, 100))
-def test_pieces_cover_a_grid_once(columns, rows, most):
-    counts = np.zeros((rows, columns), int)
-    for (x, y, _), (width, height, _) in submissions.pieces((columns, rows, 1), most):
-        assert width * height <= most
-        assert width == columns or most < columns
-        counts[y : y + height, x : x + width] += 1
-        assert counts[y : y + height, x : x + width].size == prod((width, height))
-    assert (counts == 1).all()
+@given(st.integers(5, 200_000), st.floats(1.01, 300))
+def test_pieces_follow_each_other_to_the_end(workgroups, load):
+    reached = 0
+    for width, shift in submissions.pieces(workgroups, load, capabilities(compute_units=1)):
+        assert (width * (width - 1) // 2 + shift) % 2**32 == reached < workgroups
+        assert width <= min(max(2 * workgroups / load, 8), 65_535)
+        reached += width
+    assert reached >= workgroups
 
 
 @seeded(100)

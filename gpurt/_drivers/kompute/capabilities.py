@@ -41,5 +41,4 @@ def kompute_capabilities(caps: Capabilities) -> Capabilities:
         max_sampled_images=0,
         filterable_dtypes=(),
         binding_alignment=None,
-        offsets_grids=False,
     )

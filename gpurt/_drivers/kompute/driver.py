@@ -72,7 +72,7 @@ class KomputeDriver(Driver):
         buffer.handle.destroy()
 
     def create_pipeline(
-        self, shader: Shader, constants: Mapping[int, int], *, robust: bool, in_pieces: bool = False
+        self, shader: Shader, constants: Mapping[int, int], *, robust: bool
     ) -> Pipeline:
         """`robust` has no effect: it needs a device feature."""
         pipeline = Pipeline(shader, constants, self._caps.max_bindings)

@@ -104,7 +104,6 @@ def _capabilities(device: PhysicalDevice) -> Capabilities:
         max_loop_iterations=None,
         packs_half_to_nearest=False,
         int8_matrix_shapes=_matrix_shapes(device, _INT8_MATRICES),
-        offsets_grids=True,
     )
 
 

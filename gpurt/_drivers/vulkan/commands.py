@@ -114,7 +114,7 @@ class CommandBuffer:
         lib.vkCmdWriteTimestamp(self.handle, _AFTER_EARLIER_WORK, pool, index)
 
     def dispatch(self, launch: Launch, regions: Sequence[Region]) -> None:
-        pipeline, push, (x, y, z), ranges, _, _, first = launch
+        pipeline, push, (x, y, z), ranges, _, _ = launch
         handle = self.handle
         if pipeline is not self._bound:
             lib.vkCmdBindPipeline(handle, _COMPUTE, pipeline.handle)
@@ -128,10 +128,7 @@ class CommandBuffer:
             self._device.push_descriptors(handle, pipeline.template, pipeline.layout, 0, records)
         elif regions:
             self._bind_new_set(pipeline, records)
-        if first:
-            lib.vkCmdDispatchBase(handle, *first, x, y, z)
-        else:
-            lib.vkCmdDispatch(handle, x, y, z)
+        lib.vkCmdDispatch(handle, x, y, z)
 
     def _bind_new_set(self, pipeline: Pipeline, records: bytes) -> None:
         pools, count = self._descriptor_pools, pipeline.descriptors.count

@@ -57,9 +57,9 @@ class VulkanDriver(Driver):
         buffer.handle.free()
 
     def create_pipeline(
-        self, shader: Shader, constants: Mapping[int, int], *, robust: bool, in_pieces: bool = False
+        self, shader: Shader, constants: Mapping[int, int], *, robust: bool
     ) -> Pipeline:
-        return Pipeline(self._device, self._machine_code, shader, constants, robust, in_pieces)
+        return Pipeline(self._device, self._machine_code, shader, constants, robust)
 
     def upload(self, data: Bytes, target: Region) -> None:
         if data.size <= _LARGEST_INLINE_UPLOAD:

@@ -13,7 +13,7 @@ from gpurt._drivers.vulkan.descriptors import Descriptors
 from gpurt._drivers.vulkan.logical import LogicalDevice
 
 _COMPUTE = vk.VK_SHADER_STAGE_COMPUTE_BIT
-_REQUIRE_FULL_SUBGROUPS, _ALLOW_DISPATCH_BASE = 2, 16  # The `vulkan` package lacks these flags.
+_REQUIRE_FULL_SUBGROUPS = 2  # The `vulkan` package lacks this stage flag.
 # Where a stray write may land. A buffer holds other tensors too, so the first is the one to have.
 _WITHIN_BINDING = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_2_EXT
 _WITHIN_BUFFER = vk.VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_ROBUST_BUFFER_ACCESS_EXT
@@ -65,13 +65,11 @@ class Pipeline:
         shader: Shader,
         constants: Mapping[int, int],
         robust: bool,
-        in_pieces: bool,
     ) -> None:
         self.descriptors = descriptors = Descriptors(device, shader)
         self.layout = self._create_layout(device, shader.reflection.push_bytes)
         self.template = descriptors.count and descriptors.create_template(device, self.layout)
-        flags = _ALLOW_DISPATCH_BASE if in_pieces else 0
-        self.handle = self._compile(device, machine_code, shader, constants, robust, flags)
+        self.handle = self._compile(device, machine_code, shader, constants, robust)
 
     def _create_layout(self, device: LogicalDevice, push_bytes: int) -> Any:
         size = round_up(push_bytes, 4)
@@ -88,7 +86,6 @@ class Pipeline:
         shader: Shader,
         constants: Mapping[int, int],
         robust: bool,
-        flags: int,
     ) -> Any:
         uses_matrices = "CooperativeMatrixKHR" in shader.requires
         # The validation layers judge a matrix's size by the defaults, not by the specialization.
@@ -114,7 +111,7 @@ class Pipeline:
             options.append(_robustness(device))
         chain(stage, *options)
 
-        info = vk.VkComputePipelineCreateInfo(flags=flags, stage=stage, layout=self.layout)
+        info = vk.VkComputePipelineCreateInfo(stage=stage, layout=self.layout)
         try:
             return device.create(self, "Pipeline", info, machine_code.handle, 1)
         except Error as error:
