@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from gpurt._api.assignment import apart_from, as_source
 from gpurt._api.execute import apply_into, require_writable, shared_context
-from gpurt._api.manipulation import apart_from, as_source, copied
+from gpurt._api.manipulation import copied
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.places import Index, Indices, Places, along, locate
 from gpurt._api.scattering import Reduce, put

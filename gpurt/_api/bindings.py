@@ -8,7 +8,7 @@ import numpy as np
 from gpurt._api.execute import Array, fills_storage, require_writable
 from gpurt._api.image import Image
 from gpurt._api.tensor import Tensor
-from gpurt._api.uniforms import BLOCK_ALIGNMENT
+from gpurt._api.uniforms import BLOCK_ALIGNMENT, place_of
 from gpurt._compiler.shader import Binding, Shader
 from gpurt._compiler.spirv import measured_bindings
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
@@ -28,7 +28,7 @@ def check_interface(shader: Shader) -> None:
             f"{shader.name}: declares no buffer or image, so it can have no result."
         )
     for binding in about.bindings:
-        where = _where(shader, binding)
+        where = place_of(shader, binding)
         known = binding.kind in ("storage_buffer", "uniform_buffer", "sampler") or binding.is_image
         if not known or (binding.set, binding.count) != (0, 1):
             raise UnsupportedError(
@@ -51,16 +51,12 @@ def check_interface(shader: Shader) -> None:
 def checked(shader: Shader, binding: Binding, x: object) -> Array:
     array = (_image if binding.is_image else _tensor)(shader, binding, x)
     if binding.writes:
-        require_writable(f"{_where(shader, binding)}, which is not declared readonly", array)
+        require_writable(f"{place_of(shader, binding)}, which is not declared readonly", array)
     return array
 
 
-def _where(shader: Shader, binding: Binding) -> str:
-    return f"{shader.name}, binding {binding.binding} ({binding.name})"
-
-
 def _tensor(shader: Shader, binding: Binding, x: object) -> Tensor:
-    where = _where(shader, binding)
+    where = place_of(shader, binding)
     if not isinstance(x, Tensor):
         way = "to_tensor" if isinstance(x, Image) else "asarray"
         raise ArgumentError(f"{where}: takes a tensor, but got a {type(x).__name__}. Use {way}.")
@@ -78,7 +74,7 @@ def _tensor(shader: Shader, binding: Binding, x: object) -> Tensor:
 
 
 def _image(shader: Shader, binding: Binding, x: object) -> Image:
-    where = _where(shader, binding)
+    where = place_of(shader, binding)
     if not isinstance(x, Image):
         raise ArgumentError(
             f"{where}: takes an image, but got a {type(x).__name__}. Use gpurt.Image.from_tensor."
@@ -115,8 +111,8 @@ def check_together(shader: Shader, arrays: Sequence[Array]) -> None:
     for binding, x in bound:
         if not x.size and binding.binding in measured_bindings(shader.spirv):
             raise UnsupportedError(
-                f"{shader.name}, binding {binding.binding} ({binding.name}): Vulkan cannot bind an "
-                "empty tensor, so length() would not be 0. Pass the count as a push constant."
+                f"{place_of(shader, binding)}: Vulkan cannot bind an empty tensor, so length() "
+                "would not be 0. Pass the count as a push constant."
             )
     for (a, x), (b, y) in combinations([pair for pair in bound if pair[0].writes], 2):
         # Each would be copied back, and the one that the shader left alone would undo the other.
@@ -128,9 +124,10 @@ def check_together(shader: Shader, arrays: Sequence[Array]) -> None:
 
 
 def _overlap(x: Tensor, y: Tensor) -> bool:
-    memory = np.empty(x._storage.nbytes // x.dtype.itemsize, np.uint8)  # Never touched.
-    specs = (x._spec, y._spec)
-    a, b = (np.ndarray(s.shape, np.uint8, memory, s.offset, s.strides) for s in specs)
+    memory = np.empty(x._storage.nbytes, np.uint8)  # Never touched.
+    a, b = (
+        np.ndarray(v.shape, v.dtype, memory, v._spec.offset * v.itemsize, v.strides) for v in (x, y)
+    )
     return bool(x.size and y.size and np.shares_memory(a, b))
 
 

@@ -5,10 +5,10 @@ from typing import Any, Protocol, TypeVar, cast, overload
 
 import numpy as np
 
+from gpurt._api.assignment import apart_from
 from gpurt._api.execute import Array, applied, apply, apply_into
 from gpurt._api.feature_maps import FeatureMap
 from gpurt._api.image import Image
-from gpurt._api.manipulation import apart_from
 from gpurt._api.operands import as_operands, described, floats_and_number, share_dtype, unified
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, result_type

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gpurt._api.assignment import assign
 from gpurt._api.bindings import as_dense, bytes_to_bind, check_interface, check_together, checked
 from gpurt._api.execute import Array, apply_into, shared_context
-from gpurt._api.manipulation import assign
 from gpurt._api.tensor import Tensor
 from gpurt._api.uniforms import in_binding_order, uploaded_block
 from gpurt._compiler.library import user_shader

@@ -7,9 +7,10 @@ from gpurt._api.image import Image
 from gpurt._api.operands import as_operand, described, unified
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import require_float, result_type
-from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
+from gpurt._core.errors import ShapeError, UnsupportedError
 from gpurt._ops.integer_matmul import INTEGER_MATMUL
 from gpurt._ops.matmul import MATMUL, ProductAlgorithm
+from gpurt._ops.tiling import check_algorithm
 
 __all__ = ["matmul"]
 
@@ -52,10 +53,7 @@ def matmul(x1: Any, x2: Any, /, *, algorithm: ProductAlgorithm | None = None) ->
 
 def factors(op: str, algorithm: object, *values: Any) -> tuple[Any, ...]:
     """Operands of one dtype that the algorithm takes."""
-    if algorithm is not None and not (isinstance(algorithm, str) and algorithm in _ALGORITHMS):
-        raise ArgumentError(
-            f"{op}: there is no algorithm {algorithm!r}. Use {', '.join(_ALGORITHMS)} or None."
-        )
+    check_algorithm(op, algorithm, _ALGORITHMS)
     has_images = Image in map(type, values)
     if has_images and algorithm not in (None, "packed"):
         raise UnsupportedError(

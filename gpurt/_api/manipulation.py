@@ -1,15 +1,14 @@
-"""Views, copies, casts and assignment."""
+"""Views, and the copies and casts that stand in where no view will do."""
 
 from functools import lru_cache
 from math import gcd, prod
-from typing import Any
 
 from numpy.typing import DTypeLike
 
 from gpurt import _api
-from gpurt._api.execute import apply, apply_into, require_writable, shared_context
+from gpurt._api.execute import apply, shared_context
 from gpurt._api.hardware import DeviceLike
-from gpurt._api.operands import as_operand, converted, require_tensor, unified
+from gpurt._api.operands import converted, require_tensor, unified
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.dtypes import as_dtype
 from gpurt._core.errors import ArgumentError, ShapeError
@@ -17,6 +16,7 @@ from gpurt._core.shapes import (
     as_axes,
     as_axis,
     as_shape,
+    axes_or_all,
     broadcast_shapes,
     integers,
     require_broadcast,
@@ -155,7 +155,7 @@ def moveaxis(x: Tensor, /, source: int | Shape, destination: int | Shape) -> Ten
 def flip(x: Tensor, /, axis: Axis = None) -> Tensor:
     """A view that runs backwards along some axes, by default all."""
     require_tensor("flip", x)
-    axes = range(x.ndim) if axis is None else as_axes("flip", axis, x.ndim)
+    axes = axes_or_all("flip", axis, x.ndim)
     return x[tuple(slice(None, None, -1 if at in axes else 1) for at in range(x.ndim))]
 
 
@@ -208,26 +208,3 @@ def squeeze(x: Tensor, /, axis: Axis = None) -> Tensor:
     if dropped - ones:
         raise ShapeError(f"squeeze: only axes of size 1 can go, but got {axis} of {x.shape}.")
     return Tensor(x._storage, x._spec.permute([at for at in range(x.ndim) if at not in dropped]))
-
-
-def assign(target: Tensor, value: Any) -> None:
-    require_writable("assignment", target)
-    source = as_source("assignment", value, target, target.shape)
-    if source._storage is target._storage and source._spec == target._spec:
-        return  # Python ends `x[key] += y` with this.
-    apply_into(COPY, (target,), (apart_from(target, source),))
-
-
-def as_source(op: str, value: Any, target: Tensor, shape: Shape) -> Tensor:
-    """`value` as a tensor that can fill a part of `target` with that shape."""
-    source = as_operand(op, value, target._storage.context, target.dtype)
-    while source.ndim > len(shape) and source.shape[0] == 1:
-        source = source[0]
-    require_broadcast(op, source.shape, shape)
-    return source
-
-
-def apart_from(target: Tensor, source: Tensor) -> Tensor:
-    """`source`, or a copy if writing `target` element by element could change it."""
-    overlaps = source._storage is target._storage and source._spec != target._spec
-    return copied(source) if overlaps else source

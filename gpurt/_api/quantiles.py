@@ -17,7 +17,7 @@ from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import float32
 from gpurt._core.errors import ArgumentError
-from gpurt._core.shapes import as_axes
+from gpurt._core.shapes import axes_or_all
 from gpurt._core.spec import Shape
 
 __all__ = ["median", "percentile", "quantile"]
@@ -74,7 +74,7 @@ def _quantiles(
 def _sorted_rows(op: str, x: Tensor, axis: Axis, keepdims: bool) -> tuple[Tensor, Shape]:
     """A row for each element of the reduction's result, and that result's shape."""
     (x,) = unified(op, x)
-    axes = tuple(range(x.ndim)) if axis is None else as_axes(op, axis, x.ndim)
+    axes = axes_or_all(op, axis, x.ndim)
     others = tuple(at for at in range(x.ndim) if at not in axes)
     shape = tuple(x.shape[at] for at in others)
     rows = reshape(permute_dims(x, others + axes), (prod(shape), prod(x.shape[at] for at in axes)))

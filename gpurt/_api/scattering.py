@@ -3,18 +3,11 @@
 from typing import Any, Literal
 
 from gpurt._api import arithmetic
+from gpurt._api.assignment import as_source, assign
 from gpurt._api.execute import apply, apply_into, require_writable
 from gpurt._api.gathering import corner, taken, view_across
 from gpurt._api.logic import where
-from gpurt._api.manipulation import (
-    as_source,
-    assign,
-    broadcast_to,
-    copied,
-    ravel,
-    reshape,
-    with_axis,
-)
+from gpurt._api.manipulation import broadcast_to, copied, ravel, reshape, with_axis
 from gpurt._api.operands import as_operand, converted, require_tensor
 from gpurt._api.places import Indices, Places, along, as_indices, locate
 from gpurt._api.ranges import arange

@@ -69,8 +69,10 @@ def unique(
     equal_nan: bool = True,
 ) -> Any:
     """The distinct elements or slices, or a tuple with what else is asked for, as NumPy's."""
-    if axis is not None and with_axis("unique", x, axis)[0].ndim > 1:
+    (x,) = unified("unique", x)
+    if axis is not None:
         axis = with_axis("unique", x, axis)[1]
+    if axis is not None and x.ndim > 1:
         runs = _Runs("unique", _slice_ranks(x, axis, equal_nan), indexed=True)
         values = taken("unique", x, runs.indices(), axis, checked=False)
     else:

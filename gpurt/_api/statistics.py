@@ -11,7 +11,7 @@ from gpurt._api.operands import converted, unified
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.dtypes import DType, as_dtype, bool_, float32, int64, uint64
 from gpurt._core.errors import ArgumentError
-from gpurt._core.shapes import as_axes, non_negative
+from gpurt._core.shapes import axes_or_all, non_negative
 from gpurt._core.spec import Shape, Spec
 from gpurt._ops import reduction
 from gpurt._ops.elementwise import SQRT
@@ -136,7 +136,7 @@ def _reduce(op: Op, x: Tensor, axis: Axis, keepdims: bool) -> Tensor:
 
 def _operand(op: str, x: Tensor, axis: Axis) -> tuple[Tensor, Shape]:
     (x,) = unified(op, x)
-    return x, tuple(range(x.ndim)) if axis is None else as_axes(op, axis, x.ndim)
+    return x, axes_or_all(op, axis, x.ndim)
 
 
 def _floats(op: str, x: Tensor, axis: Axis) -> tuple[Tensor, Shape]:

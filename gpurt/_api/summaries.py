@@ -11,7 +11,7 @@ from gpurt._api.tensor import Axis, Tensor
 from gpurt._api.transfer import require_eager
 from gpurt._core.dtypes import float32, int64
 from gpurt._core.errors import ArgumentError, ShapeError
-from gpurt._core.shapes import as_axes, integer
+from gpurt._core.shapes import axes_or_all, integer
 
 __all__ = ["amax", "amin", "average", "bincount", "ptp"]
 
@@ -34,7 +34,7 @@ def average(
     if weights is None:
         return statistics.mean(unified("average", x)[0], axis, keepdims=keepdims)
     x, given = unified("average", x, weights)
-    axes = tuple(range(x.ndim)) if axis is None else as_axes("average", axis, x.ndim)
+    axes = axes_or_all("average", axis, x.ndim)
     spread = converted("average", given, float32)
     if given.shape != x.shape:
         if given.shape != tuple(x.shape[at] for at in axes):

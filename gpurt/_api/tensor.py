@@ -179,7 +179,7 @@ class Tensor:
         if selection.arrays:
             advanced_indexing.write("assignment", self, selection, value)
         else:
-            manipulation.assign(Tensor(self._storage, selection.view), value)
+            assignment.assign(Tensor(self._storage, selection.view), value)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -234,7 +234,7 @@ class Tensor:
 
     def fill(self, value: Any) -> None:
         """Sets every element, in place."""
-        manipulation.assign(self, value)
+        assignment.assign(self, value)
 
     # NumPy's other methods.
 
@@ -263,7 +263,7 @@ class Tensor:
 
     def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
         """Sorts in place."""
-        manipulation.assign(self, _api.sort(self, axis, kind))
+        assignment.assign(self, _api.sort(self, axis, kind))
 
     def nonzero(self) -> tuple["Tensor", ...]:
         """See `gpurt.nonzero`."""
@@ -319,6 +319,7 @@ class Tensor:
 
 from gpurt._api import (  # noqa: E402
     advanced_indexing,
+    assignment,
     dlpack,
     inspection,
     manipulation,

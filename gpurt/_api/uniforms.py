@@ -18,6 +18,11 @@ from gpurt._runtime.context import Context
 BLOCK_ALIGNMENT = 16  # std140 rounds a block's size up to this.
 
 
+def place_of(shader: Shader, binding: Binding) -> str:
+    """For messages."""
+    return f"{shader.name}, binding {binding.binding} ({binding.name})"
+
+
 def in_binding_order(shader: Shader, given: Sequence[Any], named: dict[str, Any]) -> Sequence[Any]:
     """A value for each binding. Those of uniform blocks are taken out of `named`, unless given."""
     bindings = shader.reflection.operands
@@ -60,7 +65,7 @@ def _is_member(shader: Shader, name: str) -> bool:
 
 
 def uploaded_block(shader: Shader, block: Binding, value: Any, context: Context) -> Tensor:
-    where = f"{shader.name}, binding {block.binding} ({block.name})"
+    where = place_of(shader, block)
     if isinstance(value, Mapping) and block.members:
         data = uniform_block(shader, block, value)
     elif isinstance(value, bytes | bytearray | memoryview):

@@ -28,7 +28,7 @@ class Digit(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Layout:
-    """What a tag means. Make one with `parse`. Spellings of one layout compare equal.
+    """What its `tag` means. Make one with `parse`. Spellings of one layout compare equal.
 
     Shapes and indices are in logical order, whatever the tag: `nhwc` takes (N, C, H, W).
     """

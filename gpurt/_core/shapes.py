@@ -84,6 +84,10 @@ def as_axes(op: str, value: Any, ndim: int) -> Shape:
     return axes
 
 
+def axes_or_all(op: str, value: Any, ndim: int) -> Shape:
+    return tuple(range(ndim)) if value is None else as_axes(op, value, ndim)
+
+
 def as_axis(op: str, value: Any, ndim: int) -> int:
     return as_axes(op, integer(op, "axis", value), ndim)[0]
 

@@ -8,9 +8,10 @@ from gpurt._api.image import Image
 from gpurt._api.mathematics import clipping
 from gpurt._api.operands import as_operand, require_tensor
 from gpurt._api.tensor import Tensor
+from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import as_float32
 from gpurt._core.errors import ArgumentError, ShapeError
-from gpurt._core.shapes import as_axes, integer
+from gpurt._core.shapes import as_axis, integer
 from gpurt._ops import elementwise
 from gpurt._ops.elementwise import Elementwise
 
@@ -135,8 +136,7 @@ def celu(input: FeatureMap, alpha: float = 1.0, inplace: bool = False) -> Featur
 
 def gelu(input: FeatureMap, approximate: Literal["none", "tanh"] = "none") -> FeatureMap:
     """x times the standard normal distribution function of x, or its approximation by tanh."""
-    if approximate not in ("none", "tanh"):
-        raise ArgumentError(f"gelu: approximate must be 'none' or 'tanh', but got {approximate!r}.")
+    require_choice("gelu", "approximate", approximate, ("none", "tanh"))
     return compute(elementwise.GELU_TANH if approximate == "tanh" else elementwise.GELU_ERF, input)
 
 
@@ -151,7 +151,7 @@ def softplus(input: FeatureMap, beta: float = 1.0, threshold: float = 20.0) -> F
 def glu(input: FeatureMap, dim: int = -1) -> FeatureMap:
     """The first half along `dim`, times the sigmoid of the second."""
     x = as_array("glu", input)
-    (axis,) = as_axes("glu", integer("glu", "dim", dim), x.ndim)
+    axis = as_axis("glu", integer("glu", "dim", dim), x.ndim)
     half, odd = divmod(x.shape[axis], 2)
     if odd:
         raise ShapeError(f"glu: halves axis {dim}, so its size must be even, but got {x.shape}.")

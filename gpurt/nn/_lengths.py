@@ -36,7 +36,7 @@ def normalize(
 
 
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
-    """The two broadcast. A length under `eps` counts as `eps`."""
+    """The cosine of the angle between vectors along `dim`. A length under `eps` counts as `eps`."""
     op = "cosine_similarity"
     pair, eps = promoted(op, x1, x2), non_negative(op, "eps", eps)
     shape = broadcast_shapes(op, *(x.shape for x in pair))

@@ -12,7 +12,7 @@ from gpurt._api.pooling import maxima
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._core.dtypes import int32
 from gpurt._core.errors import ArgumentError, ShapeError
-from gpurt._core.shapes import as_axes
+from gpurt._core.shapes import axes_or_all
 from gpurt._ops.pooling import AVG_POOL, Pooling
 from gpurt._ops.quant.pointwise import MEAN, Scaling
 from gpurt._ops.window import MOST_TAPS
@@ -60,7 +60,7 @@ def mean(
     """The mean: an int32 sum, requantized by `double32` with the count in its multiplier."""
     op = MEAN.name
     x = stored(op, "x", x)
-    axes = tuple(range(x.ndim)) if axis is None else as_axes(op, axis, x.ndim)
+    axes = axes_or_all(op, axis, x.ndim)
     if not (count := prod(x.shape[axis] for axis in axes)):
         raise ShapeError(f"{op}: there is no mean of nothing: axes {axes} of shape {x.shape}.")
     ratio = scale_of(op, "input_scale", input_scale) / scale_of(op, "output_scale", output_scale)
