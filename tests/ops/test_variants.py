@@ -21,7 +21,7 @@ RECIPES = {
 @pytest.fixture(autouse=True)
 def _folded_grids(monkeypatch):
     """Folds every grid as those past 65,535 workgroups are, with some workgroups left over."""
-    monkeypatch.setattr(Plan, "_folded", lambda _, workgroups, _most: (workgroups // 2 + 1, 2, 1))
+    monkeypatch.setattr(Plan, "_folded", lambda _, workgroups: (workgroups // 2 + 1, 2, 1))
 
 
 def cases():
