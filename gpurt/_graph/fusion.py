@@ -20,8 +20,8 @@ from gpurt._ops.views import distinct, plain, seen_through
 from gpurt._runtime.warning import warn
 
 _PRODUCT_BINDINGS = 3  # The output and two operands.
-# An activation's numbers are built into its product's kernel, and kernels are kept for good. So a
-# number that keeps changing, such as a temperature, soon stays out. The bits are the same.
+# An activation's numbers are built into its product's kernel, and a new kernel is slow to compile.
+# So a number that keeps changing, such as a temperature, soon stays out. The bits are the same.
 _MOST_ALIKE = 16
 _activations: defaultdict[Formula, set[str]] = defaultdict(set)  # By formula, less its numbers.
 

@@ -10,7 +10,7 @@ from gpurt._core.dtypes import DType, bool_, float16, float32, int64, uint32
 from gpurt._ops.plan import type_macro
 
 # An epilogue is repeated for each of a tile's sums, so it stays short.
-_LONGEST_ACTIVATION = 12
+LONGEST_ACTIVATION = 12  # Ops.
 SHIPPED_ACTIVATIONS = "RELU", "RELU6"
 _ARITHMETIC = frozenset(["ADD", "SUB", "MUL", "DIV"])
 # Of halves, these give halves, which need no rounding.
@@ -80,7 +80,7 @@ def as_activation(formula: Formula) -> str | None:
         return macros[0]
     # Its numbers are built into the product's kernel. That suits an activation's, which are fixed,
     # but a mere scale may differ from one call to the next.
-    if len(macros) > _LONGEST_ACTIVATION or _ARITHMETIC.issuperset(macros):
+    if len(macros) > LONGEST_ACTIVATION or _ARITHMETIC.issuperset(macros):
         return None
     sums, words = iter([_as_stored("x", dtype)]), (f"{word:#x}u" for word in words_of(formula))
     return f"ACTIVATION={' '.join(_statements(formula, sums, words))}"

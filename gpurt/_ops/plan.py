@@ -72,8 +72,9 @@ class Dispatch(NamedTuple):
     constants: Constants
     push: bytes
     workgroups: Triple
-    robust: bool = False
-    ranges: tuple[int, ...] | None = None  # As in a `Launch`, like the next.
+    robust: bool = False  # For a user's shader, whose indices may leave its buffers.
+    # These two are as in a `Launch`.
+    ranges: tuple[int, ...] | None = None
     load: float = 0
 
 
@@ -142,7 +143,8 @@ class Plan:
     ) -> None:
         """Adds a shipped variant, or a shader made at run time. Both build on `lib/grid.glsl`.
 
-        `work` is its multiply-adds, if it does much more than pass over its operands once.
+        `work` is its multiply-adds, if it does much more than pass over its operands once. It may
+        then run in pieces. Like a folded grid, those may overshoot `workgroups` by far.
         """
         labels = frozenset(filter(None, macros))
         shader = shipped_shader(template, labels) if isinstance(template, str) else template

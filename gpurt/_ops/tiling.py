@@ -188,7 +188,7 @@ def shared_bytes(caps: Capabilities, tiling: Tiling) -> int:
     return 4 * m * n * tiling.slices if tiling.slices > 1 else 0
 
 
-def check_algorithm(op: str, algorithm: object, names: Collection[str] = ALGORITHMS) -> None:
+def check_algorithm(op: str, algorithm: object, names: Collection[str]) -> None:
     if algorithm is not None and not (isinstance(algorithm, str) and algorithm in names):
         raise ArgumentError(
             f"{op}: there is no algorithm {algorithm!r}. Use {', '.join(names)} or None."

@@ -96,10 +96,8 @@ def test_a_compiled_topk_gives_its_named_tuple(device, rng):
 @pytest.mark.parametrize("axis", [None, 0, -1, (2, 0)], ids=str)
 @pytest.mark.parametrize("keepdims", [False, True])
 def test_median(vulkan_device, rng, dtype, axis, keepdims):
-    x, options = (
-        rng.integers(-99, 99, (5, 3, 8)).astype(dtype),
-        {"axis": axis, "keepdims": keepdims},
-    )
+    x = rng.integers(-99, 99, (5, 3, 8)).astype(dtype)
+    options = {"axis": axis, "keepdims": keepdims}
     if dtype == "float32" and axis is not None:
         x[1, 1, 1] = np.nan
     want = np.asarray(np.median(x, **options), "float32")

@@ -210,8 +210,7 @@ INTEGER_FUNCTIONS = {
         label: FUNCTIONS[label]
         for label in (
             *("NEG", "ABS", "SIGN", "SQUARE", "ADD", "SUB", "MUL", "SQUDIFF", "VMAX", "VMIN"),
-            "CLIP",
-            *("FLOOR_DIV", "REMAINDER", "FMOD", "EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL"),
+            *("CLIP", "FLOOR_DIV", "REMAINDER", "FMOD", "EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL"),
         )
     },
     "POW": _binary(gpurt.pow, _integer_pow),

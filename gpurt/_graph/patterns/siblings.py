@@ -11,12 +11,12 @@ from gpurt._graph.patterns.strides import is_rowwise
 from gpurt._graph.patterns.views import carried
 from gpurt._ops.copying import COPY
 from gpurt._ops.elementwise import ADD, MULTIPLY, Elementwise
+from gpurt._ops.formula import LONGEST_ACTIVATION
 from gpurt._ops.joining import CONCAT
 from gpurt._ops.matmul import MATMUL
 from gpurt._ops.views import plain
 
 COLUMN_ALIGNMENT = 8  # Of each part's columns, so that what reads it loads whole vectors.
-_LONGEST_EPILOGUE = 12  # Ops.
 # Larger weights keep a device busy one at a time, so joining them is not worth a second copy.
 _MOST_COPIED_BYTES = 16 << 20
 
@@ -93,7 +93,7 @@ def _gains(flow: Dataflow, part: _Part) -> bool:
 def _has_epilogue(flow: Dataflow, result: Use) -> bool:
     """Whether elementwise work follows that a product could take in, as it cannot a gate."""
     pending, made = [result], {result.value}
-    while pending and len(made) < _LONGEST_EPILOGUE:
+    while pending and len(made) < LONGEST_ACTIVATION:
         for reader in flow.readers(pending.pop(0)) or ():
             if isinstance(reader.op, Elementwise):
                 tensors = {use.value for use in reader.inputs if use.number is None}

@@ -45,10 +45,8 @@ def _dispatch_depthwise(
     constants: dict[str, Any],
 ) -> None:
     weights = _filters_last(plan, layer.weight, pad_channels=False)
-    constants, push = (
-        constants | {"IN_BLOCKS": layer.filters == 1},
-        {"group_filters": layer.filters},
-    )
+    constants = constants | {"IN_BLOCKS": layer.filters == 1}
+    push = {"group_filters": layer.filters}
     _dispatch(plan, template, label, tile, layer, weights, constants, push)
 
 
@@ -81,7 +79,7 @@ def _dispatch(
     out, x = layer.out.spec, _with_adjacent_channels(plan, as_map(plan, layer.x))
     pixels, parts = tile.counts(out.shape)
     shapes = layer.x.spec.shape, out.shape
-    work = grid(plan, layer.window, *shapes, pixels=pixels, parts=parts, written=out)
+    shares = grid(plan, layer.window, *shapes, pixels=pixels, parts=parts, written=out)
     maps = map_arguments(plan.caps, x=x.spec)
     dispatch_with_epilogue(
         plan,
@@ -90,8 +88,8 @@ def _dispatch(
         (layer.out, x, weights),
         addends=layer.addends,
         activation=layer.activation,
-        workgroups=work.workgroups,
-        constants=work.constants | maps.constants | constants,
-        push=work.push | maps.push | push,
+        workgroups=shares.workgroups,
+        constants=shares.constants | maps.constants | constants,
+        push=shares.push | maps.push | push,
         work=UNTILED_SLOWDOWN * out.size * layer.window.taps * layer.channels,
     )

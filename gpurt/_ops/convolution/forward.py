@@ -126,9 +126,7 @@ FORWARD = Candidates(
         "pointwise_c8w4": Candidate(partial(lower_pointwise, "C8W4"), _POINTWISE),
         "depthwise": Candidate(partial(lower_depthwise, None), _DEPTHWISE, MOST_ADDENDS),
         "depthwise_w2": Candidate(
-            partial(lower_depthwise, "W2"),
-            (*_DEPTHWISE, _adjacent_columns),
-            MOST_ADDENDS,
+            partial(lower_depthwise, "W2"), (*_DEPTHWISE, _adjacent_columns), MOST_ADDENDS
         ),
         **{
             name: Candidate(partial(winograd.lower, name), (partial(winograd.obstacle, name),))

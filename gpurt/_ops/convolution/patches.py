@@ -24,16 +24,17 @@ def im2col(plan: Plan, patches: Operand, x: Operand, window: Window, first_pixel
     positions = (*shape[:2], *window.output_size(plan.op, x.spec))
     x, written = as_map(plan, x), patches.spec.permute((1, 3, 2, 0))
     parts = groups * taps * ceil_div(padded, 4)
-    work = grid(plan, window, shape, positions, pixels=pixels, parts=parts, written=written)
+    shares = grid(plan, window, shape, positions, pixels=pixels, parts=parts, written=written)
     maps = map_arguments(plan.caps, patches=written, x=x.spec)
     sizes = {"first_pixel": first_pixel, "groups": groups, "group_channels": channels}
+    in_blocks = groups == 1 or channels % 4 == 0
     plan.dispatch(
         "conv/im2col.comp",
         (type_macro(x.spec.dtype), storage_macro(plan.caps, x.spec)),
         (patches, x),
-        workgroups=work.workgroups,
-        constants=work.constants | maps.constants | {"IN_BLOCKS": groups == 1 or channels % 4 == 0},
-        push=work.push | maps.push | sizes,
+        workgroups=shares.workgroups,
+        constants=shares.constants | maps.constants | {"IN_BLOCKS": in_blocks},
+        push=shares.push | maps.push | sizes,
     )
 
 
@@ -54,7 +55,7 @@ def col2im(
     The windows lie at the pixels of a feature map of shape `positions`.
     """
     spec, parts = patches.spec, ceil_div(out.spec.shape[1], 4)
-    work = grid(
+    shares = grid(
         plan, window, positions, out.spec.shape, pixels=len(pixels), parts=parts, written=out.spec
     )
     dispatch_with_epilogue(
@@ -64,10 +65,10 @@ def col2im(
         (out, patches),
         addends=addends,
         activation=activation,
-        workgroups=work.workgroups,
-        constants=work.constants | {"PATCHES_ALIGNED": spec.has_vectors(4)},
+        workgroups=shares.workgroups,
+        constants=shares.constants | {"PATCHES_ALIGNED": spec.has_vectors(4)},
         push={
-            **work.push,
+            **shares.push,
             "patch_strides": spec.strides[:3],
             "patch_offset": spec.offset,
             "first_pixel": pixels.start,

@@ -125,8 +125,7 @@ def _with_forward_weight(plan: Plan, layer: Layer, weight: Operand) -> Layer:
 
 
 def _lower_depthwise(plan: Plan, layer: Layer) -> None:
-    layer = _with_forward_weight(plan, layer, layer.weight)
-    lower_transposed_depthwise(plan, layer)
+    lower_transposed_depthwise(plan, _with_forward_weight(plan, layer, layer.weight))
 
 
 def _lower_flipped(plan: Plan, layer: Layer) -> None:
