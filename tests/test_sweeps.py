@@ -48,7 +48,8 @@ def mode(): ...
     ],
     ids=["crossed", "no device", "rows", "arrays", "a slow value", "sampled"],
 )
-def test_the_quick_cases(pytester, test, quick):
+def test_the_quick_cases(pytester, monkeypatch, test, quick):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     pytester.makeini("[pytest]\nmarkers = slow\n  sampled")
     items, _ = pytester.inline_genitems(pytester.makepyfile(FIXTURES + test), "-ptests.sweeps")
     kept = [item.callspec.id for item in items if not item.get_closest_marker("slow")]

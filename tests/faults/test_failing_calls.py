@@ -102,6 +102,9 @@ def vulkan(vulkan_device, monkeypatch):
     monkeypatch.setattr(described, "extensions", described.extensions - {PUSH_DESCRIPTORS})
     monkeypatch.setattr(memory, "_COHERENT", 0)
     monkeypatch.setattr("gpurt._drivers.vulkan.driver._POLL_SECONDS", 0)
+    # Or the count of calls would depend on how soon the device finishes.
+    monkeypatch.setattr("gpurt._drivers.vulkan.queue._SLEEP_NANOSECONDS", 10**12)
+    intercept(monkeypatch, {"vkGetFenceStatus": lambda *_: vk.VK_NOT_READY})
     faulty = Vulkan()
     names = [*ON_A_DEVICE, *RELEASES.values(), *WHILE_LISTING, *WHILE_CLOSING]
     intercept(monkeypatch, {name: partial(faulty, name) for name in names})
