@@ -1,7 +1,7 @@
 """The session, with onnxruntime's interface."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -137,20 +137,23 @@ class InferenceSession:
         """The `sess_options` that the session was given."""
         return self._options
 
-    def _wanted(self, names: Sequence[str] | None) -> Sequence[int]:
-        if names is not None and isinstance(names, str | Mapping):
+    def _wanted(self, names: Any) -> Sequence[int]:
+        positions, every = self._model.positions, range(len(self._model.outputs))
+        if names is None:
+            return every
+        if isinstance(names, str | Mapping) or not isinstance(names, Iterable):
             raise ArgumentError(
                 f"run: the first argument is a list of output names, or None for all, but got a "
                 f"{type(names).__name__}."
             )
-        if not names:
-            return range(len(self._model.outputs))
-        positions = self._model.positions
-        if unknown := [name for name in names if name not in positions]:
-            raise ArgumentError(
-                f"run: there is no output {unknown[0]!r}. The model gives {[*positions]}."
-            )
-        return [positions[name] for name in names]
+        wanted = []
+        for name in names:
+            if not isinstance(name, Hashable) or name not in positions:
+                raise ArgumentError(
+                    f"run: there is no output {name!r}. The model gives {[*positions]}."
+                )
+            wanted.append(positions[name])
+        return wanted or every
 
     def _on_device(self, x: Tensor | NDArray[Any]) -> Tensor:
         """A copy, since a result may be a constant or a view of a feed."""

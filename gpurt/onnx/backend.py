@@ -48,7 +48,7 @@ class Backend(base.Backend):
     @classmethod
     def supports_device(cls, device: str) -> bool:
         """Whether `device` is "CPU", "VULKAN" or "VULKAN:<index>"."""
-        kind, _, index = device.partition(":")
+        kind, _, index = str(device).partition(":")
         return (kind == "VULKAN" and (index.isdecimal() or not index)) or device in ("CPU", "CPU:0")
 
     @classmethod

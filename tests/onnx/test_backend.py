@@ -35,8 +35,9 @@ def test_says_what_it_supports():
     assert [backend.supports_device(x) for x in ("CUDA", "VULKAN:x", "")] == [False] * 3
     assert backend.is_compatible(SUBTRACTION)
     assert not backend.is_compatible(model([node("Mystery", ["x"], ["y"])], {"x": A}))
-    with pytest.raises(gpurt.UnsupportedError, match="no device 'CUDA'"):
-        backend.prepare(SUBTRACTION, "CUDA")
+    for wrong in "CUDA", 0, None:
+        with pytest.raises(gpurt.UnsupportedError, match=f"no device {wrong!r}"):
+            backend.prepare(SUBTRACTION, wrong)
 
 
 def test_too_few_inputs_are_named(vulkan_device):

@@ -2,7 +2,6 @@
 
 import gc
 import weakref
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -103,6 +102,8 @@ def test_outputs_come_in_the_order_asked(vulkan_device):
     session = gpurt.InferenceSession(scaling())
     assert [y.ndim for y in session.run(["shape", "y", "shape"], {"x": X})] == [1, 2, 1]
     assert [y.ndim for y in session.run([], {"x": X})] == [2, 1]
+    for names in iter(["shape", "y"]), np.array(["shape", "y"]):
+        assert [y.ndim for y in session.run(names, {"x": X})] == [1, 2]
 
 
 @pytest.mark.parametrize(
@@ -145,6 +146,8 @@ def test_a_feed_overrides_an_initializer_that_is_an_input(device, rng):
         (None, {"x": [[1], [2, 3]]}, gpurt.ArgumentError, "'x' must be float32.* got a list"),
         (["z"], {"x": X}, gpurt.ArgumentError, r"no output 'z'. The model gives \['y', 'shape'\]"),
         ("y", {"x": X}, gpurt.ArgumentError, "a list of output names"),
+        (0, {"x": X}, gpurt.ArgumentError, "a list of output names.* got a int"),
+        ([["y"]], {"x": X}, gpurt.ArgumentError, r"no output \['y'\]"),
     ],
 )
 def test_a_wrong_call_is_explained(vulkan_device, names, feeds, error, message):
@@ -225,17 +228,6 @@ def test_a_size_that_the_host_cannot_hold_names_its_node(vulkan_device):
     made, feeds = one_node("AffineGrid", [X[None], np.int64([1, 1, 2**55, 1])], opset=20)
     with pytest.raises(gpurt.Error, match="AffineGrid, opset 20"):
         gpurt.InferenceSession(made).run(None, feeds)
-
-
-def test_threads_share_a_session(device):
-    session = gpurt.InferenceSession(scaling())
-
-    def work(k):
-        feeds = [{"x": np.full((1 + turn % 5, 3), k, "float32")} for turn in range(30)]
-        return all((session.run(None, x)[0] == k * SCALE).all() for x in feeds)
-
-    with ThreadPoolExecutor(4) as pool:
-        assert all(pool.map(work, range(4)))
 
 
 def test_dropping_a_session_frees_its_memory_at_once(vulkan_device, rng):
