@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.onnx.mutations import damaged_bytes, damaged_graph, load_and_run
+from tests.onnx.random_graphs import random_feeds, random_model
 from tests.onnx.support import graph, model, node, one_node
 from tests.support import seeded
 
@@ -28,6 +29,7 @@ MODELS = [
     one_node("ThresholdedRelu", [X], alpha=0.5),
     one_node("Scan", [X[0], X], body=BODY, num_scan_inputs=1),
     (model([node("If", ["go"], ["y"], then_branch=BRANCH, else_branch=BRANCH)], CHOICE), CHOICE),
+    *((random_model(rng, 4), random_feeds(rng)) for rng in map(np.random.default_rng, range(2))),
 ]
 
 

@@ -1,6 +1,4 @@
-"""Seeded random graphs, whole and damaged."""
-
-from contextlib import suppress
+"""Seeded random graphs against onnxruntime."""
 
 import numpy as np
 import pytest
@@ -19,14 +17,3 @@ def test_matches_onnxruntime_as_the_feeds_change(device, seed, precision):
     session, reference = gpurt.InferenceSession(made, precision=precision), oracle(made)
     for feeds in [random_feeds(rng) for _ in range(3)] * 2:
         assert_alike(session.run(None, feeds), reference.run(None, feeds), 0)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_damaged_bytes_load_or_get_a_gpurt_error(vulkan_device, seed):
-    rng = np.random.default_rng(seed)
-    data = random_model(rng, 4).SerializeToString()
-    for at in rng.integers(len(data), size=150):
-        for damaged in (data[:at], data[:at] + rng.bytes(1) + data[at + 1 :]):
-            with suppress(gpurt.Error):
-                gpurt.InferenceSession(damaged, precision="float16")
-    assert gpurt.InferenceSession(data).get_outputs()

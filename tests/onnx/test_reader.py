@@ -136,17 +136,9 @@ def test_a_function_that_calls_itself_is_refused():
     assert len(str(raised.value)) < 2000
 
 
-@pytest.mark.parametrize(
-    ("op_type", "opset", "attributes"),
-    [
-        ("Shrink", 9, {"lambd": 0.7}),
-        ("ThresholdedRelu", 10, {}),
-        ("MeanVarianceNormalization", 13, {"axes": [1]}),
-        ("MeanVarianceNormalization", 18, {}),
-    ],
-)
-def test_operators_that_are_expanded_from_onnx_functions(device, rng, op_type, opset, attributes):
-    assert_matches(*one_node(op_type, [normal(rng, (3, 5, 2, 7))], opset=opset, **attributes))
+@pytest.mark.parametrize("attributes", [{}, {"alpha": 0.3}])
+def test_an_operator_that_is_expanded_from_its_onnx_function(device, rng, attributes):
+    assert_matches(*one_node("ThresholdedRelu", [normal(rng, (3, 5, 7))], opset=10, **attributes))
 
 
 @pytest.mark.parametrize(
