@@ -17,6 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from numpy.random import default_rng
 from onnx import numpy_helper, parser
 
 import gpurt
@@ -77,15 +78,12 @@ def model_run(session: gpurt.InferenceSession, rng: np.random.Generator) -> list
 
 
 def small_model(text: str, shapes: dict[str, tuple[int, ...]]) -> gpurt.InferenceSession:
-    model, rng = parser.parse_model(f'<ir_version: 10, opset_import: ["": 18]> {text}'), seeded(0)
+    model = parser.parse_model(f'<ir_version: 10, opset_import: ["": 18]> {text}')
+    rng = default_rng(0)
     for name, shape in shapes.items():
         weight = rng.standard_normal(shape, np.float32)
         model.graph.initializer.append(numpy_helper.from_array(weight, name))
     return gpurt.InferenceSession(model)
-
-
-def seeded(seed: int) -> np.random.Generator:
-    return np.random.default_rng(seed)
 
 
 class Series:
@@ -99,11 +97,11 @@ class Series:
         for _ in range(count):
             self._taken += 1
             if self._taken % 2:
-                self._step(seeded(RECURRING_SHAPES + self._taken))
+                self._step(default_rng(RECURRING_SHAPES + self._taken))
                 continue
             seed = self._taken // 2 % RECURRING_SHAPES
             digest = hashlib.sha256(
-                b"".join(x.tobytes() for x in self._step(seeded(seed)))
+                b"".join(x.tobytes() for x in self._step(default_rng(seed)))
             ).digest()
             self.repeats += seed in self._digests
             self.changes += self._digests.setdefault(seed, digest) != digest
@@ -138,7 +136,8 @@ def main() -> None:
     options.add_argument("--ops", type=int, default=100_000)
     options.add_argument("--runs", type=int, default=10_000)
     asked = options.parse_args()
-    device = gpurt.device(driver="vulkan")
+    if (device := gpurt.device()).driver != "vulkan":
+        sys.exit("error: only the vulkan driver counts its objects. Unset GPURT_DRIVER.")
     sessions = [gpurt.InferenceSession(path, precision="float16") for path in asked.models]
     sessions = sessions or [small_model(*each) for each in SMALL_MODELS.items()]
     work = {Series(eager_ops): asked.ops / OPS_IN_A_STEP}
