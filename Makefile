@@ -4,7 +4,7 @@ BIN := .venv/bin
 # What examples/classify.py exits with, after saying so, when it cannot fetch the model.
 NO_MODEL := 3
 
-.PHONY: wheel platform-wheel setup demo setup-tests test test-slow lint
+.PHONY: wheel platform-wheel setup demo setup-tests test test-slow test-profiles lint
 
 setup: .venv/.examples-installed
 	$(BIN)/gpurt setup
@@ -24,6 +24,15 @@ test: setup-tests
 
 test-slow: setup-tests
 	$(BIN)/pytest -n auto --dist worksteal -m slow
+
+OP_TESTS := tests/test_profiles.py tests/ops tests/nn tests/quant tests/fft tests/layouts
+PROFILES := minimum debian subgroup4 subgroup8 subgroup16
+
+test-profiles: $(PROFILES:%=test-profile-%)
+
+test-profile-%: setup-tests
+	GALLIVM_PERF=nopt $(BIN)/pytest -n auto --dist worksteal -m "not slow" -k "not kompute" \
+		--profile $* $(OP_TESTS)
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check .

@@ -1,7 +1,8 @@
 """Marks most cases of each sweep as slow, since nearly all the tests' time goes to new pipelines.
 
 A sweep is a test on a device with several lists of parameters. The cases that stay take the lists
-side by side, the shorter ones repeating, so every value is met; each stays on both drivers.
+side by side, the shorter ones repeating, so every value is met. Each stays on both drivers,
+but a sweep of models, which own no shaders, keeps only its first under Kompute.
 """
 
 from collections import defaultdict
@@ -9,6 +10,7 @@ from collections import defaultdict
 import pytest
 
 _DRIVER = "device"
+_MODELS = ("onnx", "tflite")
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` looks at the marks.
@@ -33,7 +35,9 @@ def _left_out(cases):
     lengths = [max(column) + 1 for column in columns[1:]]
     for case, leading, *others in zip(cases, *columns, strict=True):
         turn, between = divmod(leading, every)
-        if between or others != [turn % length for length in lengths]:
+        is_on_kompute = case.callspec.params.get(_DRIVER) == "kompute"
+        is_repeat = turn and is_on_kompute and case.path.parent.name in _MODELS
+        if between or is_repeat or others != [turn % length for length in lengths]:
             yield case
 
 

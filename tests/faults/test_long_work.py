@@ -22,12 +22,12 @@ from tests.support import normal, seeded
 
 @pytest.fixture
 def short_submissions(monkeypatch):
-    """Call it, and small work is cut as large work is."""
+    """Call it with a share of what a submission holds, and small work is cut as large work is."""
 
-    def shorten(work):
+    def shorten(share):
         prepare.cache_clear()
         for name in ("_MOST_WORK", "_MOST_DISCRETE_WORK"):
-            monkeypatch.setattr(submissions, name, work)
+            monkeypatch.setattr(submissions, name, share * getattr(submissions, name))
 
     yield shorten
     prepare.cache_clear()
@@ -56,15 +56,17 @@ CASES = {
 
 
 @pytest.mark.usefixtures("one_unit")
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("case", CASES)
 def test_a_long_dispatch_runs_in_pieces_with_the_same_bits(
     device, rng, spy, short_submissions, case
 ):
     function, shapes, dtype = CASES[case]
     operands = [gpurt.asarray(9 * normal(rng, shape), dtype) for shape in shapes]
-    whole = function(*operands).numpy()
-    short_submissions(1 << 18)
     calls = spy(device)
+    whole = function(*operands).numpy()
+    short_submissions(max(launch.load for launch, _ in calls["dispatch"]) / 5)
+    calls.clear()
     for run in (function, gpurt.compile(function)):
         gpurt.asarray(-whole)  # The next result is likely to take its place.
         np.testing.assert_array_equal(run(*operands).numpy(), whole)
@@ -82,7 +84,7 @@ def test_many_dispatches_are_spread_over_submissions(device, spy, short_submissi
         return x
 
     x, loads = gpurt.eye(32), [0.0]
-    short_submissions(1 << 19)  # A few products.
+    short_submissions(2**-12)  # A few products.
     driver = device._context.driver
     run = gpurt.compile(powers) if compiled else powers
     calls = spy(device)

@@ -18,7 +18,7 @@ from gpurt._workflows.setup.commands import SetupError
 from gpurt._workflows.setup.probe import Finding, probe, survey
 
 CONDA = """
-prefix=$5; shift 8
+prefix=$4; shift 7
 mkdir -p "$prefix/conda-meta"
 for spec; do : >"$prefix/conda-meta/${spec%%<*}-1.0-0.json"; done
 """
