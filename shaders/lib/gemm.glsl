@@ -101,7 +101,7 @@ uvec2 gr_divide(uint n, uint divisor, uint reciprocal) {
     return uvec2(quotient, n - quotient * divisor);
 }
 
-// Finds this workgroup's tile, or returns false if it is one of those that fill out a folded grid.
+// Finds this workgroup's tile, or returns false if a folded grid or a last piece overshoots.
 bool gr_find_tile(out Tile tile) {
     uint depth = WINDOW_W * WINDOW_H * p.channels;
     tile = Tile(0, gl_WorkGroupID.y * TILE_M, gl_WorkGroupID.x * TILE_N, 0, depth, 0);

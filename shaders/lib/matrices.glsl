@@ -1,8 +1,8 @@
 // The cooperative matrices of a subgroup, of ELEMENT and of SUM, in the size that the host picks.
-// The validation layers take these ids for positions in the list of constants, so they lie past its end.
-layout(constant_id = 26) const uint FRAGMENT_M = 16;
-layout(constant_id = 27) const uint FRAGMENT_N = 16;
-layout(constant_id = 28) const uint FRAGMENT_K = 16;
+// The validation layers take these ids for positions in the list of constants, so they lie far past its end.
+layout(constant_id = 200) const uint FRAGMENT_M = 16;
+layout(constant_id = 201) const uint FRAGMENT_N = 16;
+layout(constant_id = 202) const uint FRAGMENT_K = 16;
 
 #ifndef ELEMENT
 #define ELEMENT float16_t
