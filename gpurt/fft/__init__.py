@@ -5,6 +5,8 @@ imaginary part, as from `torch.view_as_real`. A last axis of size 1 is real part
 `axis`, `axes`, `n` and `s` go by the other axes, so they are what NumPy would be given.
 """
 
+# First, so that it waits for a thread that is importing `_api`. Importing a part would not.
+from gpurt import _api  # noqa: F401
 from gpurt.fft._frequencies import fftfreq, fftshift, ifftshift, rfftfreq
 from gpurt.fft._transforms import (
     fft,

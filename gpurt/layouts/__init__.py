@@ -5,6 +5,8 @@ oneDNN's spelling, TVM's (`NCHW4c`), abstract tags (`aBcd4b`) and the name `NC4H
 Shapes are in logical order whatever the tag, so `nhwc` goes with the shape (N, C, H, W).
 """
 
+# First, so that it waits for a thread that is importing `_api`. Importing a part would not.
+from gpurt import _api  # noqa: F401
 from gpurt._core.layout import Layout
 from gpurt.layouts._reordering import pack, parse, reorder, unpack
 

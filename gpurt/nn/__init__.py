@@ -1,6 +1,8 @@
 """Layers for inference, with the names and arguments of `torch.nn.functional`."""
 
 # ruff: noqa: F403
+# First, so that it waits for a thread that is importing `_api`. Importing a part would not.
+from gpurt import _api  # noqa: F401
 from gpurt.nn._activations import *
 from gpurt.nn._attention import *
 from gpurt.nn._convolution import *

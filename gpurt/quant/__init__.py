@@ -1,6 +1,8 @@
 """Quantized layers on stored integers, bit for bit as TensorFlow Lite for Microcontrollers."""
 
 # ruff: noqa: F403
+# First, so that it waits for a thread that is importing `nn`, as that does for `_api`.
+from gpurt.nn import _arguments  # noqa: F401
 from gpurt.quant._activations import *
 from gpurt.quant._arithmetic import *
 from gpurt.quant._depthwise import *
