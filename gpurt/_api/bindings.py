@@ -136,16 +136,29 @@ def _order(x: Tensor) -> Spec:
     return merge_axes([x._spec])[0]
 
 
-def as_dense(arrays: Sequence[Array]) -> list[Array]:
-    """A copy also keeps the shader away from a view's neighbours. Equal views share one."""
-    copies: dict[tuple[Storage, Spec], Tensor] = {}
-    dense = list(arrays)
-    for at, x in enumerate(arrays):
-        if isinstance(x, Tensor) and not (fills_storage(x) and x._spec.is_contiguous):
-            if (key := (x._storage, _order(x))) not in copies:
-                copies[key] = x.copy()
-            dense[at] = copies[key].reshape(x.shape)
-    return dense
+def as_bound(bindings: Sequence[Binding], arrays: Sequence[Array]) -> list[Array]:
+    """Copies views, which keeps the shader away from their neighbours, and inputs that it writes.
+
+    Outputs that are equal views share one copy.
+    """
+    pairs = list(zip(bindings, arrays, strict=True))
+    written = {x._storage for binding, x in pairs if binding.writes and _is_whole(x)}
+    copies: dict[tuple[Storage, Spec, bool], Tensor] = {}
+
+    def bound(binding: Binding, x: Array) -> Array:
+        if _is_whole(x) and (binding.writes or x._storage not in written):
+            return x
+        if isinstance(x, Image):
+            return x.copy()
+        if (key := (x._storage, _order(x), binding.writes)) not in copies:
+            copies[key] = x.copy()
+        return copies[key].reshape(x.shape)
+
+    return [bound(binding, x) for binding, x in pairs]
+
+
+def _is_whole(x: Array) -> bool:
+    return isinstance(x, Image) or (fills_storage(x) and x._spec.is_contiguous)
 
 
 def bytes_to_bind(binding: Binding, x: Array) -> int:

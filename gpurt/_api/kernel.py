@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gpurt._api.assignment import assign
-from gpurt._api.bindings import as_dense, bytes_to_bind, check_interface, check_together, checked
+from gpurt._api.bindings import as_bound, bytes_to_bind, check_interface, check_together, checked
 from gpurt._api.execute import Array, apply_into, shared_context
 from gpurt._api.tensor import Tensor
 from gpurt._api.uniforms import in_binding_order, uploaded_block
@@ -90,7 +90,7 @@ class Kernel:
             return
 
         check_together(shader, arrays)
-        dense = as_dense(arrays)
+        dense = as_bound(bindings, arrays)
         written = [at for at, binding in enumerate(bindings) if binding.writes]
         read = [at for at, binding in enumerate(bindings) if not binding.writes]
         slots = tuple(map((written + read).index, range(len(bindings))))

@@ -130,20 +130,6 @@ def test_more_axes_than_the_kernel_has(device, rng):
     assert_identical(x.numpy(), host)
 
 
-@pytest.mark.parametrize(
-    "update",
-    [
-        lambda x, order: assigned(x, order, x),
-        lambda x, order: assigned(x, order[1:], x[:-1]),
-        lambda x, _: assigned(x, x, x[::-1].copy()),
-        lambda x, _: assigned(x, x[::-1] % 3 == 0, x[5]),
-    ],
-)
-def test_overlapping_assignment_reads_the_old_values(execute, rng, update):
-    host, order = rng.permutation(5003), rng.permutation(5003)
-    assert_identical(execute(update, host, order), update(host.copy(), order))
-
-
 @pytest.mark.parametrize("dtype", WIDTHS)
 def test_filling_under_a_mask_compiles_and_keeps_every_bit(execute, rng, dtype):
     host, row = random_bits(rng, (3, 4, 5), dtype), random_bits(rng, (3, 1, 5), dtype)

@@ -30,20 +30,6 @@ def test_assignment_spares_the_neighbours(execute, rng, dtype):
         assert_identical(execute(assigned, host, values), assigned(host.copy(), values))
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float16", "int64"])
-@pytest.mark.parametrize(
-    ("target", "source"),
-    [(np.s_[1:], np.s_[:-1]), (np.s_[:-3], np.s_[3:]), (np.s_[:], np.s_[::-1]), (np.s_[:], 7)],
-    ids=str,
-)
-def test_overlapping_assignment_reads_the_old_values(device, rng, target, source, dtype):
-    host = random_bits(rng, 20_003, dtype)
-    x = gpurt.asarray(host)
-    x[target] = x[source]
-    host[target] = host[source].copy()
-    assert_identical(x.numpy(), host)
-
-
 @pytest.mark.parametrize(
     ("dtype", "value"),
     [

@@ -7,7 +7,8 @@ import pytest
 
 import gpurt
 from gpurt import nn
-from tests.support import assert_identical
+from tests.runtime.support import shader
+from tests.support import assert_identical, random_bits
 
 SIDE = 37  # So that a tensor takes several workgroups, and rows start inside words.
 STATEMENTS = [
@@ -39,6 +40,7 @@ INTEGER_STATEMENTS = [
     "xp.put_along_axis(x, x[:, :1], x[::-1, :1], 1)",
     "x.view('uint8')[1:] = x.view('uint8')[:-1]",
     "x[...] = x.view('uint8')[:, :37]",
+    "x += x.view('int8')[::-1, 1:38]",
 ]
 
 
@@ -80,6 +82,38 @@ def test_a_mask_that_views_its_target_is_read_first(device, rng, how):
         x[x.T.copy() if xp is np else x.T] = False  # NumPy reads such a mask while it writes.
 
     check(function, numbers(rng, "bool"), how, lambda x: x)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "int64"])
+@pytest.mark.parametrize(
+    ("target", "source"),
+    [(np.s_[1:], np.s_[:-1]), (np.s_[:-3], np.s_[3:]), (np.s_[:], np.s_[::-1]), (np.s_[:], 7)],
+    ids=str,
+)
+def test_long_shifts(device, rng, target, source, dtype):
+    host = random_bits(rng, 20_003, dtype)
+    x = gpurt.asarray(host)
+    x[target] = x[source]
+    host[target] = host[source].copy()
+    assert_identical(x.numpy(), host)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x[order] = x",
+        "x[order[1:]] = x[:-1]",
+        "x[x] = x[::-1].copy()",
+        "x[x[::-1] % 3 == 0] = x[5]",
+    ],
+)
+def test_long_scatters(execute, rng, statement):
+    def update(x, order):
+        exec(statement, {"x": x, "order": order})
+        return x
+
+    host, order = rng.permutation(5003), rng.permutation(5003)
+    assert_identical(execute(update, host, order), update(host.copy(), order))
 
 
 def random_view(rng, shape):
@@ -160,12 +194,38 @@ def test_an_activation_in_place_keeps_to_its_view(device):
     assert x.tolist() == [-6, 0, -4, 0, -2, 0, 0, 1, 2, 3, 4, 5]
 
 
-def test_a_kernel_reads_a_view_of_its_output_as_it_was(device):
-    kernel = gpurt.Kernel("""#version 450
-        layout(binding = 0) readonly buffer X { float x[]; };
-        layout(binding = 1) writeonly buffer Y { float y[]; };
-        void main() { y[gl_GlobalInvocationID.x] = x[gl_GlobalInvocationID.x]; }""")
-    x = gpurt.arange(300.0)
-    kernel(x[::-1], x, grid=300)
-    kernel(x[:-1], x[1:], grid=299)
-    assert x.tolist() == [299, *range(299, 0, -1)]
+@pytest.mark.parametrize("name", ["sum", "max", "argmax", "cumsum", "std", "clip", "round"])
+def test_out_is_refused_before_anything_is_written(vulkan_device, name):
+    x = gpurt.arange(3.0)
+    with pytest.raises(gpurt.UnsupportedError, match=rf"{name}: out= .*out\[...\] = y"):
+        getattr(x, name)(out=x)
+    assert x.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("how", ["eager", "compiled"])
+def test_a_kernel_reads_its_inputs_as_they_were(device, rng, how):
+    body = "if (i < y.length()) y[i] = x[y.length() - 1 - i];"
+    reverse = gpurt.Kernel(shader(body, "readonly buffer float x", "writeonly buffer float y"))
+
+    def function(xp, x):
+        line = x.reshape(-1)
+        for source, target in ((line, line), (line[3:], line[3:]), (line[:-1], line[1:])):
+            if xp is np:
+                target[...] = source[::-1]
+            else:
+                reverse(source, target, grid=target.size)
+
+    check(function, numbers(rng, "float32"), how, lambda x: x)
+
+
+def test_a_kernel_samples_its_output_image_as_it_was(vulkan_device):
+    reverse = gpurt.Kernel("""#version 450
+        layout(binding = 0) uniform sampler2D x;
+        layout(binding = 1, rgba32f) writeonly uniform image2D y;
+        void main() {
+            int i = int(gl_GlobalInvocationID.x);
+            imageStore(y, ivec2(i, 0), texelFetch(x, ivec2(299 - i, 0), 0));
+        }""")
+    image = gpurt.Image.from_tensor(gpurt.arange(300.0))
+    reverse(image, image, grid=300)
+    assert image.numpy().ravel().tolist() == [*range(300)][::-1]
