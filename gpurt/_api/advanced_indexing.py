@@ -25,7 +25,10 @@ __all__ = ["index_put"]
 def index_put(
     x: Tensor, /, indices: Any, values: Any, accumulate: bool = False, *, reduce: Reduce = None
 ) -> Tensor:
-    """A copy of `x` with `values` in, or combined with, `x[indices]`. To accumulate is to add."""
+    """A copy of `x` with `values` in, or combined with, `x[indices]`. To accumulate is to add.
+
+    `indices` has an item for each axis, and `reduce` is as for `scatter`.
+    """
     require_tensor("index_put", x)
     if accumulate and reduce not in (None, "add"):
         raise ArgumentError(f"index_put: pass accumulate=True or reduce={reduce!r}, not both.")

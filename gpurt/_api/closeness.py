@@ -5,7 +5,7 @@ from typing import Any
 from gpurt._api import arithmetic, statistics
 from gpurt._api.evaluation import Operand
 from gpurt._api.logic import isfinite, isnan
-from gpurt._api.operands import converted, described, unified_as_arrays
+from gpurt._api.operands import beside, converted, described, unified_as_arrays
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32
 
@@ -39,5 +39,6 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
         return False
     same = arithmetic.equal(a1, a2)
     if equal_nan:
-        same |= arithmetic.not_equal(a1, a1) & arithmetic.not_equal(a2, a2)
+        a, b = (beside("array_equal", each, same) for each in (a1, a2))
+        same |= arithmetic.not_equal(a, a) & arithmetic.not_equal(b, b)
     return bool(statistics.all(same))

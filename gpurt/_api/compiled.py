@@ -37,10 +37,11 @@ _TENSOR = object()  # Marks where tensors go in arguments and results.
 def compile(function: Callable[P, R]) -> Callable[P, R]:
     """Captures `function` once for each signature, then replays it without running its Python.
 
-    A signature is the shapes and dtypes of the tensors and images, and the other arguments' values.
-    Tensors that the function closes over are read afresh on each call, unless they are constant.
-    All else that it reads is fixed by the capture: numbers, NumPy arrays, and which tensor a name
-    or an attribute holds. So update state in place (`w[...] = new`), or pass it as an argument.
+    A signature is the devices, shapes, dtypes and memory orders of the tensors and images, and the
+    other arguments' values. Tensors that the function closes over are read afresh on each call,
+    unless they are constant. All else that it reads is fixed by the capture: numbers, NumPy arrays,
+    and which tensor a name or an attribute holds. So update state in place (`w[...] = new`), or
+    pass it as an argument. Threads may share the result.
     """
     if not callable(function):
         raise ArgumentError(f"compile: takes a function, but got a {type(function).__name__}.")

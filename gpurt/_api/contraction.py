@@ -43,6 +43,8 @@ def tensordot(x1: Tensor, x2: Tensor, /, axes: int | Sequence[int | Sequence[int
         raise ArgumentError(
             f"tensordot: axes is a count, or the axes of x1 and those of x2, but got {axes!r}."
         )
+    if axes > min(a.ndim, b.ndim):
+        raise ShapeError(f"tensordot: cannot sum {axes} axes of shapes {a.shape} and {b.shape}.")
     return _over_axes("tensordot", a, b, range(-axes, 0), range(axes))
 
 

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from gpurt._api.execute import apply
 from gpurt._api.joining import concat
 from gpurt._api.manipulation import broadcast_to, with_axis
-from gpurt._api.operands import converted, unified, unified_as_arrays
+from gpurt._api.operands import beside, converted, unified, unified_as_arrays
 from gpurt._api.statistics import total_dtype
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import as_dtype, bool_, uint32
@@ -57,7 +57,7 @@ def diff(
     x: Tensor, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None
 ) -> Tensor:
     """The `n`-th differences. Those of bools tell where neighbours differ."""
-    (x,) = unified("diff", x)
+    (x,) = unified("diff", beside("diff", x, prepend, append))
     n, axis = integer("diff", "n", n), as_axis("diff", axis, x.ndim)
     if n < 0:
         raise ArgumentError(f"diff: n cannot be negative, but got {n}.")

@@ -105,7 +105,10 @@ def isdtype(dtype: Any, kind: Any) -> builtins.bool:
 
 
 def finfo(type: Any, /) -> FloatInfo:
-    """The limits of a float dtype, or of a tensor's."""
+    """The limits of a float dtype, or of a tensor's.
+
+    They are `bits`, `eps`, `max`, `min`, `smallest_normal` (or `tiny`) and `dtype`.
+    """
     dtype = _dtype_of("finfo", type)
     if dtype.kind != "f":
         raise ArgumentError(f"finfo: takes a float dtype, but got {dtype}. Integers have iinfo.")
@@ -115,7 +118,7 @@ def finfo(type: Any, /) -> FloatInfo:
 
 
 def iinfo(type: Any, /) -> IntegerInfo:
-    """The limits of an integer dtype, or of a tensor's."""
+    """The limits of an integer dtype, or of a tensor's: `bits`, `max`, `min` and `dtype`."""
     dtype = _dtype_of("iinfo", type)
     if dtype.kind not in "iu":
         raise ArgumentError(f"iinfo: takes an integer dtype, but got {dtype}. Floats have finfo.")

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from gpurt._api.manipulation import with_axis
-from gpurt._api.operands import as_operand, require_tensor
+from gpurt._api.operands import as_operand, beside, require_tensor
 from gpurt._api.places import Indices, along, as_indices, locate
 from gpurt._api.tensor import Tensor
 from gpurt._core.choices import require_choice
@@ -26,9 +26,10 @@ def take(
 ) -> Tensor:
     """Picks along an axis, or from the flattened tensor.
 
-    The axes of `indices` replace `axis`. Only "raise" waits to check indices on the device.
+    The axes of `indices` replace `axis`. `mode` is "raise", "wrap" or "clip", and only the first
+    waits to check indices on the device.
     """
-    x, axis = with_axis("take", x, axis)
+    x, axis = with_axis("take", beside("take", x, indices), axis)
     indices, size = as_indices("take", indices), x.shape[axis]
     require_choice("take", "mode", mode, ("raise", "wrap", "clip"))
     checked = mode == "raise" or not size
@@ -45,14 +46,14 @@ def take_along_axis(x: Tensor, /, indices: Any, axis: int | None = -1) -> Tensor
     `indices` has as many axes as `x`, and broadcasts with it on all but `axis`.
     """
     op = "take_along_axis"
-    x, axis = with_axis(op, x, axis)
+    x, axis = with_axis(op, beside(op, x, indices), axis)
     return taken_along(op, x, as_indices(op, indices), axis)
 
 
 def gather(x: Tensor, /, dim: int, index: Any) -> Tensor:
     """PyTorch's `gather`: picks along `dim`, with indices of its own for each line.
 
-    As PyTorch's: the result has the shape of `index`, which may cover only a corner of `x`.
+    The result has the shape of `index`, which may cover only a corner of `x`.
     """
     require_tensor("gather", x)
     axis, indices = as_axis("gather", dim, x.ndim), as_indices("gather", index)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from gpurt._api.execute import apply
@@ -123,7 +123,8 @@ def _split(op: str, x: Tensor, sections: Any, axis: int, *, evenly: bool) -> lis
         (count,), size = cuts, x.shape[axis]
         if count < 1 or (evenly and size % count):
             raise ShapeError(f"{op}: axis {axis} of {x.shape} does not make {count} equal parts.")
-        cuts = tuple(at * (size // count) + min(at, size % count) for at in range(1, count))
+        each, longer = divmod(size, count)
+        cuts = tuple(accumulate([each + 1] * longer + [each] * (count - longer - 1)))
     return [_part(x, axis, slice(*ends)) for ends in pairwise((None, *cuts, None))]
 
 

@@ -8,7 +8,7 @@ from gpurt._api.creation import zeros_like
 from gpurt._api.evaluation import Operand, as_array, binary, compute, unary
 from gpurt._api.feature_maps import FeatureMap
 from gpurt._api.logic import isfinite, where
-from gpurt._api.operands import converted, unified
+from gpurt._api.operands import beside, converted, unified
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, as_float32, float32
 from gpurt._core.errors import UnsupportedError
@@ -134,7 +134,7 @@ def clip(x: FeatureMap, /, min: Operand | None = None, max: Operand | None = Non
 
     Keeps the dtype of `x`, unless a bound is of a higher kind. Where they cross, `max` wins.
     """
-    x = as_array("clip", x)
+    x = as_array("clip", beside("clip", x, min, max))
     op, bounds = clipping(x.dtype, min, max)
     y = compute(op, x, *bounds)
     return y.astype(x.dtype, copy=False) if _KINDS[y.dtype.kind] == _KINDS[x.dtype.kind] else y

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,8 +20,10 @@ from gpurt._core.shapes import MOST_AXES
 from gpurt._ops.copying import COPY
 from gpurt._runtime.context import Context
 from gpurt._runtime.selection import open_context
+from gpurt._runtime.storage import require_bindable
 from gpurt._runtime.warning import warn
 
+_Given = TypeVar("_Given")
 _NUMBERS = (float, int, np.integer, np.bool_)
 _LARGEST_FLOAT16 = 65504
 
@@ -67,6 +69,19 @@ def first_tensor(nest: Any) -> Tensor | None:
     return None
 
 
+def context_among(values: Sequence[Any]) -> Context:
+    """The first tensor's device, or else the default one."""
+    tensor = first_tensor(values)
+    return open_context() if tensor is None else tensor._storage.context
+
+
+def beside(op: str, x: _Given, *others: Any) -> _Given:
+    """For an operand that is not promoted with the `others`. If it is host data, it joins them."""
+    if isinstance(x, Tensor | Image) or first_tensor(x) is not None:
+        return x
+    return cast(_Given, upload(context_among(others), *host_array(op, x, None), constant=True))
+
+
 def scalar(op: str, context: Context, value: Any, dtype: DType) -> Tensor:
     """A constant 0-D tensor. Numbers that recur are uploaded once."""
     try:
@@ -99,6 +114,7 @@ def as_operand(op: str, value: Any, context: Context, dtype: DType) -> Tensor:
 def converted(op: str, x: Tensor, dtype: DType) -> Tensor:
     if x.dtype == dtype:
         return x
+    require_bindable(op, x.size * dtype.itemsize, x._storage.context.caps)  # In the caller's name.
     return apply(COPY, x, dtype=dtype, order=x._spec.memory_order())
 
 

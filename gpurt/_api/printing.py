@@ -38,7 +38,8 @@ def _values(x: Tensor, **style: Any) -> str:
     kept = np.get_printoptions()["edgeitems"] + 1
     shape: list[int] = []
     strides: list[int] = []
-    for size, stride in zip(x.shape, x._spec.strides, strict=True):
+    squeezed = x.squeeze()  # Or the split axes could pass the most that NumPy takes.
+    for size, stride in zip(squeezed.shape, squeezed._spec.strides, strict=True):
         shape += [2, kept] if size > 2 * kept else [size]
         strides += [(size - kept) * stride, stride] if size > 2 * kept else [stride]
     ends = Tensor(x._storage, Spec(tuple(shape), tuple(strides), x._spec.offset, x.dtype))

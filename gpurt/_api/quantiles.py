@@ -39,7 +39,8 @@ def quantile(
 ) -> Tensor:
     """The values below which the shares `q`, from 0 to 1, of the elements lie.
 
-    As NumPy's. `q` holds numbers from 0 to 1, which the host reads, and its axes come first.
+    The host reads `q`, whose axes come first in the result. `method` is "linear", "lower",
+    "higher", "nearest" or "midpoint".
     """
     return _quantiles("quantile", x, q, 1, axis, method, keepdims)
 

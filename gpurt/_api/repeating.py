@@ -7,7 +7,7 @@ from gpurt._api.cumulative import cumulative_sum
 from gpurt._api.execute import shared_context
 from gpurt._api.gathering import taken
 from gpurt._api.manipulation import copied, reshape, with_axis
-from gpurt._api.operands import as_operand, require_tensor
+from gpurt._api.operands import as_operand, beside, require_tensor
 from gpurt._api.ranges import arange
 from gpurt._api.searching import searchsorted
 from gpurt._api.tensor import Tensor
@@ -36,7 +36,7 @@ def tile(x: Tensor, /, reps: int | Sequence[int]) -> Tensor:
 
 def repeat(x: Tensor, /, repeats: Any, axis: int | None = None) -> Tensor:
     """Repeats each element: `repeats` is one count, or one for each along `axis`."""
-    x, axis = with_axis("repeat", x, axis)
+    x, axis = with_axis("repeat", beside("repeat", x, repeats), axis)
     if isinstance(repeats, Tensor):
         shared_context("repeat", (x, repeats))
         if not is_readable(repeats):

@@ -13,8 +13,8 @@ from gpurt._api.places import Indices, Places, along, as_indices, locate
 from gpurt._api.ranges import arange
 from gpurt._api.sorting import argsort
 from gpurt._api.tensor import Tensor
+from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import float32, int32, uint32
-from gpurt._core.errors import ArgumentError
 from gpurt._core.indexing import with_new_axes
 from gpurt._core.shapes import as_axis
 from gpurt._ops.indexing import FOLD, KEEP_LAST, SCATTER, SKIP
@@ -43,7 +43,10 @@ def put_along_axis(x: Tensor, /, indices: Any, values: Any, axis: int | None) ->
 
 
 def scatter(x: Tensor, /, dim: int, index: Any, src: Any, *, reduce: Reduce = None) -> Tensor:
-    """As PyTorch's: a copy of `x` with `src` in, or combined with, the elements `gather` gives."""
+    """As PyTorch's: a copy of `x` with `src` in, or combined with, the elements `gather` gives.
+
+    `reduce` is "add", "multiply", "max" or "min". Without it, the last value for an index wins.
+    """
     require_tensor("scatter", x)
     axis, indices, y = as_axis("scatter", dim, x.ndim), as_indices("scatter", index), copied(x)
     src = as_operand("scatter", src, x._storage.context, x.dtype)
@@ -58,9 +61,8 @@ def put(
 ) -> None:
     """The view must repeat along the axes where the offsets vary, and along no others."""
     x, view = places.x, places.view
-    if reduce not in (None, *_REDUCTIONS):
-        names = ", ".join(map(repr, _REDUCTIONS))
-        raise ArgumentError(f"{op}: reduce must be {names} or None, but got {reduce!r}.")
+    if reduce is not None:
+        require_choice(op, "reduce", reduce, _REDUCTIONS)
     values = as_source(op, value, x, view.shape)
     if not view.size:
         return

@@ -10,7 +10,7 @@ from gpurt._api.execute import apply
 from gpurt._api.gathering import taken
 from gpurt._api.joining import stack
 from gpurt._api.manipulation import ravel, reshape, with_axis
-from gpurt._api.operands import converted, unified, unified_as_arrays
+from gpurt._api.operands import beside, converted, unified, unified_as_arrays
 from gpurt._api.places import as_indices
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import require_eager, verify
@@ -67,6 +67,7 @@ def searchsorted(
 ) -> Tensor:
     """Where in the ascending `x1`, or `x1[sorter]`, each of `x2` belongs. NaNs come last."""
     require_choice("searchsorted", "side", side, ("left", "right"))
+    x1 = beside("searchsorted", x1, x2, sorter)
     ordered, values = unified_as_arrays("searchsorted", x1, x2)
     if ordered.ndim != 1:
         raise ShapeError(f"searchsorted: x1 must have one axis, but has shape {ordered.shape}.")

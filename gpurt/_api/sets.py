@@ -36,19 +36,22 @@ class UniqueInverseResult(NamedTuple):
 
 
 def unique_all(x: Tensor, /) -> UniqueAllResult:
-    """The distinct elements, their first positions, the inverse indices and the counts."""
+    """The distinct elements, their first positions, the inverse indices and the counts.
+
+    They are a named tuple of `values`, `indices`, `inverse_indices` and `counts`.
+    """
     runs = _Runs("unique_all", x, indexed=True)
     return UniqueAllResult(runs.values, runs.indices(), runs.inverse(), runs.counts())
 
 
 def unique_counts(x: Tensor, /) -> UniqueCountsResult:
-    """The distinct elements, and how often each occurs."""
+    """The distinct elements, and how often each occurs: `values` and `counts`."""
     runs = _Runs("unique_counts", x)
     return UniqueCountsResult(runs.values, runs.counts())
 
 
 def unique_inverse(x: Tensor, /) -> UniqueInverseResult:
-    """The distinct elements, and where among them each element of `x` is."""
+    """The distinct `values`, and `inverse_indices`: where among them each element of `x` is."""
     runs = _Runs("unique_inverse", x)
     return UniqueInverseResult(runs.values, runs.inverse())
 

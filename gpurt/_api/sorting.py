@@ -53,7 +53,7 @@ def argsort(
 
 
 def topk(x: Tensor, /, k: int, axis: int | None = -1, *, largest: bool = True) -> TopK:
-    """The `k` largest elements, largest first, or the smallest, with their indices."""
+    """The `k` largest elements, largest first, or the smallest: `values` and `indices`."""
     return TopK(*_first("topk", x, integer("topk", "k", k), axis, largest, indexed=True))
 
 

@@ -6,7 +6,7 @@ from gpurt._api import statistics
 from gpurt._api.advanced_indexing import index_put
 from gpurt._api.creation import zeros
 from gpurt._api.manipulation import moveaxis
-from gpurt._api.operands import as_operand, converted, rounded_like, unified
+from gpurt._api.operands import as_operand, beside, converted, rounded_like, unified
 from gpurt._api.tensor import Axis, Tensor
 from gpurt._api.transfer import require_eager
 from gpurt._core.dtypes import float32, int64
@@ -52,7 +52,8 @@ def average(
 def bincount(x: Tensor, /, weights: Any = None, minlength: int = 0) -> Tensor:
     """How often 0, 1, 2 and so on occur, or the float32 sums of their weights. Waits."""
     require_eager("bincount")
-    (x,), length = unified("bincount", x), integer("bincount", "minlength", minlength)
+    (x,) = unified("bincount", beside("bincount", x, weights))
+    length = integer("bincount", "minlength", minlength)
     if x.ndim != 1:
         raise ShapeError(f"bincount: takes a vector, but the shape is {x.shape}. Pass x.ravel().")
     if x.dtype.kind == "f" and x.size:

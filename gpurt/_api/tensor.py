@@ -14,6 +14,7 @@ from gpurt._api.hardware import Device, DeviceLike, device_of
 from gpurt._core.dtypes import DType
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
 from gpurt._core.indexing import select
+from gpurt._core.shapes import integer
 from gpurt._core.spec import Shape, Spec
 from gpurt._runtime.storage import Storage
 
@@ -23,7 +24,11 @@ Axis = int | tuple[int, ...] | None
 
 
 class Tensor:
-    """A strided view of device memory. Make one with `gpurt.asarray`, `gpurt.zeros` and so on."""
+    """A strided view of device memory. Make one with `gpurt.asarray`, `gpurt.zeros` and so on.
+
+    It has NumPy's indexing and operators, in place too. The methods take `out` only because
+    `np.sum(x)` and the like pass it on, and it must be None.
+    """
 
     __slots__ = ("__weakref__", "_spec", "_storage")
     # NumPy then defers to this class's operators, instead of quietly computing on the host.
@@ -263,7 +268,7 @@ class Tensor:
 
     def sort(self, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
         """Sorts in place."""
-        assignment.assign(self, _api.sort(self, axis, kind))
+        assignment.assign(self, _api.sort(self, integer("sort", "axis", axis), kind))
 
     def nonzero(self) -> tuple["Tensor", ...]:
         """See `gpurt.nonzero`."""

@@ -10,8 +10,9 @@ from gpurt._api.execute import apply
 from gpurt._api.operands import converted, unified
 from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import upload
+from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import DType, float32
-from gpurt._core.errors import ArgumentError, IndexingError, ShapeError, UnsupportedError
+from gpurt._core.errors import IndexingError, ShapeError, UnsupportedError
 from gpurt._core.shapes import as_axes, integers
 from gpurt._core.spec import Shape, Spec
 from gpurt._graph.capture import recording
@@ -23,7 +24,7 @@ from gpurt._runtime.storage import require_bindable
 
 Norm = Literal["backward", "ortho", "forward"] | None
 # The power of 1 / n that scales a forward transform. An inverse takes the rest.
-_FORWARD_POWERS = {None: 0.0, "backward": 0.0, "ortho": 0.5, "forward": 1.0}
+_FORWARD_POWERS = {"backward": 0.0, "ortho": 0.5, "forward": 1.0}
 
 
 class Kind(NamedTuple):
@@ -51,8 +52,8 @@ def _is_complex(x: Any) -> bool:
 def transform(kind: Kind, x: Tensor, sizes: Any, axes: Any, norm: Norm) -> Tensor:
     """`sizes` and `axes` are as `s` and `axes` of `numpy.fft.fftn`."""
     op = kind.op
-    if not isinstance(norm, str | None) or norm not in _FORWARD_POWERS:
-        raise ArgumentError(f"{op}: norm is 'backward', 'ortho' or 'forward', but got {norm!r}.")
+    norm = "backward" if norm is None else norm
+    require_choice(op, "norm", norm, _FORWARD_POWERS)
     x = as_tensor(op, x)
     if x.dtype.kind != "f":
         x = converted(op, x, float32)
@@ -74,7 +75,7 @@ def transform(kind: Kind, x: Tensor, sizes: Any, axes: Any, norm: Norm) -> Tenso
 
 @lru_cache(maxsize=4096)
 def _steps(
-    kind: Kind, shape: Shape, dtype: DType, sizes: Shape | None, axes: Shape | None, norm: Norm
+    kind: Kind, shape: Shape, dtype: DType, sizes: Shape | None, axes: Shape | None, norm: str
 ) -> list[Transform]:
     op, ndim = kind.op, len(shape) - 1
     if axes is None:

@@ -6,7 +6,7 @@ from gpurt._api.evaluation import as_array, compute, update
 from gpurt._api.feature_maps import FeatureMap
 from gpurt._api.image import Image
 from gpurt._api.mathematics import clipping
-from gpurt._api.operands import as_operand, require_tensor
+from gpurt._api.operands import as_operand, beside, require_tensor
 from gpurt._api.tensor import Tensor
 from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import as_float32
@@ -103,7 +103,7 @@ def leaky_relu(
 
 def prelu(input: FeatureMap, weight: Tensor) -> FeatureMap:
     """As `leaky_relu`, with one slope in `weight`, or one for each channel on axis 1."""
-    x: FeatureMap = as_array("prelu", input)
+    x: FeatureMap = as_array("prelu", beside("prelu", input, weight))
     dtype = elementwise.PRELU.dtype_for(x.dtype)
     slopes = as_operand("prelu", weight, x._storage.context, dtype)
     if slopes.ndim > 1 or slopes.size not in (1, *x.shape[1:2]):

@@ -11,7 +11,7 @@ from gpurt._api.execute import apply
 from gpurt._api.linear_algebra import matmul
 from gpurt._api.logic import where
 from gpurt._api.manipulation import broadcast_to
-from gpurt._api.operands import as_operand, converted, host_array, promoted
+from gpurt._api.operands import as_operand, beside, converted, host_array, promoted
 from gpurt._api.ranges import arange
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import float32, int32
@@ -48,7 +48,7 @@ def scaled_dot_product_attention(
         raise UnsupportedError(
             f"{_OP}: dropout is for training. Pass dropout_p=0, not {dropout_p}."
         )
-    q, k, v = promoted(_OP, query, key, value)
+    q, k, v = promoted(_OP, beside(_OP, query, key, value, attn_mask), key, value)
     batch = _batch_shape(q.shape, k.shape, v.shape, enable_gqa)
     masks = [] if attn_mask is None else [_mask(attn_mask, q)]
     for mask in masks:

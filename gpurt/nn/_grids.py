@@ -7,7 +7,7 @@ import numpy as np
 
 from gpurt._api.execute import apply
 from gpurt._api.feature_maps import FeatureMap, float_map
-from gpurt._api.operands import as_operand, converted, promoted
+from gpurt._api.operands import as_operand, beside, converted, promoted
 from gpurt._api.tensor import Tensor
 from gpurt._core.choices import require_choice
 from gpurt._core.dtypes import float32, require_float
@@ -35,7 +35,7 @@ def grid_sample(
     op = "grid_sample"
     require_choice(op, "mode", mode, _FILTERS)
     require_choice(op, "padding_mode", padding_mode, PADDING_MACROS)
-    x = float_map(op, input)
+    x = float_map(op, beside(op, input, grid))
     if isinstance(grid, Tensor):
         require_float(op, grid.dtype)
     grid = as_operand(op, grid, x._storage.context, float32)

@@ -8,7 +8,7 @@ import numpy as np
 from gpurt._api.execute import apply
 from gpurt._api.feature_maps import FeatureMap, float_map, on_tensor
 from gpurt._api.manipulation import broadcast_to, reshape
-from gpurt._api.operands import as_operand, converted, promoted, scalar
+from gpurt._api.operands import as_operand, beside, converted, promoted, scalar
 from gpurt._api.statistics import mean_square, moments
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, float32
@@ -56,7 +56,8 @@ def group_norm(
     eps: float = 1e-5,
 ) -> FeatureMap:
     """Normalizes each group of channels of each sample, to mean 0 and variance 1."""
-    x, groups = _with_channels("group_norm", input), integer("group_norm", "num_groups", num_groups)
+    x = _with_channels("group_norm", input, weight, bias)
+    groups = integer("group_norm", "num_groups", num_groups)
     if groups < 1 or x.shape[1] % groups:
         raise ShapeError(
             f"group_norm: num_groups must divide the {x.shape[1]} channels of shape {x.shape}, but "
@@ -77,7 +78,7 @@ def instance_norm(
     eps: float = 1e-5,
 ) -> FeatureMap:
     """Normalizes each channel of each sample, to mean 0 and variance 1."""
-    x = _with_channels("instance_norm", input)
+    x = _with_channels("instance_norm", input, running_mean, running_var, weight, bias)
     if not use_input_stats:
         return _by_stored("instance_norm", x, running_mean, running_var, weight, bias, eps)
     if running_mean is not None or running_var is not None:
@@ -103,7 +104,7 @@ def batch_norm(
     """Normalizes axis 1 by stored statistics."""
     if training:
         raise UnsupportedError("batch_norm: training is not supported. Leave training=False.")
-    x = _with_channels("batch_norm", input)
+    x = _with_channels("batch_norm", input, running_mean, running_var, weight, bias)
     return _by_stored("batch_norm", x, running_mean, running_var, weight, bias, eps)
 
 
@@ -115,8 +116,8 @@ def _over_last_axes(
     bias: Tensor | None,
     eps: float,
 ) -> Tensor:
-    (x,), shape = promoted(op.name, input), as_shape(op.name, normalized_shape)
-    eps = non_negative(op.name, "eps", eps)
+    (x,) = promoted(op.name, beside(op.name, input, weight, bias))
+    shape, eps = as_shape(op.name, normalized_shape), non_negative(op.name, "eps", eps)
     if not shape or x.shape[-len(shape) :] != shape:
         raise ShapeError(
             f"{op.name}: normalized_shape must be the last sizes of the input's shape {x.shape}, "
@@ -220,8 +221,8 @@ def _scale_about(x: FeatureMap, mean: Tensor, scale: Tensor, bias: Tensor | None
     return apply(SCALE_SHIFT, x, scale, (0 if bias is None else bias) - mean * scale)
 
 
-def _with_channels(op: str, input: FeatureMap) -> FeatureMap:
-    x = float_map(op, input)
+def _with_channels(op: str, input: FeatureMap, *parameters: Tensor | None) -> FeatureMap:
+    x = float_map(op, beside(op, input, *parameters))
     if x.ndim < 2:
         raise ShapeError(f"{op}: the input must be (N, C, ...), but has shape {x.shape}.")
     return x
@@ -246,5 +247,5 @@ def _parameter(
     return value
 
 
-def _repeated(value: float, beside: Tensor, shape: Shape, dtype: DType) -> Tensor:
-    return broadcast_to(scalar("normalization", beside._storage.context, value, dtype), shape)
+def _repeated(value: float, x: Tensor, shape: Shape, dtype: DType) -> Tensor:
+    return broadcast_to(scalar("normalization", x._storage.context, value, dtype), shape)

@@ -36,7 +36,7 @@ def depthwise_conv2d(
 ) -> Tensor:
     """Convolves each channel of NHWC `x` by itself, and requantizes.
 
-    `x` is NHWC and `w` [1, KH, KW, C * m]. Output channel `o` reads input channel `o // m`.
+    `w` is [1, KH, KW, C * m]. Output channel `o` reads input channel `o // m`.
     """
     op = DEPTHWISE.name
     x = stored(op, "x", x, others=(w, bias))

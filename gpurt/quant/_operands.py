@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpurt._api.manipulation import broadcast_to
-from gpurt._api.operands import as_operand, first_tensor, host_array, scalar
+from gpurt._api.operands import as_operand, context_among, host_array, scalar
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import DType, float32, int8, int16, int32, int64
 from gpurt._core.errors import ArgumentError, ShapeError, UnsupportedError
@@ -14,7 +14,6 @@ from gpurt._core.shapes import integer, integers, is_sequence
 from gpurt._core.spec import Shape
 from gpurt._ops.quant.channels import Ending
 from gpurt._ops.window import Window
-from gpurt._runtime.selection import open_context
 from gpurt.nn._arguments import Padding, Sizes, sides, sliding_window
 from gpurt.quant._int4 import Int4
 from gpurt.quant._requant import Requant
@@ -30,8 +29,7 @@ def stored(
     _require_dtype(op, name, dtype, dtypes)
     if isinstance(x, Tensor):
         return x
-    tensor = first_tensor([x, *others])
-    return as_operand(op, x, open_context() if tensor is None else tensor._storage.context, dtype)
+    return as_operand(op, x, context_among([x, *others]), dtype)
 
 
 def operand(op: str, name: str, value: Any, beside: Tensor, dtypes: Sequence[DType]) -> Tensor:

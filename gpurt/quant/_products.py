@@ -49,7 +49,7 @@ def conv2d(
 ) -> Tensor:
     """Convolves NHWC `x` with filters of [O, KH, KW, C / groups], and requantizes.
 
-    `x` is NHWC and `w` [O, KH, KW, I]. If I is less than the channels, they form groups.
+    The number of groups follows from the shapes. `pads` is ((top, bottom), (left, right)).
     """
     op = "quant.conv2d"
     x = stored(op, "x", x, others=(w, bias))

@@ -5,7 +5,7 @@ import pytest
 
 import gpurt
 from gpurt import IndexingError, nn, quant
-from tests.support import assert_identical, random_bits
+from tests.support import assert_identical, random_bits, run
 
 pytestmark = pytest.mark.guards
 
@@ -98,9 +98,9 @@ def test_a_mask_may_hold_any_bytes(device):
 @pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
 @pytest.mark.parametrize("mode", ["nearest", "bilinear", "bicubic"])
 def test_grid_sample_takes_any_coordinates(device, mode, padding):
-    wild = np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 2**31, -(2**31), 2**32, 1e9, 0])
-    grid = gpurt.asarray(np.stack(np.meshgrid(wild, wild), -1)[None])
-    y = nn.grid_sample(gpurt.ones((1, 3, 5, 7)), grid, mode, padding).numpy()
+    wild = np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 2**31, -(2**31), 2**32, 12345678, 0])
+    x, grid = np.ones((1, 3, 5, 7), "float32"), np.stack(np.meshgrid(wild, wild), -1)[None]
+    y = run(lambda *xs: nn.grid_sample(*xs, mode, padding), x, grid, layout=["odd_slice", "dense"])
     want = (np.arange(100) == 99).reshape(10, 10) if padding == "zeros" else 1
     np.testing.assert_allclose(y, np.broadcast_to(want, y.shape), atol=1e-5)
 

@@ -266,13 +266,3 @@ def yields(state):
 def test_what_a_replay_would_get_wrong_is_refused(device, function, argument, words):
     with pytest.raises(ArgumentError, match=words):
         gpurt.compile(function)({"x": floats(1), **argument})
-
-
-@pytest.mark.parametrize("device", ["kompute"], indirect=True)
-def test_a_capture_belongs_to_one_device(device, vulkan_device):
-    fast = gpurt.compile(lambda *xs: [x + x for x in xs])
-    xs = [gpurt.ones(2, device=each) for each in (device, vulkan_device)]
-    assert [fast(x)[0].device for x in xs] == [device, vulkan_device]
-    assert [y.device for y in fast(xs[1].numpy(), xs[0])] == [device, device]
-    with pytest.raises(ArgumentError, match=r"one device.*kompute.*vulkan"):
-        fast(*xs)

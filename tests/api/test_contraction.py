@@ -128,7 +128,7 @@ def test_products_follow_numpy(device, rng, name, shapes, options):
         (lambda x: gpurt.tensordot(x, x, 1), ShapeError, r"axes \(1,\) of shape \(2, 3\)"),
         (lambda x: gpurt.tensordot(x, x, ([0], [0, 1])), ShapeError, "as many"),
         (lambda x: gpurt.tensordot(x, x, -1), ArgumentError, "axes is a count"),
-        (lambda x: gpurt.tensordot(x, x, 3), gpurt.Error, "out of range"),
+        (lambda x: gpurt.tensordot(x, x, 2**40), ShapeError, f"cannot sum {2**40} axes"),
         (lambda x: gpurt.vecdot(x, x[:, :1]), ShapeError, "vecdot: .* equal sizes"),
     ],
 )

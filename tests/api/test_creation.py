@@ -149,17 +149,6 @@ def test_an_image_becomes_a_tensor_on_the_device(execute, rng):
     assert_identical(execute(lambda x: gpurt.asarray(gpurt.Image.from_tensor(x)), host), host)
 
 
-def test_between_devices(device):
-    other = gpurt.device(driver="vulkan")
-    x = gpurt.arange(3)
-    for moved in (
-        x.to_device(other),
-        x.astype("int8", device=other),
-        gpurt.asarray([*x], None, other),
-    ):
-        assert (moved.device, moved.tolist()) == (other, [0, 1, 2])
-
-
 @pytest.mark.parametrize(
     "call",
     [

@@ -117,13 +117,14 @@ def session(*feeds):
     return gpurt.InferenceSession(model).run(None, dict(zip(("x0", "x1"), feeds, strict=True)))
 
 
-# A function, and the dtype and shape of each tensor that it takes.
-MIXES = [
-    *((f, V, V) for f in (operator.add, operator.iadd, operator.lt, operator.matmul, divmod)),
+# A function, and the dtype and shape of each tensor that it takes. These take host data for any.
+JOINS = [
+    *((f, V, V) for f in (operator.add, operator.lt, operator.matmul, divmod)),
     *((f, V, V) for f in (gpurt.logical_or, gpurt.fmax, gpurt.isclose, gpurt.array_equal)),
     *((f, V, V) for f in (gpurt.dot, gpurt.outer, gpurt.kron, gpurt.vecdot, gpurt.append)),
-    *((f, V, V) for f in (gpurt.isin, gpurt.searchsorted, gpurt.meshgrid, gpurt.broadcast_arrays)),
-    *((f, M, M) for f in (gpurt.tensordot, nn.cosine_similarity, operator.imatmul)),
+    *((f, V, V) for f in (gpurt.isin, gpurt.searchsorted)),
+    (lambda a, b: gpurt.array_equal(a, b, equal_nan=True), V, V),
+    *((f, M, M) for f in (gpurt.tensordot, nn.cosine_similarity)),
     (operator.eq, "int8 2", "uint64 2"),
     (operator.add, "int8 2", "float16 2"),
     (operator.add, "float32 0", "float32 0"),
@@ -134,25 +135,15 @@ MIXES = [
     (lambda *xs: gpurt.stack(xs), V, V),
     (lambda *xs: gpurt.asarray(xs), V, V),
     (lambda a, b: gpurt.asarray([[a], [b]]), V, V),
-    (lambda a, b: a + [b, b], V, V),  # noqa: RUF005
     (lambda *xs: gpurt.einsum("i,i,i", *xs), V, V, V),
     (lambda x, w: gpurt.average(x, weights=w), V, V),
     (lambda x, first: gpurt.diff(x, prepend=first), V, V),
     (gpurt.bincount, INDEX, V),
     (gpurt.repeat, V, INDEX),
     (gpurt.repeat, V, "int32"),
-    (gpurt.Tensor.fill, V, "float32"),
-    *((f, V, key) for f in (operator.getitem, constant_key) for key in (INDEX, MASK, "int32")),
-    (operator.setitem, V, INDEX, V),
-    (operator.setitem, V, MASK, "float32"),
-    (lambda x, i, j: x[i, j], M, INDEX, INDEX),
-    (lambda x, i: x.take(i, mode="wrap"), V, INDEX),
+    (lambda x, i: gpurt.take(x, i, mode="wrap"), V, INDEX),
     (gpurt.take_along_axis, M, INDICES),
-    (lambda x, i, v: gpurt.put_along_axis(x, i, v, 0), M, INDICES, M),
-    (lambda x, i, v: gpurt.scatter(x, 0, i, v, reduce="add"), M, INDICES, M),
-    (lambda x, i, v: gpurt.index_put(x, (i,), v), V, INDEX, V),
     (lambda x, order: gpurt.searchsorted(x, 1, sorter=order), V, INDEX),
-    (nn.embedding, INDEX, M),
     (nn.prelu, MAP, V),
     (nn.linear, M, M, V),
     (nn.conv2d, MAP, KERNEL, V),
@@ -167,17 +158,37 @@ MIXES = [
     (lambda *xs: quant.batch_matmul(*xs, requant=REQUANT), BYTES, BYTES),
     (lambda *xs: quant.conv2d(*xs, requant=REQUANT), "int8 1 1 1 2", "int8 2 1 1 2", BIAS),
     (lambda *xs: quant.depthwise_conv2d(*xs, requant=REQUANT), *["int8 1 1 1 2"] * 2, BIAS),
+    (gpurt.compile(lambda a, b: (a + 1, b + 1)), V, V),
+]
+MIXES = [
+    *JOINS,
+    *((f, M, M) for f in (operator.iadd, operator.imatmul)),
+    *((f, V, V) for f in (gpurt.meshgrid, gpurt.broadcast_arrays)),
+    (lambda a, b: a + [b, b], V, V),  # noqa: RUF005
+    (gpurt.Tensor.fill, V, "float32"),
+    *((f, V, key) for f in (operator.getitem, constant_key) for key in (INDEX, MASK, "int32")),
+    (operator.setitem, V, INDEX, V),
+    (operator.setitem, V, MASK, "float32"),
+    (lambda x, i, j: x[i, j], M, INDEX, INDEX),
+    (lambda x, i, v: gpurt.put_along_axis(x, i, v, 0), M, INDICES, M),
+    (lambda x, i, v: gpurt.scatter(x, 0, i, v, reduce="add"), M, INDICES, M),
+    (lambda x, i, v: gpurt.index_put(x, (i,), v), V, INDEX, V),
+    (nn.embedding, INDEX, M),
     (lambda a, b: Image.from_tensor(a) + Image.from_tensor(b), MAP, MAP),
     (lambda a, b: Image.from_tensor(a) @ b, MAP, M),
     (lambda a, b: Image.from_tensor(a).fill(b), MAP, V),
     (lambda *xs: Image.concat(map(Image.from_tensor, xs)), MAP, MAP),
     (lambda x, w: nn.conv2d(Image.from_tensor(x), w), MAP, KERNEL),
     (lambda x, y: gpurt.Kernel(COPY)(x, y, grid=1), V, V),
-    (gpurt.compile(lambda a, b: (a + 1, b + 1)), V, V),
     (lambda a, b: gpurt.compile(lambda a: a + b)(a), V, V),
     (lambda a, b: gpurt.compile(lambda a: (a + 1, b + 1))(a), V, V),
     (session, V, V),
 ]
+
+
+def ones(kind):
+    dtype, *shape = kind.split()
+    return np.ones(tuple(map(int, shape)), dtype)
 
 
 @pytest.mark.parametrize("mix", MIXES, ids=lambda mix: mix[0].__name__)
@@ -186,12 +197,22 @@ def test_one_tensor_on_another_device_is_an_error_that_names_the_way_out(vulkan_
     other = opened("kompute")
     for stranger in range(len(kinds)):
         tensors = [
-            gpurt.asarray(
-                np.ones(tuple(map(int, shape)), dtype), device=other if at == stranger else None
-            )
-            for at, (dtype, *shape) in enumerate(map(str.split, kinds))
+            gpurt.asarray(ones(kind), device=other if at == stranger else None)
+            for at, kind in enumerate(kinds)
         ]
         with pytest.raises(ArgumentError, match=r"one device.*to_device") as raised:
             function(*tensors)
         assert "kompute" in str(raised.value)
         assert "vulkan" in str(raised.value)
+
+
+@pytest.mark.parametrize("mix", JOINS, ids=lambda mix: mix[0].__name__)
+def test_host_data_joins_the_one_tensor_on_its_device(vulkan_device, mix):
+    function, *kinds = mix
+    other = opened("kompute")
+    for at in range(len(kinds)):
+        operands = [*map(ones, kinds)]
+        operands[at] = gpurt.asarray(operands[at], device=other)
+        results = function(*operands)
+        for y in results if isinstance(results, tuple) else [results]:
+            assert type(y) is bool or y.device is other

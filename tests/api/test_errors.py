@@ -134,7 +134,7 @@ REFUSALS = {
         (lambda: gpurt.tile(ones(3), -1), "tile: repetitions cannot be negative"),
         (lambda: gpurt.repeat(ones(2), -ints(2)), "repeat: repeats must be"),
         (lambda: ones(3).take(0, mode="skip"), "take: mode must be"),
-        (lambda: gpurt.scatter(ones(3), 0, [0], 1, reduce="sum"), "scatter: reduce must be 'add'"),
+        (lambda: gpurt.scatter(ones(3), 0, [0], 1, reduce="sum"), "scatter: reduce .* add, mul"),
         (lambda: assign(gpurt.constant([1.0]), 2, [0]), "cannot write to a constant"),
         (lambda: ones(3)[1:].view("int64"), "view: .* aligned to 8 bytes"),
         (lambda: gpurt.from_dlpack([1]), "from_dlpack: a list has no __dlpack__"),

@@ -139,12 +139,6 @@ def test_a_missing_feature_is_named(device):
         Kernel(source.replace("layout(local", extension))(gpurt.zeros(1), grid=1)
 
 
-@pytest.mark.parametrize("device", ["kompute"], indirect=True)
-def test_tensors_on_two_devices_are_refused(device, vulkan_device):
-    with pytest.raises(ArgumentError, match=r"one device.*kompute.*vulkan"):
-        Kernel(AXPY)(gpurt.ones(4, device=device), gpurt.ones(4), grid=4, n=4, alpha=1)
-
-
 def test_a_constant_cannot_grow_the_push_constants(device):
     source = shader("y[i] = a[i];", "buffer float y", push="float a[N];")
     source = source.replace("layout(push", "layout(constant_id = 0) const int N = 2; layout(push")

@@ -180,8 +180,6 @@ def test_round(device):
         (lambda x: gpurt.fliplr(x[0]), IndexingError, "fliplr: axis 1"),
         (lambda x: gpurt.unravel_index(x, (5, 1)), IndexingError, "index 5 is out of range"),
         (lambda x: gpurt.unravel_index(x - 1, 9), IndexingError, "index -1 is out of range"),
-        (lambda x: gpurt.ones((1,) * 65), ShapeError, "at most 64 axes"),
-        (lambda x: x.reshape(6, *[1] * 64), ShapeError, "at most 64 axes"),
     ],
 )
 def test_refusals(vulkan_device, call, error, message):

@@ -106,6 +106,11 @@ def test_past_the_binding_limit_before_the_host_allocates(device, call):
         call()
 
 
+def test_an_intermediate_result_is_refused_in_the_callers_name(vulkan_device):
+    with pytest.raises(OutOfMemoryError, match=r"^mean: needs a buffer"):
+        wide(2**30 + 1, dtype="int8").mean()
+
+
 def test_huge_steps_and_offsets_do_not_wrap(device):
     x = gpurt.arange(3)
     assert (x[:: 2**32 + 1] + x[:: -(2**70)]).tolist() == [2]
@@ -142,6 +147,11 @@ HIGHEST = np.arange(6, dtype="int32").reshape((1,) * 62 + (2, 3))
 )
 def test_64_axes_work(execute, call):
     assert_identical(execute(lambda x: call(gpurt, x), HIGHEST), call(np, HIGHEST))
+
+
+def test_64_axes_print_in_summary(vulkan_device):
+    host = np.arange(2000).reshape(*[1] * 63, -1)
+    assert str(gpurt.asarray(host)) == str(host)
 
 
 @pytest.mark.parametrize(

@@ -42,13 +42,6 @@ def test_in_place(device, rng, name):
     assert_identical(x.numpy(), want)
 
 
-def test_relu_in_place(device):
-    x = gpurt.asarray([-1.0, -2, 3, 4, -5])
-    view = x[1:]
-    assert nn.relu(view, inplace=True) is view
-    assert x.tolist() == [-1, 0, 3, 4, 0]
-
-
 def test_integers_are_clipped_as_integers(device):
     x = np.int64([-3, 4, 2**53 + 1])
     assert_identical(run(nn.relu, x), np.maximum(x, 0))

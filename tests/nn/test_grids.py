@@ -40,16 +40,6 @@ def test_an_image_and_a_float16_grid(execute, rng):
     check_grid_sample(on_images(execute), {}, x, grid)
 
 
-@pytest.mark.parametrize("padding_mode", PADDINGS)
-@pytest.mark.parametrize("mode", MODES)
-def test_wild_coordinates_read_nothing_outside(device, mode, padding_mode):
-    wild = np.float32([np.nan, np.inf, -np.inf, 3e38, -3e38, 2**31, -(2**32), 1e9, 12345678])
-    grid = np.stack(np.meshgrid(wild, np.append(wild, np.float32(0))), -1)[None]
-    layer = partial(nn.grid_sample, mode=mode, padding_mode=padding_mode)
-    got = run(layer, np.ones((1, 3, 4, 5), "float32"), grid, layout=["odd_slice", "dense"])
-    np.testing.assert_allclose(got, padding_mode != "zeros", atol=1e-6)
-
-
 @pytest.mark.parametrize("shape", [(0, 3, 4, 2), (2, 0, 4, 2)], ids=str)
 def test_empty_grids(execute, shape):
     x, grid = np.ones((shape[0], 5, 2, 2), "float32"), np.ones(shape, "float32")
