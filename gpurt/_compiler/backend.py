@@ -68,7 +68,9 @@ def _ask_about(capability: str) -> bytes:
     answer = cache.load("compilers", key)
     if answer is None:
         job = Job({"probe.spvasm": f"OpCapability {capability}\n"}, {}, DEFAULT_VULKAN_VERSION)
-        answer = b"yes" if find_compiler().run("assemble", job).output else b"no"
+        # glslc says no by crashing, which looks just like being killed. So a no must come twice.
+        knows = any(find_compiler().run("assemble", job).output for _ in range(2))
+        answer = b"yes" if knows else b"no"
         cache.store("compilers", key, answer)
     return answer
 

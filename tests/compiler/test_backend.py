@@ -75,6 +75,14 @@ def test_compiler_says_which_capabilities_it_knows(each_compiler):
     assert not backend.knows_capability("NotInventedYet")
 
 
+def test_a_compiler_that_is_killed_once_is_not_remembered_as_too_old(empty_cache, monkeypatch):
+    compiler, deaths = backend.find_compiler(), [backend.Result(None, "ended with status -2")]
+    run = compiler.run
+    monkeypatch.setattr(compiler, "run", lambda *job: deaths.pop() if deaths else run(*job))
+    assert backend.knows_capability("Float16")
+    assert not deaths
+
+
 def test_no_compiler_names_the_way_out(use_compilers):
     use_compilers()
     with pytest.raises(CompileError, match="gpurt setup"):
