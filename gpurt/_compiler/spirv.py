@@ -50,6 +50,16 @@ class Op(IntEnum):
     EXECUTION_MODE_ID = 331
 
 
+# The types whose first operand is the type of their parts.
+_OF_ONE_TYPE = {
+    Op.TYPE_VECTOR,
+    Op.TYPE_MATRIX,
+    Op.TYPE_SAMPLED_IMAGE,
+    Op.TYPE_ARRAY,
+    Op.TYPE_RUNTIME_ARRAY,
+}
+
+
 class Decoration(IntEnum):
     SPEC_ID = 1
     BLOCK = 2
@@ -99,6 +109,7 @@ class Module:
         self.types: dict[int, Type] = {}
         self.constants: dict[int, Constant] = {}
         self.variables: list[Variable] = []
+        self._held: set[int] = set()  # The types that are part of another.
         for op, operands in _declarations(spirv):
             self._declare(op, operands)
 
@@ -137,9 +148,18 @@ class Module:
             case Op.EXECUTION_MODE | Op.EXECUTION_MODE_ID, (_, mode, *_):
                 self.execution_modes[mode] = operands[2:]
             case _, (result, *_) if Op.TYPE_BOOL <= op <= Op.TYPE_POINTER:
-                self.types[result] = Type(op, operands[1:])
+                self._declare_type(result, Type(op, operands[1:]))
             case _, (type_id, result, *_) if Op.CONSTANT_TRUE <= op <= Op.SPEC_CONSTANT_OP:
                 self.constants[result] = Constant(op, type_id, operands[2:])
+
+    def _declare_type(self, type_id: int, declared: Type) -> None:
+        """A type comes after its parts, so no walk through them goes in a circle."""
+        op, operands = declared
+        if op == Op.TYPE_STRUCT or op in _OF_ONE_TYPE:
+            self._held.update(operands if op == Op.TYPE_STRUCT else operands[:1])
+            if type_id in self._held:
+                raise CompileError(f"the SPIR-V module is damaged: type {type_id} is used early.")
+        self.types[type_id] = declared
 
 
 @lru_cache(maxsize=256)

@@ -205,6 +205,29 @@ def test_a_small_module_cannot_ask_for_vast_work():
         reflect(module_of(*doubling, *pushed(50)))
 
 
+@pytest.mark.parametrize(
+    "types",
+    [
+        [(Op.TYPE_ARRAY, 4, 4, 3)],
+        [(Op.TYPE_RUNTIME_ARRAY, 4, 5), (Op.TYPE_RUNTIME_ARRAY, 5, 4)],
+        [(Op.TYPE_STRUCT, 4, 2, 2, 4)],
+    ],
+)
+def test_a_type_that_holds_itself_is_refused(types):
+    with pytest.raises(CompileError, match="is used early"):
+        reflect(module_of(UINT, MOST, (Op.DECORATE, 91, 33, 0), *types, *pushed(4)))
+
+
+def test_a_block_may_refer_to_itself():
+    linked_list = """
+        #extension GL_EXT_buffer_reference : require
+        layout(buffer_reference) buffer Node;
+        layout(buffer_reference) buffer Node { Node next[2]; int value; };
+        layout(push_constant) uniform Params { Node head; };
+    """
+    assert reflected(linked_list).push_constants == (Member("head", "uint64", (0,)),)
+
+
 def test_a_reflection_comes_back_from_the_cache_as_it_was(monkeypatch):
     parts = BINDINGS, PUSH, SPEC, "shared float tile[THREADS];"
     fresh = reflected("".join(parts), "tile[0] = 1;")
