@@ -87,13 +87,9 @@ class _Build:
             outcomes = dict(progress(finishing, len(tasks)))
         # The folder changes only now. Until here, a killed build has left its work in the cache.
         try:
-            self._remove_unlisted()
-            for task in tasks:
-                self._write(task.variant, outcomes[task.variant.name])
-            for name in self._report.failed + self._report.skipped:
-                self._folder.mark_stale(name)
-        finally:
-            self._folder.save_index()
+            self._update_folder((task.variant, outcomes[task.variant.name]) for task in tasks)
+        except OSError as error:
+            raise ArgumentError(f"cannot write in {self._request.out}: {error.strerror}.") from None
         self._report.errors.extend(_grouped(self._errors))
         self._report.warnings.extend(_grouped(self._warnings) + self._unread_macros())
         return self._report
@@ -145,6 +141,16 @@ class _Build:
             return False
         complete = len(record["files"]) == len(task.formats) and not record["stale"]
         return complete and fingerprint == record["fingerprint"]
+
+    def _update_folder(self, outcomes: Iterable[tuple[Variant, Product | CompileError]]) -> None:
+        try:
+            self._remove_unlisted()
+            for variant, outcome in outcomes:
+                self._write(variant, outcome)
+            for name in self._report.failed + self._report.skipped:
+                self._folder.mark_stale(name)
+        finally:
+            self._folder.save_index()
 
     def _remove_unlisted(self) -> None:
         if not self._request.only:

@@ -85,7 +85,9 @@ def _parse_json(text: str) -> object:
     except json.JSONDecodeError as error:
         before, after = text[: error.pos].rstrip(), text[error.pos :]
         hint = f" Found {after[:20]!r}." if after.strip() else " The file ends too soon."
-        if after.startswith(("//", "/*", "#")):
+        if re.search(r"^#version\b", text, re.MULTILINE):
+            hint = " This is a shader. Name a manifest that lists it, such as variants.json."
+        elif after.startswith(("//", "/*", "#")):
             hint = " JSON has no comments."
         elif before.endswith(",") and after.startswith(("]", "}")):
             hint = " JSON allows no comma after the last item."

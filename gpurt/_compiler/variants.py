@@ -7,7 +7,7 @@ import posixpath
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, NoReturn, TypeVar
 
 from gpurt._compiler.manifest import MOST_FAULTS_SHOWN, Entry, Settings, load_manifest
 from gpurt._compiler.options import DEFAULT_VULKAN_VERSION, Options, VulkanVersion
@@ -48,14 +48,27 @@ def load_variants(
 
 
 def load_entries(manifest: Path, shaders: Path) -> dict[str, Entry]:
-    entries = load_manifest(manifest)
-    return entries | {name: Entry() for name in find_templates(shaders) if name not in entries}
+    entries, found = load_manifest(manifest), find_templates(shaders)
+    unlisted = [name for name in found if name not in entries]
+    unfound = {_as_file_systems_compare(name): name for name in entries.keys() - found}
+    for name in unlisted:
+        for spelling in (name, posixpath.splitext(name)[0]):
+            if listed := unfound.get(_as_file_systems_compare(spelling)):
+                raise CompileError(
+                    f"{manifest} lists {listed!r}, but the template is {name!r}. Spell it as its "
+                    "file is, in the same letter case and with the suffix."
+                )
+    return entries | dict.fromkeys(unlisted, Entry())
 
 
 def find_templates(shaders: Path) -> list[str]:
     """Every `*.comp` under the folder, hidden files and folders aside."""
+
+    def refuse(error: OSError) -> NoReturn:  # Or a build would take its templates for deleted.
+        raise CompileError(f"cannot look for templates in {error.filename}: {error.strerror}.")
+
     found = []
-    for folder, folders, files in os.walk(shaders, followlinks=True):
+    for folder, folders, files in os.walk(shaders, onerror=refuse, followlinks=True):
         inside = Path(folder).relative_to(shaders)
         above = {(shaders / parent).resolve() for parent in inside.parents}
         if Path(folder).resolve() in above:  # A link back up would repeat it all, for ever.

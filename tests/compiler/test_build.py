@@ -113,6 +113,21 @@ def test_removes_its_own_old_outputs_and_nothing_else(root):
     assert left == {"index.json", "act.spv", "act.h", "mine.spv", "act_RELU.h"}
 
 
+def test_a_shaders_folder_that_is_not_there_removes_nothing(root):
+    write(root, {"variants.json": {"sub/fill.comp": {"vars": {"k": 2}}}})
+    build(root)
+    before = contents(root / "out")
+    (root / "shaders").rename(root / "moved")
+    with pytest.raises(CompileError, match=r"cannot look for templates in .*shaders: No such"):
+        build(root)
+    assert contents(root / "out") == before
+
+
+def test_an_output_folder_that_cannot_be_written_is_named(root):
+    with pytest.raises(ArgumentError, match=r"cannot write in .*variants\.json/out: "):
+        build(root, "variants.json/out")
+
+
 @pytest.mark.parametrize(
     ("name", "file"),
     [("../mine", "../mine.spv"), ("gone", "../mine.spv"), ("link/mine", "link/mine.spv")],

@@ -13,7 +13,7 @@ from tests.support import seeded, shared_file
 
 
 def expand(folder, manifest):
-    write(folder, {"variants.json": manifest})
+    write(folder, {"variants.json": manifest, "shaders/.keep": ""})
     return {v.name: v for v in load_variants(folder / "variants.json", folder / "shaders")}
 
 
@@ -60,6 +60,13 @@ def test_unlisted_templates_build_their_base_unless_excluded(tmp_path):
     assert list(expand(tmp_path, {"off.comp": {"exclude": [{}]}})) == ["a/new"]
 
 
+@pytest.mark.parametrize("key", ["Conv/Direct.comp", "conv/direct.COMP", "conv/direct"])
+def test_a_template_that_is_spelt_another_way_is_named(tmp_path, key):
+    write(tmp_path, {"shaders/conv/direct.comp": ""})
+    with pytest.raises(CompileError, match=rf"lists '{key}', but .* is 'conv/direct\.comp'"):
+        expand(tmp_path, {key: ["RELU"]})
+
+
 @pytest.mark.parametrize(
     "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 )
@@ -68,7 +75,7 @@ def test_encodings_and_windows_habits(tmp_path, encoding):
     assert list(expand(tmp_path, text.encode(encoding))) == ["mes données/é", "mes données/é_X"]
 
 
-def test_a_manifest_of_the_first_release_gives_the_same_variants(tmp_path):
+def test_a_manifest_of_the_first_format_gives_the_same_variants(tmp_path):
     """Users keep such files. When the format grows, add a sample; never edit this one."""
     variants = load_variants(Path(__file__).parent / "formats/manifest-1.json", tmp_path)
     common = {"TILE": 8, "GAIN": 0.5, "FAST": 1, "EMPTY": "", "TWICE(x)": "(2 * x)"}
@@ -103,6 +110,7 @@ FAULTS = [
     ("[]", "must be an object"),
     ('{\n"k.comp": ["A",]}', "line 2.*no comma"),
     ("{ // why\n}", "no comments"),
+    ("// Scales.\n#version 450\n", "This is a shader"),
     ("[" * 100_000, "nested too deeply"),
     ('{"k.comp": [], "k.comp": []}', "duplicate key 'k.comp'"),
     ({"k.comp": [], "./k.comp": []}, "listed twice"),
