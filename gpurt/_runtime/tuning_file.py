@@ -65,7 +65,7 @@ def lines_of(text: str, own: Heading) -> Iterator[Line]:
         if content.startswith("["):
             names = _HEADING.fullmatch(content)
             heading = Heading.of(*names.groups()) if names else None
-            if str(heading).casefold() == str(own).casefold():
+            if heading and [*map(_words, heading)] == [*map(_words, own)]:
                 heading = own
             yield Line(line, heading, is_unknown=not names)
         elif heading and (found := _ENTRY.fullmatch(_plain(content))):
@@ -83,7 +83,9 @@ def merged(text: str, heading: Heading, entries: Mapping[str, Entry]) -> str:
     }
     lines: list[str] = []
     end = None  # Of what is under the heading.
-    for line in lines_of(text if text.strip() else HEADER, heading):
+    if not _HEADER.match(text):  # Other first bytes could be taken for those of UTF-16.
+        text = f"{HEADER}\n{text}"
+    for line in lines_of(text, heading):
         if line.heading != heading or line.config_id not in entries:
             lines.append(line.text)
         elif line.config_id in fresh:
@@ -99,3 +101,8 @@ def merged(text: str, heading: Heading, entries: Mapping[str, Entry]) -> str:
 
 def _plain(entry: str) -> str:
     return "".join(_SEPARATOR.sub(";", entry.replace('"', "")).split()).lower()
+
+
+def _words(name: str) -> list[str]:
+    """A spreadsheet takes a comma in a device's name for a separator."""
+    return re.findall(r"\w+", name.casefold())

@@ -18,7 +18,7 @@ from tests.runtime.support import run_python
 from tests.support import seeded
 
 HEADING = Heading.of("Some GPU", "1.2", "vulkan")
-# As the first release writes it. Every later one must read this.
+# Users keep such files. When the format changes, add a sample; never edit this one.
 VERSION_1 = """\
 # gpurt tuning file, version 1
 
@@ -76,6 +76,20 @@ def test_a_file_that_has_been_through_a_spreadsheet_is_read_and_added_to(path, c
     Tuning(HEADING).save(NEW)
     assert fields(Tuning(HEADING).entries) == fields(ENTRIES | NEW)
     assert path.read_bytes().count(b"[") == 3
+
+
+@pytest.mark.parametrize("separator", [";", "\t", '","'])
+def test_a_spreadsheet_may_split_a_devices_name_at_its_comma(path, separator):
+    path.write_text(VERSION_1.replace("Some GPU", f"llvmpipe (LLVM 15{separator} 256 bits)"))
+    assert Tuning(HEADING._replace(device="llvmpipe (LLVM 15, 256 bits)")).entries == ENTRIES
+
+
+@pytest.mark.filterwarnings("ignore:.*ignoring line")
+@pytest.mark.parametrize("junk", [b"\0", b"\xff\xfe"])
+def test_junk_at_the_start_does_not_turn_a_saved_file_into_utf_16(path, junk):
+    path.write_bytes(b"\xef\xbb\xbf" + junk + VERSION_1.encode())
+    Tuning(HEADING).save(NEW)
+    assert Tuning(HEADING).entries == ENTRIES | NEW
 
 
 PIECES = [*VERSION_1.encode().splitlines(keepends=True), *map(str.encode, '[]|;=#"\r\0 1')]
