@@ -1,6 +1,7 @@
 """The arguments of every command that runs a model."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,8 +15,17 @@ class Precision(StrEnum):
     FLOAT16 = "float16"
 
 
-MODEL_HELP = "An ONNX file, or a quantized TFLite one."
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
+def _refuse_pipe(model: Path | None) -> Path | None:
+    if model and model.is_fifo():
+        raise ArgumentError(f"{model} is a pipe, but a model is read twice. Save it to a file.")
+    return model
+
+
+_model = partial(
+    typer.Argument, callback=_refuse_pipe, help="An ONNX file, or a quantized TFLite one."
+)
+Model = Annotated[Path, _model(metavar="MODEL")]
+OptionalModel = Annotated[Path | None, _model(metavar="[MODEL]")]
 Inputs = Annotated[
     list[str] | None,
     typer.Option(

@@ -8,9 +8,9 @@ import typer
 
 from gpurt._cli.interrupts import INTERRUPTED, interruptible
 from gpurt._cli.options import (
-    MODEL_HELP,
     Dims,
     Inputs,
+    OptionalModel,
     Precision,
     PrecisionOption,
     Seed,
@@ -29,7 +29,7 @@ class Right(StrEnum):
 
 
 def tune(
-    model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help=MODEL_HELP)] = None,
+    model: OptionalModel = None,
     shapes: Annotated[
         Path | None,
         typer.Option(

@@ -1,4 +1,4 @@
-"""What all commands share: the version, help, and completion."""
+"""What all commands share: the version, help, completion, and how they print."""
 
 import os
 import shlex
@@ -12,6 +12,7 @@ import typer
 
 import gpurt
 from gpurt._cli.app import app
+from tests.runtime.support import run_python
 
 COMMANDS = typer.main.get_command(app).commands
 
@@ -58,3 +59,20 @@ def test_a_name_outside_the_terminals_encoding_is_escaped(tmp_path):
     command = [sys.executable, "-m", "gpurt", "build", "-o", "出"]
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     assert subprocess.check_output(command, cwd=tmp_path, env=environment).startswith(rb"\u51fa: ")
+
+
+def test_a_warning_is_one_plain_line():
+    script = """
+        import sys, warnings
+        from gpurt._cli.app import app, main
+        app.command("odd")(lambda: warnings.warn("mind this", stacklevel=1))
+        sys.argv[1:] = ["odd"]
+        main()
+    """
+    assert run_python(script).stderr == "warning: mind this\n"
+
+
+@pytest.mark.parametrize("name", ["run", "tune", "bench"])
+def test_a_model_in_a_pipe_is_refused_and_not_waited_for(run_cli, tmp_path, name):
+    os.mkfifo(tmp_path / "pipe")
+    assert "is a pipe" in run_cli(name, tmp_path / "pipe", status=1).err

@@ -264,14 +264,3 @@ def test_quantized_cases_need_no_other_package(vulkan_device, module):
 
 def test_a_run_needs_no_onnxruntime(vulkan_device):
     assert "1 of 1 passed" in gpurt_without("onnxruntime", "validate", "relu/basic").stdout
-
-
-def test_a_warning_is_one_plain_line():
-    script = """
-        import sys, warnings
-        from gpurt._cli.app import app, main
-        app.command("odd")(lambda: warnings.warn("mind this", stacklevel=1))
-        sys.argv[1:] = ["odd"]
-        main()
-    """
-    assert run_python(script).stderr == "warning: mind this\n"
