@@ -34,11 +34,18 @@ def as_dtype(op: str, dtype: DTypeLike) -> DType:
     return native
 
 
+def as_float64(value: Real) -> float:
+    try:
+        return float(value)
+    except OverflowError:  # Python's integers have no limit.
+        return -inf if value < 0 else inf
+
+
 def as_float32(op: str, name: str, value: object) -> float:
     """A number that a float32 can take: past its range, an infinity."""
     if not isinstance(value, Real):
         raise ArgumentError(f"{op}: {name} must be a number, but got {value!r}.")
-    number = float(value)
+    number = as_float64(value)
     return number * inf if abs(number) > _LARGEST else number
 
 

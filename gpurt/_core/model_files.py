@@ -41,6 +41,8 @@ class ModelFiles:
 
     def __init__(self, path: str | os.PathLike[Any]) -> None:
         self.name = os.fsdecode(path)
+        if "\0" in self.name:
+            raise ModelError("A path cannot hold a zero byte. Pass a model's content as bytes.")
         self.path = Path(self.name).absolute()
         self.sizes: dict[str | None, int] = {}  # By location.
         self._files: dict[str | None, _File] = {}

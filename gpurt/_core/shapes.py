@@ -6,6 +6,7 @@ from itertools import zip_longest
 from numbers import Real
 from typing import Any
 
+from gpurt._core.dtypes import as_float64
 from gpurt._core.errors import ArgumentError, IndexingError, ShapeError
 from gpurt._core.spec import Shape
 
@@ -48,9 +49,9 @@ def integers(op: str, name: str, value: Any) -> Shape:
 
 
 def non_negative(op: str, name: str, value: Any) -> float:
-    if not isinstance(value, Real) or not float(value) >= 0:
+    if not isinstance(value, Real) or not as_float64(value) >= 0:
         raise ArgumentError(f"{op}: {name} must be a number, zero or more, but got {value!r}.")
-    return float(value)
+    return as_float64(value)
 
 
 def as_shape(op: str, value: Any) -> Shape:
