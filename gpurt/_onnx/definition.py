@@ -31,6 +31,7 @@ from gpurt._api.hardware import Device
 from gpurt._api.tensor import Tensor
 from gpurt._core.declarations import Dimension
 from gpurt._core.dtypes import DType
+from gpurt._core.errors import ModelError
 
 
 class Role(Enum):
@@ -128,6 +129,14 @@ def operator(
 def namespace(x: Tensor) -> Any:
     """NumPy or gpurt, whichever an `Array` belongs to."""
     return x.__array_namespace__()
+
+
+def require_tensor(op: str, what: str, x: Any) -> None:
+    if x is None or isinstance(x, list):
+        raise ModelError(
+            f"{op}: {what} must be a tensor, but is {'empty' if x is None else 'a sequence'}. A "
+            "value must have one type in both branches of an If, and in every trip of a loop."
+        )
 
 
 def dtype_of(element_type: int) -> DType:

@@ -29,5 +29,5 @@ def require_within_limits(
             NODES.require(count)
         return count
 
-    TENSORS.require(max(map(len, (graph.input, graph.output, graph.initializer))))
+    TENSORS.require(max(len(graph.input), len(graph.output), len(graph.initializer)))
     expanded(graph.node, 0, 0)

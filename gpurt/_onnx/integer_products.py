@@ -11,6 +11,7 @@ from gpurt._api.tensor import Tensor
 from gpurt._api.transfer import is_readable
 from gpurt._core.dtypes import int8, int32, uint8
 from gpurt._core.errors import ShapeError
+from gpurt._core.model_limits import TENSORS
 from gpurt._core.shapes import broadcast_shapes
 from gpurt._core.spec import Shape
 from gpurt._ops.window import Window
@@ -136,6 +137,7 @@ def _convolved(
         # The slices under a window become more channels of one image.
         depth, step = window.positions(0, x.shape[1]), window.stride[0]
         starts = range(0, window.reach[0] + 1, window.dilation[0])
+        TENSORS.require(len(starts))
         slices = xp.stack([x[:, start::step][:, :depth] for start in starts], -1)
         images = slices.reshape(len(x) * depth, *x.shape[2:4], x.shape[4] * len(starts))
         w = xp.moveaxis(w, 1, -1).reshape(len(w), *w.shape[2:4], w.shape[4] * len(starts))

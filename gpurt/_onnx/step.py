@@ -13,7 +13,7 @@ from gpurt._core.model_limits import TENSORS
 from gpurt._core.origin import originating
 from gpurt._onnx import precision
 from gpurt._onnx.constants import Constants, uploaded
-from gpurt._onnx.definition import Body, Role, Site
+from gpurt._onnx.definition import Body, Role, Site, require_tensor
 from gpurt._onnx.graph import Node, Value
 from gpurt._onnx.host_memory import most_elements, require_computable
 from gpurt._onnx.ranges import Ranges
@@ -68,7 +68,8 @@ class Step:
         self, inputs: Sequence[Any], bodies: Mapping[str, Body], conversions: Conversions
     ) -> list[Any]:
         """`conversions` lets nodes that read one value in another dtype share the copy."""
-        with originating(self.node.origin):
+        with originating(self.node.origin), np.errstate(all="ignore"):
+            self._require_tensors(inputs)
             results = self._on_host(inputs)
             if results is None:
                 results = self._on_device(inputs, bodies, conversions)
@@ -78,6 +79,12 @@ class Step:
                     f"has {len(self.node.outputs)}."
                 )
             return [self._settled(x) for x in results[: len(self.node.outputs)]]
+
+    def _require_tensors(self, inputs: Sequence[Any]) -> None:
+        """The reader takes a body's types on trust."""
+        for value, role, x in zip(self.node.inputs, self._roles, inputs, strict=True):
+            if value and (value.dtype is not None or role is not Role.AS_IT_IS):
+                require_tensor(self.node.operator.name, f"its input {value.name!r}", x)
 
     def _on_host(self, inputs: Sequence[Any]) -> tuple[Any, ...] | None:
         if Role.FOLDING not in self._roles:
@@ -91,8 +98,7 @@ class Step:
                 return None
             require_computable(elements)
         try:
-            with np.errstate(all="ignore"):
-                return self._call(inputs, {})
+            return self._call(inputs, {})
         except _MISFITS:
             return None  # The device has the better message.
 

@@ -2,6 +2,8 @@
 
 import re
 from functools import cache
+from itertools import chain, cycle
+from typing import Any
 
 from onnx import AttributeProto, NodeProto, defs
 
@@ -30,6 +32,10 @@ def _attributes_of(schema: defs.OpSchema) -> dict[str, defs.OpSchema.Attribute]:
     return schema.attributes
 
 
+def _type_of(attribute: Any) -> int:
+    return int(attribute.type)  # onnx's stubs do not know that its enums are numbers.
+
+
 def require_form(schema: defs.OpSchema, node: NodeProto) -> None:
     """onnx checks this only along with the types, which may be unknown, and not around a body."""
     known, given = _attributes_of(schema), {x.name: x for x in node.attribute}
@@ -38,10 +44,17 @@ def require_form(schema: defs.OpSchema, node: NodeProto) -> None:
         f"has the wrong type of {x.name}"
         for x in node.attribute
         if x.name in known
-        and (x.type != int(known[x.name].type) or x.HasField("g") != (x.type == x.GRAPH))
+        and (x.type != _type_of(known[x.name]) or x.HasField("g") != (x.type == x.GRAPH))
     ]
     if len(node.input) < schema.min_input or len(node.output) < schema.min_output:
         faults.append(f"has only {len(node.input)} inputs and {len(node.output)} outputs")
+    if "" in node.input:
+        formals = chain(schema.inputs, cycle(schema.inputs[-1:]))  # The last may repeat.
+        faults += [
+            f"leaves out its input {at}"
+            for at, (name, formal) in enumerate(zip(node.input, formals, strict=False))
+            if not name and formal.option != defs.OpSchema.FormalParameterOption.Optional
+        ][:1]
     if faults:
         raise ModelError(f"{node.op_type} is not valid here, as it {' and '.join(faults)}.")
 

@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 import gpurt
-from tests.onnx.support import assert_alike, assert_matches, declared, graph, model, node, oracle
+from tests.onnx.support import (
+    assert_alike,
+    assert_matches,
+    declared,
+    graph,
+    model,
+    node,
+    oracle,
+    outputs_of,
+)
 from tests.support import normal
 
 FLAG, COUNT, ROW = np.array(True), np.array(0), np.zeros(3, "float32")
@@ -169,6 +178,36 @@ def test_scan(device, rng, attributes):
     feeds = {"s": normal(rng, 5), "u": normal(rng, (5, 5)), "v": normal(rng, (5, 5))}
     scan = node("Scan", [*feeds], ["y", "p", "q"], body=body, num_scan_inputs=2, **attributes)
     assert_matches(model([scan], feeds, ["y", "p", "q"]), feeds)
+
+
+@pytest.mark.parametrize("count", [0, 3, 4])
+def test_scan_of_more_inputs_than_it_has_or_of_none(vulkan_device, count):
+    body = graph([node("Add", ["a", "b"], ["c"])], ["a", "b"], ["c"])
+    with pytest.raises(gpurt.ArgumentError, match="num_scan_inputs must be from 1 to 2"):
+        outputs_of("Scan", [ROW, ROW], body=body, num_scan_inputs=count)
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+@pytest.mark.parametrize(
+    ("results", "message"),
+    [
+        (["on", "parts"], "its input 'a' must be a tensor, but is a sequence"),
+        (["on", "nothing"], "its input 'a' must be a tensor, but is empty"),
+        (["parts", "b"], "its condition must be a tensor"),
+    ],
+)
+def test_a_body_that_changes_the_kind_of_a_value(vulkan_device, results, message, precision):
+    nodes = [
+        node("Neg", ["a"], ["b"]),
+        node("SplitToSequence", ["b"], ["parts"]),
+        node("Optional", [], ["nothing"], type=declared("any", ROW).type),
+        node("Identity", ["b"], ["kept"]),
+    ]
+    body = graph(nodes, ["i", "on", "a"], [*results, "kept"])
+    loop = node("Loop", ["two", "", "x"], ["end", "y"], body=body)
+    made = model([loop], {"x": ROW}, constants={"two": 2})
+    with pytest.raises(gpurt.ModelError, match=message):
+        gpurt.InferenceSession(made, precision=precision).run(None, {"x": ROW})
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from gpurt._core.model_limits import (
     UNPACKED_BYTES,
 )
 from gpurt._onnx import host_memory, reader, weights
-from tests.onnx.support import assert_alike, declared, graph, model, node, one_node
+from tests.onnx.support import assert_alike, declared, graph, model, node, one_node, outputs_of
 
 FEEDS = {"x": np.float32([1, -2, 3]), "go": np.array(True)}
 OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid("mine", 1)]
@@ -184,6 +184,15 @@ def test_work_that_the_host_does_for_each_of_a_huge_size(vulkan_device, op_type,
     made, feeds = one_node(op_type, [np.ones(shape, "float32") for shape in inputs])
     with pytest.raises(gpurt.ModelError, match=message):
         gpurt.InferenceSession(made).run(None, feeds)
+
+
+def test_a_quantized_window_of_any_depth(vulkan_device):
+    with pytest.raises(gpurt.ModelError, match="500,000 tensors"):
+        outputs_of("ConvInteger", [np.ones((0, 1, 10**7, 1, 1), "int8")] * 2)
+
+
+def test_no_matrices_of_any_size_have_no_determinants(vulkan_device):
+    assert outputs_of("Det", [np.ones((0, 10**6, 10**6), "float32")])[0].shape == (0,)
 
 
 @pytest.mark.parametrize("step", [node("Neg", ["a"], ["b"]), node("Identity", ["a"], ["b"])])

@@ -59,6 +59,7 @@ def test_opsets_out_of_reach(opset, message):
         ([node("Neg", ["x"], ["y"]), node("Abs", ["x"], ["y"])], "'y' is made twice"),
         ([node("Neg", ["x", "x"], ["y"], "n")], r"(?s)Neg is not valid here.*node 'n'"),
         ([node("Neg", ["x"], ["y"], alpha=1.0)], "Neg is not valid here.*alpha"),
+        ([node("Concat", ["x", ""], ["y"], axis=0)], "Concat .* leaves out its input 1"),
         ([node("Concat", ["x"], ["y"])], "Concat is not valid here.*axis"),
         ([node("And", ["x", "x"], ["y"])], r"And is not valid here, with tensor\(float\)"),
         ([node("Constant", [], ["y"])], "Constant needs one value"),

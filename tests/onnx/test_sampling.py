@@ -147,6 +147,7 @@ def test_blocks(rng, op_type, mode):
         ("Resize", [None, SCALES, SIZES], {}, "either scales or sizes"),
         ("Resize", [None, floats(2, 2)], {}, "one for each of the axes"),
         ("Resize", [None, floats(1, 1, np.nan, 1)], {}, "scales must lie between"),
+        ("Resize", [None, floats(1, 1, 3e38, 1)], {}, "scales must lie between"),
         ("Resize", [None, None, [2, 3, -1, 4]], {}, "cannot make the sizes"),
         ("DepthToSpace", [], {"blocksize": 2}, r"but got \(2, 3, 10, 7\) and 2"),
         ("SpaceToDepth", [], {"blocksize": 2}, r"takes \(N, C, H \* blocksize"),

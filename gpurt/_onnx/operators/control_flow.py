@@ -9,8 +9,8 @@ import numpy as np
 from gpurt import _api as xp
 from gpurt._api.tensor import Tensor
 from gpurt._core.dtypes import int64
-from gpurt._core.errors import ShapeError
-from gpurt._onnx.definition import Body, Ints, Operand, Site, operator
+from gpurt._core.errors import ArgumentError, ShapeError
+from gpurt._onnx.definition import Body, Ints, Operand, Site, operator, require_tensor
 
 
 @operator("If")
@@ -25,6 +25,7 @@ def loop(
     state, going = [*initial], np.array(True) if condition is None else condition
     scanned: list[list[Any]] = [[] for _ in site.wanted[len(state) :]]
     for iteration in count() if trips is None else range(trips):
+        require_tensor("Loop", "its condition", going)
         # As in onnxruntime, the body can end the loop even if no condition was given.
         if not going.item():
             break
@@ -47,6 +48,10 @@ def scan(
     scan_output_axes: Ints = (),
     scan_output_directions: Ints = (),
 ) -> tuple[Any, ...]:
+    if not 0 < num_scan_inputs <= len(inputs):
+        raise ArgumentError(
+            f"Scan: num_scan_inputs must be from 1 to {len(inputs)}, but is {num_scan_inputs}."
+        )
     carried = len(inputs) - num_scan_inputs
     state = [*inputs[:carried]]
     series = [

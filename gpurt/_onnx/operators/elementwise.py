@@ -74,8 +74,7 @@ def power(x: Array, y: Operand) -> Any:
     if isinstance(y, np.ndarray):
         if y.size == 1 and y.ndim <= x.ndim and y.item() in (1, 2):
             return x if y == 1 else namespace(x).square(x)
-        with np.errstate(all="ignore"):
-            y = alike if np.array_equal(alike := y.astype(x.dtype), y) else y
+        y = alike if np.array_equal(alike := y.astype(x.dtype), y) else y
         y = xp.constant(y, device=x.device) if isinstance(x, Tensor) else y
     return x**y if x.dtype == y.dtype else _converted(_mixed_power(x, y), x.dtype)
 
@@ -115,8 +114,7 @@ def clip(x: Array, min: Operand = None, max: Operand = None) -> Any:
 
 def _bound(x: Tensor, bound: Tensor | Host | float) -> Any:
     if isinstance(bound, float):  # An attribute may be past the range of float16.
-        with np.errstate(over="ignore"):
-            return x.dtype.type(bound).item()
+        return x.dtype.type(bound).item()
     return bound.reshape(()) if isinstance(bound, Tensor) else bound.item()
 
 

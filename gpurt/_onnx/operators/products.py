@@ -81,6 +81,8 @@ def det(x: Tensor) -> Tensor:
     """Gaussian elimination with partial pivoting, of all the matrices at once."""
     if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
         raise ShapeError(f"Det: takes square matrices, (..., M, M), but got shape {x.shape}.")
+    if not x.size:
+        return xp.ones(x.shape[:-2], x.dtype, x.device)
     rest, rows = xp.asarray(x, float32), xp.arange(x.shape[-1], device=x.device)[:, None]
     pivots = [xp.ones((*x.shape[:-2], 1, 1), device=x.device)]
     for size in range(x.shape[-1], 0, -1):
