@@ -88,7 +88,8 @@ def _require_within_limits(model: Any, main: Any, data: bytes | memoryview) -> N
     for x in _tables(model, "OperatorCodes"):
         copies.add(len(x.CustomCode() or b""))
     for x in _tables(model, "Metadata"):
-        copies.add(len(x.Name() or b"") + _buffer(model.Buffers(x.Buffer()), data).size)
+        buffer = model.Buffers(_item("buffer", range(model.BuffersLength()), x.Buffer()))
+        copies.add(len(x.Name() or b"") + _buffer(buffer, data).size)
 
 
 def _operator(code: Any) -> str:

@@ -71,6 +71,12 @@ def test_either_field_may_hold_the_operators_code(vulkan_device, monkeypatch, fi
     assert run(load(Operator("MUL", [x, x], like(x))), [np.int8([3])])[0].tolist() == [9]
 
 
+def test_metadata_in_a_model_without_buffers(monkeypatch):
+    monkeypatch.setattr(tflite, "ModelAddBuffers", lambda *_: None)
+    with pytest.raises(gpurt.ModelError, match=r"corrupt .* buffer 1, but has 0"):
+        load(metadata={"about": b"text"})
+
+
 def test_tensors_without_names_of_their_own_get_them(vulkan_device):
     inputs = [Tensor((1,), name=name) for name in ("", "x", "x")]
     session = load(inputs=inputs, outputs=inputs)

@@ -190,6 +190,8 @@ CASES = {
         "AVERAGE_POOL_2D", (1, 3, 3, 3), (2, 2), (2, 2), dtype="int16", **VALID, **RELU
     ),
     "max": pool("MAX_POOL_2D", (1, 4, 6, 3), (3, 2), (2, 1), **RELU6),
+    "average past the input": pool("AVERAGE_POOL_2D", (1, 4, 6, 3), (14, 10), (2, 1)),
+    "max of a huge window": pool("MAX_POOL_2D", (1, 7, 2, 3), (1, 1 << 15), (1, 3)),
     "max int16": pool("MAX_POOL_2D", (1, 5, 2, 3), (3, 3), (1, 2), dtype="int16", **VALID),
     "mean": mean(IMAGE, (1, 2), (1, 3)),
     "mean keeping axes": mean(IMAGE, (2, 1), (1, 1, 1, 3), keep_dims=True),

@@ -75,9 +75,13 @@ def _batch_matmul(call: Call, a: Value, b: Value) -> Tensor:
 @operator(*_POOLS, types=r"(int8|int16) -> \1")
 def _pool(call: Call, x: Value) -> Tensor:
     images, options = call.merged(x, 4), call.options
-    window, stride = (options.filter_height, options.filter_width), _stride(options)
-    pads = _pads(options, x.shape, window)
-    y = _POOLS[call.node.operator](images, window, stride, pads, call.clamp())
+    asked = options.filter_height, options.filter_width
+    window, pads = [], []
+    for size, taps, ends in zip(x.shape[1:3], asked, _pads(options, x.shape, asked), strict=True):
+        # Every window has the whole input by then. More padding would only take the device's time.
+        pads.append(kept := (min(ends[0], size - 1), min(ends[1], size - 1)))
+        window.append(taps - sum(ends) + sum(kept))
+    y = _POOLS[call.node.operator](images, window, _stride(options), pads, call.clamp())
     return unmerged(y, x.shape[0])
 
 
