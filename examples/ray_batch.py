@@ -69,11 +69,10 @@ def predict(
     resources = ray.cluster_resources()
     gpus = int(resources.get("GPU", 0))
     actors = actors or max(gpus, 1)
+    pickled = pickle.dumps(session)  # Ray would unpickle a session before the actor picks its GPU.
     return rows.map_batches(
         Predictor,
-        fn_constructor_args=(
-            pickle.dumps(session),
-        ),  # As bytes, which wait for the actor's choice.
+        fn_constructor_args=(pickled,),
         compute=ray.data.ActorPoolStrategy(size=actors),
         batch_size=batch_size,
         num_gpus=1 / math.ceil(actors / gpus) if gpus else 0,
@@ -96,6 +95,8 @@ def main() -> None:
     except gpurt.Error as error:
         sys.exit(f"error: {error}")
     rows = ray.data.read_parquet(arguments.input)  # This starts Ray, or joins RAY_ADDRESS.
+    if missing := {x.name for x in session.get_inputs()}.difference(rows.columns() or ()):
+        sys.exit(f"error: {arguments.input} has no columns for the inputs {sorted(missing)}")
     results = predict(rows, session, arguments.actors, arguments.batch_size)
     results.write_parquet(arguments.output, mode=ray.data.SaveMode.ERROR)
 

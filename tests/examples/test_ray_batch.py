@@ -4,6 +4,7 @@ import sys
 import tempfile
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -65,6 +66,18 @@ def test_every_row_comes_once_though_a_worker_is_killed(vulkan_device, rng, fold
     results = parquet.read_table(folder / "results").sort_by("id")
     assert results["id"].to_pylist() == [*range(ROWS)]
     assert_alike(np.float32(results["y"].to_pylist()), x @ w)
+
+
+def test_a_missing_column_is_named_before_any_actor_starts(vulkan_device, tmp_path, monkeypatch):
+    from examples import ray_batch
+
+    made = model([node("Neg", ["x"], ["y"])], {"x": np.float32([1])})
+    onnx.save(made, path := tmp_path / "model.onnx")
+    rows = SimpleNamespace(columns=lambda: ["id"])  # So that no Ray starts.
+    monkeypatch.setattr(ray_batch.ray.data, "read_parquet", lambda _: rows)
+    monkeypatch.setattr(sys, "argv", ["ray_batch.py", str(path), "rows", "results"])
+    with pytest.raises(SystemExit, match=r"rows has no columns for the inputs \['x'\]"):
+        ray_batch.main()
 
 
 def test_rays_gpus_are_found_among_vulkans():
