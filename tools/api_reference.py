@@ -39,13 +39,37 @@ _TOPICS = {
         "Padding, resizing and sampling": "_padding _resizing _grids _shuffles",
     },
 }
+# Names that a reader would not look for under their module's heading.
+_MOVED = {
+    "cross": "Products",
+    **dict.fromkeys(("eye", "identity"), "Making tensors"),
+    **dict.fromkeys(("fmax", "fmin"), "Elementwise"),
+}
+# Where the rules of a package or a topic are, with examples.
+_GUIDES = {
+    "Devices, compiling and kernels": "tensors.md#devices tensors.md#compiling kernels.md",
+    "Tensors and images": "tensors.md layouts.md#images",
+    "Dtypes and constants": "tensors.md#numbers",
+    "Making tensors": "tensors.md#to-and-from-the-host functions.md#ranges",
+    "Indexing": "tensors.md#indexing",
+    "Elementwise": "functions.md#elementwise-functions tensors.md#promotion accuracy.md",
+    "Reductions and scans": "functions.md#reductions",
+    "Searching, sorting and sets": "functions.md#scans-searching-sorting-and-sets",
+    "Products": "functions.md#products",
+    "Models and errors": "onnx.md tensors.md#errors",
+    nn: "layers.md",
+    quant: "quantization.md",
+    layouts: "layouts.md",
+    fft: "functions.md#fourier-transforms",
+    backend: "onnx.md",
+}
 # Other functions make these, so their constructors are not public.
 _GIVEN = (gpurt.Device, gpurt.Image, gpurt.Tensor, layouts.Layout, backend.BackendRep)
 _INTRODUCTION = """# API reference
 
-Every public name, with its signature and its docstring's summary; `help()` has the types and the
-rest. Names in one row are the same object. Whatever starts with `_` may change, except for
-Python's operators and the protocols of NumPy, DLPack, pickle and the array API standard.
+Every public name, with its signature and its docstring; `help()` adds the types. Names in one row
+are the same object. Whatever starts with `_` may change, except for Python's operators and the
+protocols of NumPy, DLPack, pickle and the array API standard.
 `python -m tools.api_reference` writes this page from the code.
 """
 
@@ -53,18 +77,24 @@ Python's operators and the protocols of NumPy, DLPack, pickle and the array API 
 def page() -> str:
     parts = [_INTRODUCTION]
     for package in (gpurt, nn, quant, layouts, fft, backend):
-        parts.append(f"## `{package.__name__}`\n\n{_summary(package)}\n")
+        parts += [f"## `{package.__name__}`\n\n{inspect.getdoc(package)}\n", *_guides(package)]
         for topic, names in _by_topic(package).items():
-            parts += [f"### {topic}\n"] if topic else []
+            parts += [f"### {topic}\n", *_guides(topic)] if topic else []
             parts += _tables(package, names)
     return "\n".join(parts)
 
 
-def _summary(thing: Any) -> str:
-    first = (inspect.getdoc(thing) or "").partition("\n\n")[0]
-    if not first or "\n" in first:
-        raise ValueError(f"The docstring of {thing!r} must start with a summary of one line.")
-    return first
+def _guides(subject: object) -> Iterator[str]:
+    if targets := _GUIDES.get(subject, "").split():
+        titles = (target.split("#")[-1].removesuffix(".md").replace("-", " ") for target in targets)
+        links = (f"[{title}]({target})" for title, target in zip(titles, targets, strict=True))
+        yield f"Rules and examples: {', '.join(links)}.\n"
+
+
+def _description(thing: Any) -> str:
+    if not (text := inspect.getdoc(thing)):
+        raise ValueError(f"{thing!r} is public, so it needs a docstring.")
+    return " ".join(text.split())
 
 
 def _by_topic(package: ModuleType) -> dict[str, list[str]]:
@@ -73,7 +103,8 @@ def _by_topic(package: ModuleType) -> dict[str, list[str]]:
     home, topics = "gpurt._api" if package is gpurt else package.__name__, {}
     for topic, modules in _TOPICS.get(package, {}).items():
         listed = (import_module(f"{home}.{module}").__all__ for module in modules.split())
-        topics[topic] = sorted(names & set().union(*listed))
+        own = (names & set().union(*listed)) - _MOVED.keys()
+        topics[topic] = sorted(own | {name for name in names if _MOVED.get(name) == topic})
     if rest := sorted(names.difference(*topics.values())):
         topics["Models and errors" if package is gpurt else ""] = rest
     return topics
@@ -112,22 +143,26 @@ def _rows(owner: Any, names: Iterable[str]) -> Iterator[tuple[str, str]]:
             first = f"{owner.__name__}.{first}"
         is_method = inspect.isfunction(declared)
         spelled = _code([first + _parameters(thing, is_method), *others])
-        yield spelled, _summary(thing) + _bases(thing)
+        yield spelled, _description(thing) + _bases(thing)
     if values:
         yield _code(values), "NumPy's own dtypes and constants."
 
 
 def _parameters(thing: Any, is_method: bool) -> str:
-    if isinstance(thing, property) or thing in _GIVEN or _bases(thing):
+    if isinstance(thing, property) or thing in _GIVEN or _is_error(thing):
         return ""
     parameters = [*inspect.signature(thing).parameters.values()]
     plain = [each.replace(annotation=each.empty) for each in parameters[is_method:]]
     return str(inspect.Signature(plain)).replace(repr(np.dtype("int8")), "int8")
 
 
+def _is_error(thing: Any) -> bool:
+    return inspect.isclass(thing) and issubclass(thing, gpurt.Error)
+
+
 def _bases(thing: Any) -> str:
     """What catches an error, besides `gpurt.Error`."""
-    if not (inspect.isclass(thing) and issubclass(thing, gpurt.Error)):
+    if not _is_error(thing) or thing is gpurt.Error:
         return ""
     return f" Also a {_code(base.__name__ for base in thing.__bases__ if base is not gpurt.Error)}."
 
@@ -143,7 +178,7 @@ def _escaped(text: str) -> str:
 
 def _table(rows: Iterable[tuple[str, str]], heading: str = "Name") -> str:
     lines = (f"| {name} | {_escaped(text)} |" for name, text in rows)
-    return "\n".join([f"| {heading} | Summary |", "|---|---|", *lines, ""])
+    return "\n".join([f"| {heading} | Description |", "|---|---|", *lines, ""])
 
 
 if __name__ == "__main__":
