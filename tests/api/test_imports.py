@@ -10,7 +10,7 @@ def test_threads_may_be_first_to_reach_different_parts():
 
         sys.setswitchinterval(1e-5)
         uses = ["import gpurt; gpurt.ones"] + [
-            f"from gpurt.{name} import *" for name in ("nn", "quant", "fft", "layouts")
+            f"from gpurt.{name} import *" for name in ("nn", "quant", "fft", "layouts", "onnx")
         ]
         start = threading.Barrier(len(uses))
 
