@@ -1,7 +1,7 @@
 """Dtypes are NumPy's own objects, so they compare equal to NumPy's and to their names."""
 
 from functools import lru_cache
-from math import inf
+from math import copysign, inf
 from numbers import Real
 from typing import Any
 
@@ -41,11 +41,23 @@ def as_float64(value: Real) -> float:
         return -inf if value < 0 else inf
 
 
+class _MinusZero(float):
+    """Hashes apart from 0.0, or an op would take the program that was made for that option."""
+
+    def __hash__(self) -> int:
+        return 1
+
+
+_MINUS_ZERO = _MinusZero(-0.0)
+
+
 def as_float32(op: str, name: str, value: object) -> float:
     """A number that a float32 can take: past its range, an infinity."""
     if not isinstance(value, Real):
         raise ArgumentError(f"{op}: {name} must be a number, but got {value!r}.")
     number = as_float64(value)
+    if number == 0 and copysign(1, number) < 0:
+        return _MINUS_ZERO
     return number * inf if abs(number) > _LARGEST else number
 
 

@@ -51,7 +51,7 @@ def integers(op: str, name: str, value: Any) -> Shape:
 def non_negative(op: str, name: str, value: Any) -> float:
     if not isinstance(value, Real) or not as_float64(value) >= 0:
         raise ArgumentError(f"{op}: {name} must be a number, zero or more, but got {value!r}.")
-    return as_float64(value)
+    return abs(as_float64(value))  # Never -0.0.
 
 
 def as_shape(op: str, value: Any) -> Shape:

@@ -134,6 +134,12 @@ def test_updates_read_the_old_values(execute, rng, update, dtype):
     assert_rounded(execute(updated, x), updated(x.copy()).astype("float64"), dtype, ulps=1)
 
 
+def test_an_option_of_minus_zero_does_not_take_the_program_for_zero(device):
+    x = gpurt.asarray([np.nan])
+    signs = [np.signbit(gpurt.nan_to_num(x, nan=zero).item()) for zero in (0.0, -0.0, 0.0)]
+    assert signs == [False, True, False]
+
+
 def test_rint_makes_floats_of_integers_and_round_does_not(device):
     x = np.int16([-3, 30_001])
     assert_identical(run(gpurt.rint, x), np.rint(x))
