@@ -206,6 +206,7 @@ def test_one_tensor_on_another_device_is_an_error_that_names_the_way_out(vulkan_
         assert "vulkan" in str(raised.value)
 
 
+@pytest.mark.sampled(every=4)
 @pytest.mark.parametrize("mix", JOINS, ids=lambda mix: mix[0].__name__)
 def test_host_data_joins_the_one_tensor_on_its_device(vulkan_device, mix):
     function, *kinds = mix

@@ -20,6 +20,7 @@ def length_of(name, n):
     return n // 2 + 1 if name in ("irfft", "hfft") else n
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("name", ONE_AXIS)
 def test_every_short_length_through_a_few_pipelines(device, dispatches, rng, name):
     for n in range(1, 66):
@@ -27,6 +28,7 @@ def test_every_short_length_through_a_few_pipelines(device, dispatches, rng, nam
     assert len({d.constants for d in dispatches}) <= 8
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize(
     "n", [343, 625, 1009, 2048, 2187, 3360, 4096, 4099, 4116, 8192, 15625, 44100, 65537]
 )

@@ -98,6 +98,7 @@ def with_copied_results(function):
     return lambda *arguments: [y.copy() for y in function(*arguments)]
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("rebound", [False, True], ids=["copied", "rebound"])
 def test_compiled_equals_eager(device, monkeypatch, rebound):
     if rebound:

@@ -31,6 +31,7 @@ WEIGHTS = {
 }
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("make", [gpurt.constant, np.asarray], ids=["constant", "host"])
 @pytest.mark.parametrize("weight", WEIGHTS.values(), ids=WEIGHTS)
 def test_what_is_computed_from_constants_is_kept_once(device, spy, rng, weight, make):

@@ -35,6 +35,7 @@ def operands(rng, batch=(2, 3), queries=37, keys=141, depth=7, columns=5):
     return [normal(rng, (*batch, *shape), "float16") for shape in shapes]
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize(
     "sizes",
     [

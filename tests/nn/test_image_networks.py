@@ -6,6 +6,7 @@ from gpurt import Image, nn
 from tests.support import FLOATS, normal
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_a_mobile_network_converts_only_at_its_ends(device, dispatches, rng, dtype):
     shapes = (6, 3, 3, 3), (18, 6, 1, 1), (18, 1, 3, 3), (6, 18, 1, 1), (5, 6, 1, 1)

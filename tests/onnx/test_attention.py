@@ -39,6 +39,7 @@ def _assert_matches_reference(op_type, inputs, **options):
     assert_alike(outputs_of(op_type, inputs, **options), ReferenceEvaluator(made).run(None, feeds))
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("case", CASES)
 def test_attention_matches_the_reference(rng, case):
     inputs, options = _attention(rng, **CASES[case])

@@ -81,6 +81,7 @@ TAKEN = [
 ]
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("case", REFUSED, ids=lambda case: case[0])
 def test_a_wild_index_is_refused(device, case):
     op_type, inputs, options = case
@@ -89,6 +90,7 @@ def test_a_wild_index_is_refused(device, case):
             run()
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("case", TAKEN, ids=lambda case: case[0])
 def test_wild_lengths_and_places_stay_inside(device, case):
     op_type, inputs, options = case

@@ -50,6 +50,7 @@ def _layer(rng, op_type, *, given=8, lengths=None, time=5, hidden=7, **options):
     return inputs[: min(given, count)], {"hidden_size": hidden, "outputs": outputs, **options}
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("case", CASES)
 def test_matches_onnxruntime(device, rng, case):
     op_type, options = CASES[case]

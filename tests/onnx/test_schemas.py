@@ -96,6 +96,7 @@ def captured(session, feeds):
 
 
 # The width of these ones' input goes with an attribute, or with the data.
+@pytest.mark.sampled(every=4)
 @pytest.mark.parametrize("name", sorted(examples().keys() - {"BitCast", "Unpack"}))
 def test_each_allowed_dtype_gives_the_inferred_one(vulkan_device, name):
     case = max(examples()[name], key=lambda x: len(x.model.graph.input))

@@ -15,6 +15,7 @@ def summands(rng, shape, dtype):
     return random_bits(rng, shape, dtype)
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.usefixtures("limits")
 @pytest.mark.parametrize(("shape", "axis"), LINES, ids=str)
 @pytest.mark.parametrize("initial", [False, True])

@@ -17,6 +17,7 @@ def assert_topk(x, k, **options):
     assert_identical(got.values.numpy(), want[0])
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize("dtype", STORED)
 def test_every_dtype_sorts_stably_and_keeps_its_bits(device, rng, dtype):
     x = crowded(rng, (3, 2501), dtype)

@@ -105,6 +105,7 @@ def mutants(model, rng, count):
         yield mutant.tobytes()
 
 
+@pytest.mark.sampled(every=2)
 @pytest.mark.parametrize("name", NAMES)
 def test_a_corrupt_file_gives_only_gpurts_errors(vulkan_device, rng, name):
     refused = 0

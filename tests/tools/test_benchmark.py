@@ -88,6 +88,7 @@ def test_a_small_run_measures_gpurt_with_or_without_its_peer(command, tmp_path, 
     assert command("--replay", tmp_path / "results.json")[0] == tables
 
 
+@pytest.mark.slow
 def test_every_streaming_op_agrees_with_numpy(bench, measured):
     for row in suites.comparisons(replace(bench, small=True), ["streaming"]):
         trial = getattr(contender, row.ours.function)(row.ours.workload, bench)

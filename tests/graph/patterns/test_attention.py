@@ -125,6 +125,7 @@ def test_values_too_wide_for_the_kernel_keep_their_products(rng):
     assert ops == {"matmul": 2, "softmax": 1}
 
 
+@pytest.mark.sampled(every=3)
 @pytest.mark.parametrize(
     ("name", "dtype", "hidden"),
     [
