@@ -4,7 +4,7 @@ The guard after the data is bound too, or a driver that clamps to the binding wo
 This holds in tests marked `guards`, and with `pytest --guards` in every one that takes a device.
 """
 
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import pytest
 from gpurt._compiler.shader import Shader
 from gpurt._drivers.interface import Region
 from gpurt._ops.program import prepare
+from tests.support import require_bindings
 from tests.tripwire import with_tripwire
 
 GUARD = np.tile(np.uint8([0xA5, 0x7F]), 2048)  # NaNs, both as float32 and as float16.
@@ -36,7 +37,12 @@ def pytest_addoption(parser):
 def _guards(request):
     wanted = request.config.getoption("guards") or request.node.get_closest_marker("guards")
     devices = [name for name in ("device", "vulkan_device") if name in request.fixturenames]
-    with guarding(request.getfixturevalue(devices[0])) if wanted and devices else nullcontext():
+    if not (wanted and devices):
+        yield
+        return
+    device = request.getfixturevalue(devices[0])
+    require_bindings(5)  # The tripwire takes one.
+    with guarding(device):
         yield
 
 

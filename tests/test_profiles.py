@@ -7,8 +7,10 @@ import pytest
 
 import gpurt
 from gpurt._compiler.library import can_compile
+from tests import validation
 from tests.profiles import SUBGROUP_SIZES
 from tests.runtime.support import capabilities, shader
+from tests.support import unavailable
 
 
 @pytest.mark.profile("minimum")
@@ -22,6 +24,8 @@ def test_the_device_has_only_what_vulkan_guarantees(vulkan_device):
 
 @pytest.mark.profile("minimum")
 def test_the_layers_object_to_a_feature(vulkan_device, validation_log, monkeypatch):
+    if not validation.is_installed():
+        unavailable("the validation layers are not installed")
     pipelines, caps = vulkan_device._context.pipelines, vulkan_device.capabilities
     monkeypatch.setattr(pipelines, "_caps", replace(caps, features=frozenset(["Int64"])))
     squaring = shader("x[i] = uint(uint64_t(x[i]) * x[i] >> 32);", "buffer uint x")

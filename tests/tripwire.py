@@ -62,7 +62,7 @@ class _Rewriter:
         for op, *operands in self.instructions:
             if op == ENTRY_POINT and self.header[1] >= LISTS_ALL_VARIABLES:
                 operands += self.strays, self.report
-            elif op == ACCESS_CHAIN and operands[2] in self.buffers:
+            elif op == ACCESS_CHAIN and operands[2] in self.buffers and operands[4:]:
                 operands[4] = self.checked(*operands[2:5])
             elif op == RETURN:
                 self.send_report()

@@ -65,6 +65,8 @@ uint gr_view_index(ivec3 view, uvec3 at) { return uint(view.x + view.y * int(at.
     }
 
 // Another invocation may own the rest of a word, so a lone narrow element is stored atomically.
+// Only bits that end as 0 are cleared, so the two steps commute, and neither can pass a load of the
+// old element. Clearing the whole element gave zeros on NVIDIA's driver.
 #define GR_WORD_OUTPUT(slot, name)                                                                \
     layout(binding = slot) buffer name##_Words { uint name##_words[]; };                          \
     void name##_bits(uvec4 indices, uint count, uint bits, uvec4 values) {                        \
@@ -73,7 +75,7 @@ uint gr_view_index(ivec3 view, uvec3 at) { return uint(view.x + view.y * int(at.
             if (lane < count && bits == 32u) {                                                    \
                 name##_words[at[lane]] = values[lane];                                            \
             } else if (lane < count) {                                                            \
-                atomicAnd(name##_words[at[lane]], ~(gr_mask(bits) << shift[lane]));               \
+                atomicAnd(name##_words[at[lane]], ~((gr_mask(bits) ^ values[lane]) << shift[lane])); \
                 atomicOr(name##_words[at[lane]], values[lane] << shift[lane]);                    \
             }                                                                                     \
         }                                                                                         \

@@ -156,7 +156,8 @@ def test_running_out_of_memory_once_goes_unnoticed(vulkan, vulkan_device, open_a
 def test_a_lasting_failure_raises_and_leaks_nothing(vulkan, vulkan_device, open_anew, name, every):
     counts, opening = places(vulkan, partial(open_anew, vulkan_device), name, every)
     errors = {FULL: gpurt.OutOfMemoryError, UNKNOWN: gpurt.DeviceError}
-    if name == "vkGetFenceStatus":  # Making room waits, which leaves nothing to ask about.
+    # Making room waits, which leaves nothing to ask about, and a fence to use again.
+    if name == "vkGetFenceStatus" or (name == "vkCreateFence" and every):
         del errors[FULL]
     for count in counts:
         for result, error in errors.items():

@@ -134,6 +134,15 @@ def test_updates_read_the_old_values(execute, rng, update, dtype):
     assert_rounded(execute(updated, x), updated(x.copy()).astype("float64"), dtype, ulps=1)
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float16"])
+def test_an_update_of_narrow_elements_off_their_words_reads_them_first(device, rng, dtype):
+    host, other = (rng.integers(3, size=size).astype(dtype) for size in (4099, 4098))
+    x = gpurt.asarray(host)
+    x[1:] *= gpurt.asarray(other)
+    host[1:] *= other
+    assert_identical(x.numpy(), host)
+
+
 def test_an_option_of_minus_zero_does_not_take_the_program_for_zero(device):
     x = gpurt.asarray([np.nan])
     signs = [np.signbit(gpurt.nan_to_num(x, nan=zero).item()) for zero in (0.0, -0.0, 0.0)]
