@@ -1,6 +1,7 @@
 """Devices for tests. Whatever runs on the `vulkan` driver runs under the validation layers."""
 
 import os
+import signal
 import sys
 from collections import defaultdict
 
@@ -19,6 +20,8 @@ from tests.support import run, unavailable
 pytest_plugins = ["pytester", "tests.guards", "tests.profiles", "tests.sweeps"]
 os.environ["GPURT_TUNING"] = "off"  # What a developer has tuned must not sway a test.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Or onnxruntime reports to its makers.
+# A background job ignores Ctrl-C, and so would the processes that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)
