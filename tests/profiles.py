@@ -66,7 +66,13 @@ def profile(request, validation_log):
 
 
 def _in_subgroups(size):
-    return {"GPURT_DEVICE": "llvmpipe", "LP_NATIVE_VECTOR_WIDTH": str(32 * size)}
+    (cache := cache_dir() / f"subgroup{size}").mkdir(parents=True, exist_ok=True)
+    return {
+        "GPURT_DEVICE": "llvmpipe",
+        "LP_NATIVE_VECTOR_WIDTH": str(32 * size),
+        # Mesa would take the code for images that it cached at another width, and crash.
+        "MESA_SHADER_CACHE_DIR": str(cache),
+    }
 
 
 def _is_debian_12():
