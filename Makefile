@@ -26,7 +26,8 @@ test-slow: setup-tests
 	$(BIN)/pytest -n auto --dist worksteal -m slow
 
 OP_TESTS := tests/test_profiles.py tests/ops tests/nn tests/quant tests/fft tests/layouts
-PROFILES := minimum debian subgroup4 subgroup8 subgroup16
+# Not subgroup16: lavapipe itself is faulty at that width. See docs/testing.md.
+PROFILES := minimum debian subgroup4 subgroup8
 
 test-profiles: $(PROFILES:%=test-profile-%)
 

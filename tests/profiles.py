@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -17,6 +18,14 @@ from gpurt._drivers.packages import DEBIAN, Part
 
 SUBGROUP_SIZES = {f"subgroup{size}": size for size in (4, 8, 16)}
 _APPLIED = "GPURT_TEST_PROFILE"  # Tells this process, and its workers, not to start again.
+# What Mesa 26.2 gets wrong at 512 bits, on a processor with 256, and the tests that meet it.
+_FAULTS_AT_16 = {
+    "rounds ties away from zero in GLSL's roundEven": (
+        r"\[ROUND-|round_to_decimals|rules_at_ties|QUANTIZE_(TIES|SUMS)"
+        r"|test_conversions.py::test_(ties_to_even|a_quotient|any_float)"
+    ),
+    "aborts as it compiles some 64-bit integer kernels": r"test_scanning|(scan|ramp)\w*INT64",
+}
 
 
 def pytest_addoption(parser):
@@ -50,6 +59,10 @@ def pytest_collection_modifyitems(config, items):
         return mark is None or config.getoption("profile") in mark.args
 
     items[:] = filter(applies, items)
+    if config.getoption("profile") == "subgroup16":
+        for fault, pattern in _FAULTS_AT_16.items():
+            for item in (item for item in items if re.search(pattern, item.nodeid)):
+                item.add_marker(pytest.mark.skip(f"at this vector width, lavapipe {fault}"))
 
 
 @pytest.fixture(scope="session", autouse=True)
