@@ -113,7 +113,7 @@ def test_a_large_product_is_cut_for_a_small_gpu_only(rows, columns, depth):
 
     small = dispatches(kind="integrated", compute_units=1)
     assert len(small) > 3
-    assert max(dispatch.load for dispatch in small) <= 2
+    assert max(dispatch.load for dispatch in small) <= 1
     assert len(dispatches(compute_units=132)) == 1
 
 
